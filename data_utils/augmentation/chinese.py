@@ -11,7 +11,9 @@ Edit = tuple[int, int, str]  # Start, end and replacement.
 
 _DEGREE = regex.compile(f"{DEGREE}|好")
 _AFFIRMED = regex.compile("真|确实|的确|实在|绝对|简直|居然|竟然")
-_OUTER = ("也", "都", "还是", "還是", "又")  # Adverbs that stand before an auxiliary or a new negation.
+# Degree adverbs that fit into the frame 是……的, and that 不可谓不 can replace.
+_PLAIN = {"很", "非常", "挺", "特别", "十分", "相当"}
+_IRREGULAR = {"不错": "不好", "不錯": "不好", "可以": "不行", "凑合": "不行", "一般": "很不一般", "一般般": "很不一般"}
 _PRONOUN = regex.compile("[我你他她]们?")
 _FRAMES = ("不得不说", "不能不说", "不可否认")
 
@@ -48,8 +50,11 @@ def _auxiliaries(text: str, p: Predicate) -> list[Edit]:
     if any(_AFFIRMED.match(adverb) for adverb in p.adverbs):
         return []
     place = _slot(p)
-    words = ("确实", "真的", "肯定") if text[place - 1 : place] == "的" else ("确实", "的确", "真的", "肯定")
-    return [(place, place, word) for word in words]
+    words = ("确实", "真的") if text[place - 1 : place] == "的" else ("确实", "的确", "真的")
+    edits = [(place, place, word) for word in words]
+    if _is_plain(p) and p.adverbs and p.start > p.clause and text[place - 1] not in "的得":
+        edits.append((place, p.end, f"是{text[place : p.end]}的"))
+    return edits
 
 
 def _affirmations(text: str, p: Predicate) -> list[Edit]:
@@ -59,22 +64,21 @@ def _affirmations(text: str, p: Predicate) -> list[Edit]:
         return []
     place = _slot(p)
     rest = text[place : p.end]
-    while affirmed := regex.match("(?:真的|真心|真|确实|的确|实在|绝对|简直)是?(?!实|诚)", rest):
-        rest = rest[affirmed.end() :]
-    if p.kind == "state" and p.head in "是有会會能" or regex.match("[不还還]?是", rest):
-        return [(place, p.end, word + rest) for word in ("一定", "必定")]
-    closing = "的" if p.kind == "adjective" and not p.tail and "太" not in p.adverbs else ""
-    return [(place, p.end, word + rest + closing) for word in ("一定是", "必定是", "绝对是")]
+    for adverb in p.adverbs:
+        if _AFFIRMED.match(adverb):
+            rest = rest.removeprefix(adverb)  # The new words take its place.
+    if (p.kind == "state" and p.head in "是有会會能") or regex.match("[不还還]?是", rest):
+        return [(place, p.end, word + rest) for word in ("一定", "肯定")]
+    closing = "的" if _is_plain(p) else ""
+    return [(place, p.end, word + rest + closing) for word in ("一定是", "肯定是", "绝对是")]
 
 
 def _double_negations(text: str, p: Predicate) -> list[Edit]:
-    edits = [(p.clause, p.clause, frame + "，" * (p.end - p.clause > 6)) for frame in _FRAMES]
-    plain = all(adverb in ("很", "非常", "挺", "特别", "十分", "相当") for adverb in p.adverbs)
-    if plain and not p.tail and p.kind == "adjective" and p.head not in ("不错", "不錯", "一般"):
-        return [(p.start, p.end, f"{words}{p.head}") for words in ("不可谓不", "不能说不")] + edits[:1]
-    if plain and p.head in ("喜欢", "喜歡", "想", "知道"):
-        return [(p.start, p.end, f"{words}{p.head}{p.tail}") for words in ("不是不", "不能不")] + edits[:1]
-    return edits
+    if _is_plain(p) and p.head not in _IRREGULAR:
+        return [(p.start, p.end, f"不可谓不{p.head}"), (p.clause, p.clause, f"{_FRAMES[0]}，")]
+    if _PLAIN.issuperset(p.adverbs) and p.head in ("喜欢", "喜歡"):
+        return [(p.start, p.end, f"没法不{p.head}{p.tail}")]
+    return [(p.clause, p.clause, f"{frame}，") for frame in _FRAMES]
 
 
 def _negations(text: str, p: Predicate) -> list[Edit]:
@@ -82,23 +86,16 @@ def _negations(text: str, p: Predicate) -> list[Edit]:
     tail = p.tail
     if p.kind == "adjective":
         if p.negated:
-            words = "很" + ("不好" if p.head in ("不错", "不錯") else p.head)
-        elif (
-            tail.startswith("了")
-            and not any(map(_DEGREE.fullmatch, p.adverbs))
-            and tail == "了"
-            and p.head in "凉冷坏晚"
-        ):
+            words = "还行" if p.head in ("行", "可以") else "很" + p.head
+        elif tail == "了" and len(p.head) == 1 and not any(map(_DEGREE.fullmatch, p.adverbs)):
             outer, words = "", "没" + p.head
         else:
-            words = "不好" if p.head in ("不错", "不錯") else "不" + p.head
+            words = _IRREGULAR.get(p.head, "不" + p.head)
         return [(p.start, p.end, outer + words)]
-    if regex.search("[不没沒才就]", tail):
+    if regex.search("[不没沒才就]|什么|啥|怎么", tail):
         return []  # A second predicate follows, and the scope of the negation would be unclear.
     if p.negated:
-        if regex.search("什么|啥|怎么|任何|几|多少|过", tail) or (
-            not tail.strip("了") and "连" in text[p.clause : p.start]
-        ):
+        if regex.search("任何|几|多少|过|那么|这么", tail):
             return []  # These words need their negation.
         if "再也" in p.adverbs:
             words = "还会" + p.head.strip("会會") + tail.removesuffix("了")
@@ -110,11 +107,14 @@ def _negations(text: str, p: Predicate) -> list[Edit]:
             words = p.head + tail.removesuffix("了")
         return [(p.start, p.end, words)]
     if p.kind == "action":
-        return [(p.start, p.end, f"没有{p.head}{tail[1:].removesuffix('了')}")]
+        return [(p.start, p.end, f"{'没有' if tail[1:] else '没'}{p.head}{tail[1:].removesuffix('了')}")]
     return [(p.start, p.end, f"{outer}{'没' if p.head == '有' else '不'}{p.head}{tail}")]
 
 
 def _slot(p: Predicate) -> int:
     """Return the offset for an auxiliary: 也确实很好, but 确实一点也不好."""
-    outer = p.adverbs[:1] if p.adverbs[:1] in (("也",), ("都",)) and not p.negated else ()
-    return p.start + len("".join(outer))
+    return p.start + (p.adverbs[:1] == ("也",))
+
+
+def _is_plain(p: Predicate) -> bool:
+    return p.kind == "adjective" and not p.tail and _PLAIN.issuperset(p.adverbs)

@@ -18,9 +18,10 @@ _AFFIRMATIVES = {"any": "some", "anything": "something", "anyone": "someone", "a
 _AFFIRMATIVES |= {"anywhere": "somewhere", "ever": "", "even": "", "yet": "", "nearly": "", "anymore": "", "nor": "and"}
 # Adverbs that stay in front of a new auxiliary: "it still does not work", but "it does not slowly sink".
 _SENTENCE_ADVERBS = {"really", "simply", "certainly", "probably", "ultimately", "finally", "eventually", "actually"}
+_SENTENCE_ADVERBS |= {"undoubtedly", "arguably", "undeniably", "possibly", "surely"}
 _SENTENCE_ADVERBS |= {"apparently", "clearly", "obviously", "definitely", "usually", "mostly", "unfortunately", "sadly"}
 # A plain "not" does not reverse these: "not only", "not almost", "not at once funny and sad".
-_UNNEGATABLE = {"only", "merely", "almost", "nearly", "less", "either", "neither", "little", "few", "least"}
+_UNNEGATABLE = {"only", "merely", "almost", "nearly", "less", "either", "neither", "little", "few", "least", "yet"}
 
 
 def add_auxiliary(text: str, rng: random.Random) -> str:
@@ -61,8 +62,8 @@ def _auxiliaries(text: str, p: Predicate) -> list[list[Edit]]:
         return [_replace(text, p, _DO[p.tense], p.lemma)]
     if _negated(p) or p.kind in ("modal", "do") or _has_necessity(p):
         return _adverbs(text, p, ("certainly", "really", "definitely"))
-    if p.kind == "perfect":
-        return [_replace(text, p, "must", "have")]
+    if p.kind == "perfect" or (p.kind == "be" and p.tense != "VBD" and p.token(p.head + 1).tag == "VVG"):
+        return [_replace(text, p, "must", p.lemma)]
     participle = "been" if p.kind == "be" else verb_forms(p.lemma, "VBN")[0]
     options = [("must have", participle) if p.tense == "VBD" else ("must", p.lemma)]
     options.append((f"{_HAVE[p.tense]} to" if p.kind == "be" else _DO[p.tense], p.lemma))
@@ -82,7 +83,7 @@ def _affirmations(text: str, p: Predicate) -> list[list[Edit]]:
     if _negated(p) or p.kind in ("modal", "do") or _has_necessity(p):
         return _adverbs(text, p, ("surely", "undoubtedly", "most certainly"))
     be = _be(p)
-    options = ["must", f"{be} bound to", f"{be} sure to"] if be else ["must"]
+    options = ["must", f"{be} bound to", f"{be} sure to"] if be and p.kind != "perfect" else ["must"]
     if p.kind == "verb":
         options += [f"{_HAVE[p.tense]} to", f"{'could not' if p.tense == 'VBD' else 'cannot'} help but"]
     return [_replace(text, p, words, p.lemma) for words in options]
@@ -97,7 +98,7 @@ def _double_negations(text: str, p: Predicate) -> list[list[Edit]]:
     if p.kind == "imperative":
         return [] if _negated(p) or p.lemma == "do" else [_replace(text, p, "do not fail to", p.lemma)]
     if not _negated(p) and not _has_necessity(p):
-        if p.kind == "verb" and p.lemma != "fail":
+        if p.kind == "verb" and p.lemma != "fail" and _at(p, p.head - 1) not in _UNNEGATABLE:
             return [_replace(text, p, f"{_DO[p.tense]} not fail to", p.lemma)]
         if p.kind == "be" and after.tag != "VVG":
             options = [f"{'could not' if p.tense == 'VBD' else 'cannot'} fail to be"]
@@ -110,7 +111,8 @@ def _double_negations(text: str, p: Predicate) -> list[list[Edit]]:
     while start < p.head and (p.tokens[start].tag == "CJC" or not p.tokens[start].word[0].isalnum()):
         start += 1
     subject = p.tokens[start : p.head]
-    if all(token.tag == "AV0" for token in subject) or _at(p, p.head - 1) in ("that", "which", "who") and subject[1:]:
+    relative = any(token.word in ("that", "which", "who") for token in subject[1:])
+    if relative or all(token.tag == "AV0" for token in subject):
         return []  # A frame needs a full clause.
     return [_prefix(text, p, start, frame) for frame in _FRAMES]
 
@@ -118,17 +120,21 @@ def _double_negations(text: str, p: Predicate) -> list[list[Edit]]:
 def _negations(text: str, p: Predicate) -> list[list[Edit]]:
     if p.negation is not None:
         return _without_negation(text, p, p.negation)
-    if {_at(p, p.head - 1), _at(p, p.head + 1)} & _UNNEGATABLE:
+    if {_at(p, p.head - 1), _at(p, p.head + 1)} & _UNNEGATABLE or _at(p, p.clause) in ("no", "few", "nothing"):
         return []
     if p.kind == "fragment":
         # "Not slow but moving" would still assert its second half.
         contrast = any(token.word in ("but", "yet") for token in p.tokens)
-        return [_prefix(text, p, p.head, "it is not true that it is" if contrast else "not")]
+        hedged = p.form in _SENTENCE_ADVERBS | {"easily", "perhaps"}  # "Not certainly good" is no denial.
+        return [_prefix(text, p, p.head, "it is not true that it is" if contrast or hedged else "not")]
     if p.kind == "verb" or (p.kind == "imperative" and p.lemma != "do"):
         return [_replace(text, p, f"{_DO[p.tense]} not", p.lemma)]
     words = {"can": "cannot", "may": "cannot", "might": "could not"}.get(p.form, f"{p.form} not")
     if _at(p, p.head + 1) in _SENTENCE_ADVERBS | {"also", "still", "just", "often", "sometimes"}:
         return [[*_replace(text, p, words), _delete(p, p.head + 1)]]
+    after = p.token(p.head + 1)
+    if after.word == "some":
+        return [[*_replace(text, p, words), (after.start, after.end, _cased(text, after, "any"))]]
     return [_replace(text, p, words)]
 
 
@@ -137,10 +143,16 @@ def _without_negation(text: str, p: Predicate, index: int) -> list[list[Edit]]:
     rest = [other.word for other in p.tokens[index + 1 :]]
     if after in ("only", "just", "merely", "help", "wait", "longer", "more", "less", "one", "doubt", "short", "if"):
         return []  # Idioms whose negation cannot simply go.
-    if "but" in rest[:4] or (token.word not in _OPPOSITES and token.word not in ("not", "n't", "hardly", "barely")):
+    if (
+        "but" in rest[:4]
+        or "so much as" in " ".join(rest)
+        or (token.word not in _OPPOSITES and token.word not in ("not", "n't", "hardly", "barely"))
+    ):
         return []
     if p.kind == "fragment":
         edits = [(token.start, p.token(index + 1).start, _cased(text, token, "it is "))]
+    elif token.word == "no" and p.kind == "be" and p.token(index + 1).tag == "NN1" and _at(p, p.head - 1) != "there":
+        edits = [(token.start, token.end, _cased(text, token, "an" if after[0] in "aeiou" else "a"))]
     elif token.word in _OPPOSITES:
         edits = [(token.start, token.end, _cased(text, token, _OPPOSITES[token.word]))]
     elif index == p.head + 1 and p.kind != "verb":
@@ -151,7 +163,7 @@ def _without_negation(text: str, p: Predicate, index: int) -> list[list[Edit]]:
         return []
     for later in range(index + 1, len(p.tokens)):
         other = p.tokens[later]
-        if other.tag in ("PUN", "CJS", "CJT") or other.word == "but":
+        if other.tag in ("PUN", "PUL", "PUQ", "CJS", "CJT") or other.word == "but":
             break
         if (other.word, _at(p, later + 1)) == ("at", "all"):
             edits += [_delete(p, later), _delete(p, later + 1)]
@@ -164,22 +176,15 @@ def _without_negation(text: str, p: Predicate, index: int) -> list[list[Edit]]:
 
 def _adverbs(text: str, p: Predicate, adverbs: tuple[str, ...]) -> list[list[Edit]]:
     """Affirm with an adverb where an auxiliary cannot go: "does not have to work" is not "does not work"."""
-    index = p.head if p.negation is None else min(p.head, p.negation)
-    if {_at(p, index - 1), _at(p, p.head + 1)} & (_SENTENCE_ADVERBS | {"surely", "just"}):
+    head, index = p.tokens[p.head], p.head if p.negation is None else min(p.head, p.negation)
+    if {_at(p, index - 1), _at(p, p.head + 1)} & (_SENTENCE_ADVERBS | {"just", "well", "also", "likely"}):
         return []
-    if p.kind != "verb" and index == p.head and _at(p, p.head + 1) != "n't" and p.form not in ("can", "do", "does"):
-        if p.form not in ("did", "may", "might") and (
-            p.kind == "be" or not _negated(p) or p.tokens[index].word[0] == "'"
-        ):
-            end = p.tokens[index].end
-            return [[(end, end, f" {adverb}")] for adverb in adverbs]
-    if p.tokens[index].word[0] == "'" or p.form in ("may", "might"):
-        return [[(p.tokens[index].end, p.tokens[index].end, " well")]] if not _negated(p) and after_may(p) else []
+    if p.form in ("may", "might"):
+        return [] if _negated(p) else [[(head.end, head.end, _cased(text, head, " well"))]]
+    detached = index == p.head and _at(p, p.head + 1) != "n't"
+    if head.word[0] == "'" or (detached and (p.kind == "be" or (p.kind == "modal" and not _negated(p)))):
+        return [[(head.end, head.end, _cased(text, head, f" {adverb}"))] for adverb in adverbs]
     return [_prefix(text, p, index, adverb) for adverb in adverbs]
-
-
-def after_may(p: Predicate) -> bool:
-    return p.form in ("may", "might") and p.token(p.head + 1).tag[:1] == "V"
 
 
 def _negated(p: Predicate) -> bool:
@@ -213,10 +218,10 @@ def _at(p: Predicate, index: int) -> str:
 def _replace(text: str, p: Predicate, auxiliary: str, verb: str = "", through: int | None = None) -> list[Edit]:
     """Put `auxiliary` and `verb` in place of the head, and of the tokens after it up to index `through`."""
     head, before = p.tokens[p.head], p.token(p.head - 1)
-    manner = before.tag == "AV0" and before.word.endswith("ly") and before.word not in _SENTENCE_ADVERBS
-    if verb and p.kind == "verb" and (manner and before.word != "only" or before.word == "always"):
-        if p.token(p.head - 2).tag not in ("AV0", "CJC"):
-            return [*_prefix(text, p, p.head - 1, auxiliary), (head.start, head.end, _cased(text, head, verb))]
+    manner = before.word.endswith("ly") and "ADV" in lemmas(before.word) and before.word not in _SENTENCE_ADVERBS
+    movable = (manner or before.word in ("always", "almost")) and p.token(p.head - 2).tag not in ("AV0", "CJC")
+    if verb and movable and p.kind == "verb" and before.word != "only":
+        return [*_prefix(text, p, p.head - 1, auxiliary), (head.start, head.end, _cased(text, head, verb))]
     words = _cased(text, head, f"{auxiliary} {verb}".rstrip())
     glued = p.head > 0 and before.end == head.start and head.word[0] == "'"
     return [(head.start, p.tokens[p.head if through is None else through].end, " " * glued + words)]
@@ -240,6 +245,6 @@ def _delete(p: Predicate, index: int) -> Edit:
 
 def _cased(text: str, token: Token, words: str) -> str:
     written = text[token.start : token.end]
-    if written.isupper() and (len(written) > 1 and token.tag[:1] != "N" or text[:WINDOW].isupper()):
+    if written.isupper() and ((len(written) > 1 and token.tag[:1] != "N") or text[:WINDOW].isupper()):
         return words.upper()
     return words[0].upper() + words[1:] if written[0].isupper() else words
