@@ -1,0 +1,48 @@
+"""Registration with transformers' Auto classes, and loading a checkpoint of any kind."""
+
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, PreTrainedModel
+
+from .backbones import explained, load_config, load_stock, load_tokenizer, longest_input
+from .base import PairlabConfig, refuse_missing_weights
+from .classifier import Classifier
+from .modeling_bi import BiEncoderForSequenceClassification
+from .modeling_crobi import CrobiForSequenceClassification
+from .processing_crobi import CrobiProcessor
+from .processing_text import BiEncoderProcessor, TextProcessor
+
+PROCESSORS: dict[Any, Any] = {
+    CrobiForSequenceClassification: CrobiProcessor,
+    BiEncoderForSequenceClassification: BiEncoderProcessor,
+}
+
+
+def register() -> None:
+    """Make the Auto classes load our checkpoints, and `save_pretrained` copy our code into them."""
+    for model, processor in PROCESSORS.items():
+        config = model.config_class
+        AutoConfig.register(config.model_type, config, exist_ok=True)
+        AutoModel.register(config, model, exist_ok=True)
+        AutoProcessor.register(config, processor, exist_ok=True)
+        if issubclass(model, Classifier):
+            AutoModelForSequenceClassification.register(config, model, exist_ok=True)
+        config.register_for_auto_class()
+        model.register_for_auto_class(
+            AutoModelForSequenceClassification if issubclass(model, Classifier) else AutoModel
+        )
+        processor.register_for_auto_class()
+
+
+def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrainedModel, Any]:
+    """A trained classifier or scorer, and its processor. No weight may be missing."""
+    config = load_config(name, trust_remote_code)
+    if isinstance(config, PairlabConfig):
+        with explained(name, "model"):
+            model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+            return model, PROCESSORS[type(model)].from_pretrained(name, trust_remote_code=trust_remote_code)
+    model, new = load_stock(AutoModelForSequenceClassification, name, trust_remote_code=trust_remote_code)
+    refuse_missing_weights(name, new)
+    tokenizer = load_tokenizer(name, trust_remote_code)
+    return model, TextProcessor(tokenizer, min(tokenizer.model_max_length, longest_input(config)))

@@ -1,0 +1,57 @@
+"""What pairlab's own configs and models have in common."""
+
+from typing import Any, Self
+
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from transformers.configuration_utils import SubConfigSpec
+
+from .errors import CheckpointError
+
+FORMAT_VERSION = 1
+BACKBONE = SubConfigSpec(config_class=AutoConfig, model_type="bert")
+
+
+def check_format_version(config: PreTrainedConfig) -> None:
+    version = getattr(config, "format_version", FORMAT_VERSION)
+    if version > FORMAT_VERSION:
+        raise CheckpointError(
+            f"This checkpoint has format_version {version}, and this pairlab reads up to {FORMAT_VERSION}. "
+            "Upgrade pairlab."
+        )
+
+
+def refuse_missing_weights(name: object, missing: list[str]) -> None:
+    if missing:
+        raise CheckpointError(
+            f"{name} lacks {len(missing)} weights ({', '.join(sorted(missing)[:3])}), which would be random. "
+            "Name a complete checkpoint, or copy this one again."
+        )
+
+
+class PairlabConfig(PreTrainedConfig):
+    format_version: int = FORMAT_VERSION
+    initializer_range: float = 0.02
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        # The parent clears the attention implementation of nested configs. An encoder that is already
+        # loaded would then build no attention mask, and read its padding.
+        nested = [getattr(self, name) for name in self.sub_configs]
+        chosen = [(config, config._attn_implementation) for config in nested if isinstance(config, PreTrainedConfig)]
+        super().__post_init__(**kwargs)
+        for config, implementation in chosen:
+            config._attn_implementation = config._attn_implementation or implementation
+        check_format_version(self)
+
+
+class PairlabModel(PreTrainedModel):
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    _supports_flash_attn = True
+    accepts_loss_kwargs = False  # losses are means, so the Trainer has to scale them
+
+    @classmethod
+    def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Self:
+        """As in transformers, except that a missing weight is an error."""
+        model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
+        refuse_missing_weights(name, list(info["missing_keys"]))
+        return (model, info) if output_loading_info else model  # type: ignore[return-value]

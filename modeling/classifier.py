@@ -1,0 +1,57 @@
+"""The base of every model that gives labels or scores, with its loss and its pipeline."""
+
+from typing import Any
+
+from torch import Tensor
+from transformers import TextClassificationPipeline
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .base import PairlabConfig, PairlabModel
+from .losses import supervised_loss
+
+
+class ClassifierConfig(PairlabConfig):
+    """`positive_label` names the class of binary F1; `class_weights` weigh the loss, in label order."""
+
+    positive_label: str | None = None
+    class_weights: list[float] | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        self.custom_pipelines = {
+            "text-classification": {
+                "impl": "classifier.ProcessorPipeline",
+                "pt": ["AutoModelForSequenceClassification"],
+            }
+        }
+
+
+class Classifier(PairlabModel):
+    """The last `nn.Linear` that a subclass registers must be its output layer."""
+
+    def output(self, logits: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
+        loss = None if labels is None else supervised_loss(logits, labels, self.config.class_weights)
+        return SequenceClassifierOutput(loss=loss, logits=logits)
+
+
+class ProcessorPipeline(TextClassificationPipeline):
+    """`pipeline("text-classification")` through the checkpoint's processor; the stock one knows one tokenizer."""
+
+    _load_processor = True
+
+    def check_model_type(self, supported_models: Any) -> None:
+        """The stock check knows only the models that ship with transformers."""
+
+    def preprocess(self, inputs: Any, **kwargs: Any) -> dict[str, Any]:
+        if isinstance(inputs, dict):
+            texts = [inputs[key] for key in ("text", "text_pair") if inputs.get(key) is not None]
+        elif isinstance(inputs, str):
+            texts = [inputs]
+        else:
+            raise ValueError('Give a text, or a pair as {"text": ..., "text_pair": ...}.')
+        return {"texts": tuple(texts)}
+
+    def _forward(self, model_inputs: dict[str, Any]) -> Any:
+        texts = model_inputs["texts"]  # one example, or a list of them when the pipeline batches
+        columns = zip(*([texts] if isinstance(texts, tuple) else texts), strict=True)
+        return self.model(**self.processor(*columns).to(self.device))

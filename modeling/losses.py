@@ -1,0 +1,16 @@
+"""Loss functions."""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def supervised_loss(logits: Tensor, labels: Tensor, class_weights: list[float] | None = None) -> Tensor:
+    """Mean squared error for one output, cross-entropy for more.
+
+    Weighted terms are averaged over examples, not over weights, so that small batches add up to a large one.
+    """
+    logits = logits.float()
+    if logits.size(-1) == 1:
+        return F.mse_loss(logits.squeeze(-1), labels.float())
+    weights = None if class_weights is None else logits.new_tensor(class_weights)
+    return F.cross_entropy(logits, labels, weight=weights, reduction="none").mean()

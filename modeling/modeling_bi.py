@@ -1,0 +1,48 @@
+"""Sentence-BERT: each sentence encoded alone, by one shared encoder."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import PreTrainedModel
+from transformers import initialization as init
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .classifier import Classifier, ClassifierConfig
+from .encoders import embed
+from .single_encoder import SingleEncoderConfig, SingleEncoderModel
+
+
+class BiEncoderConfig(SingleEncoderConfig, ClassifierConfig):
+    model_type = "pairlab-bi"
+
+
+class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
+    """Classifies [u; v; |u - v|]. With one label, the score is a linear function of the cosine."""
+
+    config_class = BiEncoderConfig
+
+    def __init__(self, config: BiEncoderConfig, encoder: PreTrainedModel | None = None) -> None:
+        super().__init__(config, encoder)
+        width = 1 if config.num_labels == 1 else 3 * self.encoder.config.hidden_size
+        self.classifier = nn.Linear(width, config.num_labels)
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if module is self.classifier and self.config.num_labels == 1:
+            # Scores are standardised for training; cosines from 0 to 1 start two deviations either side of the mean.
+            init.constant_(self.classifier.weight, 4.0)
+            init.constant_(self.classifier.bias, -2.0)
+
+    def forward(
+        self,
+        input_ids: Tensor,  # (batch, 2, length)
+        attention_mask: Tensor,
+        labels: Tensor | None = None,
+    ) -> SequenceClassifierOutput:
+        u, v = embed(self.encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
+        if self.config.num_labels == 1:
+            features = F.cosine_similarity(u, v)[:, None]
+        else:
+            features = torch.cat([u, v, (u - v).abs()], -1)
+        return self.output(self.classifier(features), labels)
