@@ -1,0 +1,1 @@
+"""From files to rows: reading, known tasks, collators and augmentation."""

@@ -1,0 +1,23 @@
+"""From rows to batches. Texts are tokenized here, batch by batch, so no token ids are stored."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from data_utils.rows import Row
+
+
+@dataclass
+class LabelCollator:
+    """`target` turns a label into the number that the model learns: a class index or a score."""
+
+    processor: Callable[..., Mapping[str, Any]]
+    target: Callable[[Any], float]
+
+    def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
+        batch = dict(self.processor(*zip(*(row["texts"] for row in rows), strict=True)))
+        if all(row["label"] is not None for row in rows):
+            batch["labels"] = torch.tensor([self.target(row["label"]) for row in rows])
+        return batch

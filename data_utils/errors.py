@@ -1,0 +1,2 @@
+class DataError(ValueError):
+    """The data cannot be used as it is. The message names the file, row or column, and the remedy."""

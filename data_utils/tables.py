@@ -1,0 +1,125 @@
+"""The one reader: a file of any supported form becomes a table of strings."""
+
+import codecs
+import gzip
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from data_utils.delimited import Opener, Records, guess_delimiter, read_delimited
+from data_utils.errors import DataError
+
+UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip")
+
+
+@dataclass
+class Table:
+    """`records` gives the line number and the cells of each row, once. Every row has one cell per column."""
+
+    source: str
+    columns: list[str]
+    records: Records
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:  # NaN is how a data frame stores an empty cell
+        return ""
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | list | dict) else str(value)
+
+
+def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
+    return Table(source, list(columns), ((line, [as_text(row.get(name)) for name in columns]) for line, row in objects))
+
+
+def text_opener(path: Path, encoding: str | None = None) -> Opener:
+    """Opens `path` as text, as often as needed. Raises now if any of its bytes cannot be decoded."""
+    if not path.is_file():
+        raise DataError(f"There is no file {path}. Check the path.")
+    open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
+
+    def open_text() -> TextIO:
+        return open_file(path, "rt", encoding=encoding, newline="")
+
+    try:
+        with open_file(path, "rb") as raw:
+            start = raw.read(2)
+        if encoding is None or codecs.lookup(encoding).name == "utf-8":
+            encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        with open_text() as file:
+            while file.read(1 << 20):
+                pass
+    except UnicodeError as error:
+        raise DataError(
+            f"{path} is not {str(encoding).removesuffix('-sig')} text. Name its encoding, "
+            "for example --encoding gb18030 or --encoding cp1252."
+        ) from error
+    except LookupError as error:
+        raise DataError(f"Unknown --encoding {encoding}. Try utf-8, utf-16, gb18030 or cp1252.") from error
+    except (OSError, EOFError) as error:
+        raise DataError(f"Cannot read {path}: {error}. Check the file and its permissions.") from error
+    return open_text
+
+
+def _json_objects(open_text: Opener, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    with open_text() as file:
+        for line, text in enumerate(file, 1):
+            if not text.strip():
+                continue
+            try:
+                row = json.loads(text, parse_int=str, parse_float=str)  # numbers stay as they were written
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                raise DataError(f"{path}, line {line} is not a JSON object. JSON Lines has one object on each line.")
+            yield line, row
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+    except FileNotFoundError as error:
+        raise DataError(f"There is no file {path}. Check the path.") from error
+    except (OSError, ValueError) as error:
+        raise DataError(f"{path} is not a whole Parquet file. Write it again.") from error
+    rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+    return table_of(str(path), file.schema_arrow.names, enumerate(rows, 1))
+
+
+def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
+    for line, cells in records:
+        if not cut and any(cell.strip() for cell in cells[width:]):
+            raise DataError(
+                f"{path}, line {line} has {len(cells)} cells, and the header has {width}. "
+                "Put the cell that holds the delimiter in quotes."
+            )
+        yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_table(file: str | Path, encoding: str | None = None, columns: Sequence[str] | None = None) -> Table:
+    """Read CSV, TSV, JSON Lines or Parquet. `columns` names the first columns of a TSV file without a header."""
+    path = Path(file).expanduser()
+    suffix = suffix_of(path)
+    if suffix in UNSUPPORTED:
+        raise DataError(f"{path}: {suffix} files cannot be read. Save the table as CSV, TSV, JSON Lines or Parquet.")
+    if suffix in (".parquet", ".pq"):
+        return _read_parquet(path)
+    open_text = text_opener(path, encoding)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        names = {name: None for _, row in _json_objects(open_text, path) for name in row}
+        return table_of(str(path), list(names), _json_objects(open_text, path))
+    delimiter = "\t" if suffix == ".tsv" or columns else guess_delimiter(open_text)
+    records = (record for record in read_delimited(open_text, delimiter, str(path)) if any(map(str.strip, record[1])))
+    header = list(columns) if columns else [name.strip() for name in next(records, (0, []))[1]]
+    if not header:
+        raise DataError(f"{path} is empty. It needs a header and at least one row.")
+    return Table(str(path), header, _fitted(records, len(header), path, cut=bool(columns)))
