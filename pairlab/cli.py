@@ -1,0 +1,63 @@
+"""The `pairlab` command, and the way in which every script starts and fails."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from pairlab import __version__
+
+COMMANDS = {
+    "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
+}
+Main = Callable[[Sequence[str]], None]
+
+
+def _set_up_logging() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    first_process = os.environ.get("LOCAL_RANK", "0") in ("0", "-1")
+    for name in ("pairlab", "data_utils"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO if first_process else logging.ERROR)
+
+
+def run(main: Main, argv: Sequence[str] | None = None) -> None:
+    """Call a script's `main`. A user's mistake ends with status 2 and one message."""
+    from data_utils.errors import DataError
+    from modeling import CheckpointError
+    from pairlab.runtime import tune_process
+    from pairlab.training.errors import Interrupted, TrainingError, UsageError
+
+    _set_up_logging()
+    tune_process()
+    try:
+        main(sys.argv[1:] if argv is None else argv)
+    except (DataError, CheckpointError, UsageError) as error:
+        _fail(f"error: {error}", 2)
+    except TrainingError as error:
+        _fail(f"error: {error}", 1)
+    except Interrupted as error:
+        _fail(str(error), 143)
+    except KeyboardInterrupt:
+        _fail("Interrupted. Run the same command again to resume.", 130)
+
+
+def _fail(message: str, status: int) -> None:
+    print(message, file=sys.stderr)
+    raise SystemExit(status) from None
+
+
+def main() -> None:
+    command, *argv = sys.argv[1:] or ["--help"]
+    usage = "usage: pairlab COMMAND [--help | flags]\n\n" + "\n".join(
+        f"  {name:22}{text}" for name, text in COMMANDS.items()
+    )
+    if command in COMMANDS:
+        sys.argv[0] = f"pairlab {command}"
+        run(importlib.import_module(f"run_{command.replace('-', '_')}").main, argv)
+    elif command in ("-h", "--help", "--version"):
+        print(__version__ if command == "--version" else usage)
+    else:
+        _fail(f"error: unknown command {command!r}.\n{usage}", 2)

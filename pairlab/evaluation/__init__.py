@@ -1,0 +1,1 @@
+"""Metrics and run records. Nothing here loads a model."""

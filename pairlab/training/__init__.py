@@ -1,0 +1,1 @@
+"""What the training scripts share: arguments, the Trainer, and the run folder."""

@@ -1,0 +1,65 @@
+"""What happens between steps, so that a run can stop anywhere and resume exactly."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from transformers import TrainerCallback
+
+from pairlab.training.errors import Interrupted
+
+
+class SeedEachStep(TrainerCallback):
+    """Dropout then depends on the step alone, not on what was evaluated or loaded before it."""
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        entropy = [args.seed, state.global_step, args.process_index]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+
+class SaveInTime(TrainerCallback):
+    """Saves after `--checkpoint_minutes` without a checkpoint, and saves and stops after SIGTERM."""
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self.accelerator = accelerator
+        self.signalled = self.stopping = self.save_at_epoch_end = False
+        self.last_save = time.monotonic()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "signalled", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+        if self.signalled:
+            raise Interrupted("Stopped by SIGTERM. Run the same command again to resume.")
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        due = 0 < args.checkpoint_minutes * 60 < time.monotonic() - self.last_save
+        votes = torch.tensor([self.signalled, due], dtype=torch.float32, device=args.device)
+        self.stopping, due = (self.accelerator.reduce(votes, "sum") > 0).tolist()  # all processes must agree
+        control.should_save |= self.stopping or due
+        # A checkpoint from just before an epoch's validation would resume just after it.
+        if control.should_save and (float(state.epoch).is_integer() or state.global_step >= state.max_steps):
+            control.should_save, self.save_at_epoch_end = False, True
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        control.should_save |= self.save_at_epoch_end
+        self.save_at_epoch_end = False
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.last_save = time.monotonic()
+        if self.stopping:
+            raise Interrupted(
+                f"Stopped by SIGTERM after step {state.global_step}. Run the same command again to resume."
+            )

@@ -1,0 +1,114 @@
+"""Fitting a model's output layer to the labels of the data."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from pairlab.evaluation.records import label_names
+from pairlab.training.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Targets:
+    """How labels become numbers. Scores are standardised while training, so their scale does not matter."""
+
+    names: list[str] | None  # None for scores
+    positive: str | None = None
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @classmethod
+    def of(cls, names: list[str] | None, positive: str | None, train: Sequence[Mapping[str, Any]]) -> "Targets":
+        if names is not None or not train:
+            return cls(names, positive)
+        scores = [row["label"] for row in train]
+        return cls(None, None, float(np.mean(scores)), float(np.std(scores)))
+
+    def encode(self, label: Any) -> float:
+        return (label - self.mean) / self.deviation if self.names is None else self.names.index(label)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The entries of a config that describe these outputs."""
+        names = self.names or ["score"]
+        return {
+            "id2label": dict(enumerate(names)),
+            "label2id": {name: index for index, name in enumerate(names)},
+            "problem_type": "single_label_classification" if self.names else "regression",
+            "positive_label": self.positive,
+        }
+
+
+def output_layer(model: nn.Module) -> tuple[str, nn.Linear]:
+    return [(name, module) for name, module in model.named_modules() if isinstance(module, nn.Linear)][-1]
+
+
+@torch.no_grad()
+def rescale_scores(model: nn.Module, factor: float, offset: float) -> None:
+    """Change the output layer so that it gives `factor` x its present output + `offset`."""
+    _, layer = output_layer(model)
+    layer.weight.mul_(factor)
+    if layer.bias is not None:
+        layer.bias.mul_(factor).add_(offset)
+
+
+def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | None:
+    """The model's classes in its own order, spelled as the data spells them; None if the data has others."""
+    known, given = label_names(config), targets.names
+    if known is None or given is None:
+        return None
+    spelling = {name.casefold(): name for name in given}
+    matched = [
+        spelling.get(name.casefold().removeprefix("label_"), spelling.get(name.casefold(), name)) for name in known
+    ]
+    if set(given) == set(matched) or (not train and set(given) <= set(matched)):
+        return matched
+    positive = getattr(config, "positive_label", None)
+    if not train and positive and targets.positive:
+        negative = next(name for name in given if name != targets.positive)
+        logger.warning(f"Taking the data's {targets.positive!r} to be the model's {positive!r}.")
+        return [targets.positive if name == positive else negative for name in known]
+    return None
+
+
+def _with_new_output_layer(model: PreTrainedModel, targets: Targets) -> PreTrainedModel:
+    model.config.update(targets.settings)
+    name, _ = output_layer(model)
+    fresh = type(model)(model.config)
+    kept = {key: value for key, value in model.state_dict().items() if not key.startswith(f"{name}.")}
+    fresh.load_state_dict(kept, strict=False)
+    return fresh
+
+
+def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool = False) -> PreTrainedModel:
+    """Make a trained model give `targets`, matching classes by name. May reorder `targets.names`.
+
+    Only the output layer is ever rebuilt: when the labels differ, or with `reset`.
+    """
+    known = label_names(model.config)
+    if not train and targets.names == []:  # data without labels
+        targets.names = known
+    matched = _matched_names(model.config, targets, train)
+    if reset or not (matched or known is targets.names is None):
+        have, want = (", ".join(names) if names else "a score" for names in (known, targets.names))
+        if not train:
+            raise UsageError(
+                f"The model gives {have}, and the data has {want}. Rename the data's labels, set --positive_label "
+                "or --problem_type, or train on this data."
+            )
+        logger.warning(f"New output layer for {want} (the model gave {have}); all other weights are kept.")
+        return _with_new_output_layer(model, targets)
+    targets.names = matched
+    if targets.positive is None and getattr(model.config, "positive_label", None) in (matched or ()):
+        targets.positive = model.config.positive_label
+    model.config.update(targets.settings)
+    rescale_scores(model, 1 / targets.deviation, -targets.mean / targets.deviation)
+    return model

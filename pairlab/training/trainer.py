@@ -1,0 +1,146 @@
+"""The stock Trainer, with the corrections that exact and honest runs need."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch.utils.data import DataLoader, Sampler, SequentialSampler
+from transformers import Trainer
+
+from pairlab.training import checkpoints
+from pairlab.training.callbacks import SaveInTime, SeedEachStep
+from pairlab.training.errors import TrainingError
+from pairlab.training.sampling import Draws, EpochSampler
+
+
+class PairlabTrainer(Trainer):
+    """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by."""
+
+    def __init__(self, *args: Any, lengths: Sequence[int] | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.lengths = lengths
+        self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
+        self.model_accepts_loss_kwargs = False  # stock classifiers take **kwargs, yet their loss is a plain mean
+        for module in self.model.modules():
+            if hasattr(module, "_weight_conversions"):  # BERT would save gamma and beta, which resuming skips
+                module._weight_conversions = []
+        self.saver = SaveInTime(self.accelerator)
+        self.add_callback(SeedEachStep())
+        self.add_callback(self.saver)
+
+    # Batches
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[int]:
+        strategy = self.args.train_sampling_strategy
+        return EpochSampler(
+            len(self.train_dataset),
+            self.get_total_train_batch_size(self.args),
+            seed=None if strategy == "sequential" else self.data_seed,
+            epoch=lambda: int(self.state.epoch or 0),
+            lengths=self.lengths if strategy == "group_by_length" else None,
+        )
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> Sampler[int]:
+        return SequentialSampler(eval_dataset)  # grouping by length would shuffle predictions too
+
+    def _get_dataloader(self, *args: Any, is_training: bool = False, **kwargs: Any) -> DataLoader[Any]:
+        with self._setting("dataloader_drop_last", self.args.dataloader_drop_last and is_training):
+            return super()._get_dataloader(*args, is_training=is_training, **kwargs)
+
+    @contextmanager
+    def _setting(self, name: str, value: Any) -> Iterator[None]:
+        previous = getattr(self.args, name)
+        setattr(self.args, name, value)
+        try:
+            yield
+        finally:
+            setattr(self.args, name, previous)
+
+    # Steps
+
+    def get_batch_samples(self, *args: Any, **kwargs: Any) -> tuple[list[Any], None]:
+        batches, _ = super().get_batch_samples(*args, **kwargs)
+        self.mean_batch_rows = sum(len(batch["input_ids"]) for batch in batches) / max(len(batches), 1)
+        return batches, None
+
+    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
+        """An epoch's last batch is short, and must not count as much as the others of its step."""
+        result = super().compute_loss(model, inputs, return_outputs)
+        return result if return_outputs else result * (len(inputs["input_ids"]) / self.mean_batch_rows)
+
+    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
+        loss = super().training_step(*args, **kwargs)
+        if not torch.isfinite(loss):
+            precision = ", or use --bf16 in place of --fp16" if self.args.fp16 else ""
+            raise TrainingError(
+                f"The loss is {loss.item()} at step {self.state.global_step + 1}, so training has diverged. "
+                f"Lower --learning_rate{precision}, with a new --output_dir."
+            )
+        return loss
+
+    # The best model, and stopping early. Both follow from the saved state, so they survive a resume.
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        improved = super()._determine_best_metric(metrics, trial)
+        if improved:
+            self.state.best_global_step = self.state.global_step
+            self.control.should_save |= self.args.load_best_model_at_end
+        self.control.should_training_stop |= self._out_of_patience()
+        return improved
+
+    def _out_of_patience(self) -> bool:
+        best_step = self.state.best_global_step or 0
+        since = {
+            entry["step"] for entry in self.state.log_history if "eval_loss" in entry and entry["step"] > best_step
+        }
+        return len(since) >= (self.args.early_stopping_patience or math.inf)
+
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        if self.state.global_step >= self.state.max_steps or self._out_of_patience():  # resumed after the end
+            self.control.should_training_stop = True
+        else:
+            super()._run_epoch(*args, **kwargs)
+
+    def _init_training_state(self, *args: Any, **kwargs: Any) -> tuple[int, int]:
+        position = super()._init_training_state(*args, **kwargs)
+        if self.state.best_global_step:  # the stored path is stale if the folder has moved
+            best = checkpoints.checkpoint_path(self.args.output_dir, self.state.best_global_step)
+            self.state.best_model_checkpoint = str(best) if best.is_dir() else self.state.best_model_checkpoint
+        return position
+
+    # Checkpoints
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        checkpoint = checkpoints.checkpoint_path(self.args.output_dir, self.state.global_step)
+        saved_already = checkpoints.is_whole(checkpoint) and checkpoint == getattr(self, "_last_checkpoint", None)
+        self.accelerator.wait_for_everyone()
+        if saved_already:
+            return
+        if self.state.best_global_step == self.state.global_step:
+            self.state.best_model_checkpoint = str(checkpoint)
+        try:
+            with self._setting("save_total_limit", None):  # old ones go only once this one is whole
+                super()._save_checkpoint(model, trial)
+            self.accelerator.wait_for_everyone()
+            if self.args.should_save:
+                checkpoints.seal(checkpoint)
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise TrainingError(
+                f"Cannot write {checkpoint}: {error}. Free some disk space, and run the same command again to resume."
+            ) from error
+        if self.args.should_save and self.args.save_total_limit:
+            checkpoints.remove_checkpoints(
+                self.args.output_dir, self.args.save_total_limit, self.state.best_model_checkpoint
+            )
+        self._last_checkpoint = checkpoint
+        self.accelerator.wait_for_everyone()
+
+    def _save(self, output_dir: str, state_dict: dict[str, Any] | None = None) -> None:
+        super()._save(output_dir, state_dict)
+        if self.args.should_save:  # a pickle, which would hold --hub_token
+            Path(output_dir, "training_args.bin").unlink(missing_ok=True)

@@ -1,0 +1,36 @@
+"""Keep the settings and scores of a run as a small file, with no texts and no local paths."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+SETTINGS = (
+    *("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path", "num_layers", "pooling"),
+    *("intermediate_tasks", "intermediate_epochs", "max_seq_length", "freeze_embeddings", "class_weights", "aeda"),
+    *("num_train_epochs", "max_steps", "learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps"),
+    *("temperature", "threshold", "threshold_quantile", "corpus_negatives", "hard_negatives", "augmentations"),
+    "weighting",
+)
+
+
+def summarise(folder: Path) -> dict[str, Any]:
+    run, results = (json.loads((folder / name).read_text("utf-8")) for name in ("run.json", "all_results.json"))
+    settings = {name: run["arguments"][name] for name in SETTINGS if run["arguments"].get(name) is not None}
+    if run["parent"]:
+        settings["model_name_or_path"] = Path(run["parent"]["path"]).name
+    return {
+        **{name: run[name] for name in ("method", "task", "seed", "hardware")},
+        "versions": {name: run["versions"][name] for name in ("pairlab", "torch", "transformers")},
+        "settings": settings,
+        "rows": {split: about["rows"] for split, about in run["data"].items()},
+        "stand_in": [split for split, about in run["data"].items() if not about.get("official_size", True)],
+        "stages": [summarise(Path(stage["path"])) for stage in run["stages"]],
+        "results": {name: value and round(value, 5) for name, value in results.items() if "/" not in name},
+    }
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[2])
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(json.dumps(summarise(Path(sys.argv[1])), indent=1, ensure_ascii=False) + "\n", "utf-8")

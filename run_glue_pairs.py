@@ -1,0 +1,100 @@
+"""Train and evaluate a sentence-pair model: Sentence-CROBI, a cross-encoder or a bi-encoder."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from transformers import set_seed
+
+from data_utils.arguments import DataArguments
+from data_utils.collators import LabelCollator
+from data_utils.loading import Data, load_data
+from data_utils.submissions import glue_submission
+from pairlab import cli
+from pairlab.training import steps, supervised
+from pairlab.training.arguments import RunArguments
+from pairlab.training.chain import ChainArguments, Stage
+from pairlab.training.errors import UsageError
+from pairlab.training.heads import Targets
+from pairlab.training.pair_models import PairModelArguments, build_pair_model, resolve_models
+from pairlab.training.parsing import parse_arguments
+from pairlab.training.run_folder import Run, open_run, parent_run
+from pairlab.training.trainer import PairlabTrainer
+
+logger = logging.getLogger("pairlab")
+
+PAPER_SETTINGS = {"learning_rate": 2e-5, "per_device_train_batch_size": 16, "num_train_epochs": 10.0}
+
+
+def train_task(run: Run, model_args: PairModelArguments, data: Data, reset_output: bool) -> None:
+    """Train on one task if it has training rows, evaluate, and finish its run folder."""
+    args, train_rows = run.args, data.splits.get("train", [])
+    set_seed(args.seed)
+    targets = Targets.of(data.label_names, data.positive_label, train_rows)
+    model, processor = build_pair_model(model_args, targets, bool(train_rows), reset_output)
+    model, to_save = steps.prepare_model(model, args)
+    trainer = PairlabTrainer(
+        model=model,
+        args=args,
+        train_dataset=train_rows,
+        eval_dataset=supervised.validation_rows(data.splits),
+        data_collator=LabelCollator(processor, targets.encode),
+        processing_class=processor,
+        compute_metrics=supervised.validation_metrics(targets),
+        lengths=steps.token_counts(processor, train_rows),
+    )
+    results = steps.train(trainer) if train_rows else {}
+    scores, test_predictions = supervised.evaluate_and_save(run, trainer, to_save, data.splits, targets)
+    run.finish(results | scores, files=glue_submission(data.task, test_predictions))
+    steps.publish(run, trainer)
+
+
+def load_stage(stage: Stage, data_args: DataArguments) -> tuple[DataArguments, Data]:
+    """An intermediate task shares only the data folder and the sampling with the final one."""
+    stage_args = DataArguments(
+        task_name=stage.task,
+        data_dir=data_args.data_dir,
+        max_train_samples=stage.max_train_samples,
+        max_eval_samples=data_args.max_eval_samples,
+        split_seed=data_args.split_seed,
+    )
+    data = load_data(stage_args, texts=2, wanted=["train"], intermediate=True)
+    supervised.choose_metric(stage.training, data.label_names, default="accuracy")
+    return stage_args, data
+
+
+def main(argv: Sequence[str]) -> None:
+    kinds = (PairModelArguments, DataArguments, ChainArguments, RunArguments)
+    model_args, data_args, chain_args, args = parse_arguments(kinds, argv, __doc__, **PAPER_SETTINGS)
+
+    # Read all data and find all models first, so that a mistake shows at once and not after the first stage.
+    stages = chain_args.stages(args)
+    data = load_data(data_args, texts=2, wanted=args.wanted_splits)
+    if stages and "train" not in data.splits:
+        raise UsageError("--intermediate_tasks needs training data for the final task too. Give --train_file.")
+    stage_inputs = [load_stage(stage, data_args) for stage in stages]
+    supervised.choose_metric(args, data.label_names, default="accuracy")
+    model_args = resolve_models(model_args, train="train" in data.splits)
+    method, parent = model_args.model, parent_run(model_args.model_name_or_path)
+
+    described = data.describe()
+    for number, (stage, (_, stage_data)) in enumerate(zip(stages, stage_inputs, strict=True), 1):
+        described[f"stage {number} ({stage.task}) train"] = stage_data.describe()["train"]
+    task = data.task.name if data.task else data_args.dataset_name
+    with open_run(args, (model_args, data_args, chain_args), method, task, described, parent) as run:
+        if not run.finished:
+            for stage, (stage_args, stage_data) in zip(stages, stage_inputs, strict=True):
+                logger.info(f"Intermediate task: {stage.task}")
+                groups = (model_args, stage_args)
+                with open_run(stage.training, groups, method, stage.task, stage_data.describe(), parent) as stage_run:
+                    if not stage_run.finished:
+                        train_task(stage_run, model_args, stage_data, reset_output=stage is not stages[0])
+                model_args = replace(model_args, model_name_or_path=str(stage_run.folder), bi_model_name_or_path=None)
+                parent = parent_run(model_args.model_name_or_path)
+                run.record["stages"].append(parent)
+            train_task(run, model_args, data, reset_output=bool(stages))
+        run.print_results()
+
+
+if __name__ == "__main__":
+    cli.run(main)
