@@ -5,17 +5,30 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, PreTrainedModel
 
-from .backbones import explained, load_config, load_stock, load_tokenizer, longest_input
+from .backbones import backbone_path, explained, load_config, load_stock, load_tokenizer, longest_input
 from .base import PairlabConfig, refuse_missing_weights
 from .classifier import Classifier
+from .errors import CheckpointError
 from .modeling_bi import BiEncoderForSequenceClassification
+from .modeling_contrastive import SimCSEModel, WeightedContrastModel
+from .modeling_crnn import CrnnForSequenceClassification
 from .modeling_crobi import CrobiForSequenceClassification
+from .modeling_encoder import EncoderForSequenceClassification
+from .modeling_lfcn import LfcnForSequenceClassification
+from .modeling_tsdae import TsdaeModel
 from .processing_crobi import CrobiProcessor
+from .processing_lead import LeadProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
 
 PROCESSORS: dict[Any, Any] = {
     CrobiForSequenceClassification: CrobiProcessor,
     BiEncoderForSequenceClassification: BiEncoderProcessor,
+    EncoderForSequenceClassification: TextProcessor,
+    CrnnForSequenceClassification: TextProcessor,
+    LfcnForSequenceClassification: LeadProcessor,
+    SimCSEModel: TextProcessor,
+    WeightedContrastModel: TextProcessor,
+    TsdaeModel: TextProcessor,
 }
 
 
@@ -38,6 +51,8 @@ def register() -> None:
 def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrainedModel, Any]:
     """A trained classifier or scorer, and its processor. No weight may be missing."""
     config = load_config(name, trust_remote_code)
+    if backbone_path(name) != name:
+        raise CheckpointError(f"{name} holds a pre-trained encoder, which gives no labels. Fine-tune it first.")
     if isinstance(config, PairlabConfig):
         with explained(name, "model"):
             model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)

@@ -1,5 +1,6 @@
 """Loss functions."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -14,3 +15,12 @@ def supervised_loss(logits: Tensor, labels: Tensor, class_weights: list[float] |
         return F.mse_loss(logits.squeeze(-1), labels.float())
     weights = None if class_weights is None else logits.new_tensor(class_weights)
     return F.cross_entropy(logits, labels, weight=weights, reduction="none").mean()
+
+
+def contrastive_loss(similarities: Tensor, positives: Tensor, kept: Tensor, temperature: float) -> Tensor:
+    """Eq. 4 of the weighted-contrast paper: cross-entropy over (anchors, candidates) cosines.
+
+    `positives` gives each anchor's column. A candidate that is not `kept` leaves the sum; the positive never does.
+    """
+    kept = kept | F.one_hot(positives, similarities.size(1)).bool()
+    return F.cross_entropy((similarities / temperature).masked_fill(~kept, -torch.inf), positives)

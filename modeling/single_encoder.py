@@ -1,12 +1,24 @@
 """The parts shared by models that are built on one pretrained encoder."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
+from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.utils import ModelOutput
 
 from .backbones import load_encoder
 from .base import BACKBONE, PairlabConfig, PairlabModel
 from .encoders import own_encoder
+
+
+@dataclass
+class PretrainingOutput(ModelOutput):
+    """`statistics` are numbers about the batch, which the Trainer averages and logs."""
+
+    loss: Tensor | None = None
+    embeddings: Tensor | None = None
+    statistics: dict[str, Tensor] | None = None
 
 
 class SingleEncoderConfig(PairlabConfig):

@@ -1,0 +1,13 @@
+"""A convolution over tokens that padding cannot change."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class TokenConvolution(nn.Conv1d):
+    """(batch, length, in) -> (batch, length, out), with a ReLU. Padding reads as the zeros beyond a text's end."""
+
+    def forward(self, states: Tensor, attention_mask: Tensor) -> Tensor:  # type: ignore[override]
+        size = self.kernel_size[0]
+        channels_first = states.masked_fill(~attention_mask[..., None].bool(), 0).transpose(1, 2)
+        return super().forward(F.pad(channels_first, ((size - 1) // 2, size // 2))).transpose(1, 2).relu()

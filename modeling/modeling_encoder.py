@@ -1,0 +1,37 @@
+"""A pretrained encoder under one linear layer: Eq. 5 and 6 of the weighted-contrast paper."""
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .classifier import Classifier, ClassifierConfig
+from .encoders import embed
+from .single_encoder import SingleEncoderConfig, SingleEncoderModel
+
+
+class EncoderClassifierConfig(SingleEncoderConfig, ClassifierConfig):
+    model_type = "pairlab-encoder"
+
+    head_dropout: float = 0.1
+
+
+class EncoderForSequenceClassification(SingleEncoderModel, Classifier):
+    """Reads the same pooled vector that pre-training shaped, where a stock classifier would read its pooler."""
+
+    config_class = EncoderClassifierConfig
+
+    def __init__(self, config: EncoderClassifierConfig, encoder: PreTrainedModel | None = None) -> None:
+        super().__init__(config, encoder)
+        self.dropout = nn.Dropout(config.head_dropout)
+        self.classifier = nn.Linear(self.encoder.config.hidden_size, config.num_labels)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,  # (batch, length)
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> SequenceClassifierOutput:
+        sentence = embed(self.encoder, input_ids, attention_mask, self.config.pooling)
+        return self.output(self.classifier(self.dropout(sentence)), labels)

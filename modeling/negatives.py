@@ -1,0 +1,61 @@
+"""The negatives of a contrastive batch: gathering them, masking them, and making them from noise.
+
+A batch holds several views of each text, in fixed slots: anchor, positive, hard negative, then corpus negatives.
+Every view but the anchor is a candidate for every anchor.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn import functional as F
+
+ANCHOR, POSITIVE, HARD_NEGATIVE = 0, 1, 2
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, local: Tensor) -> Tensor:
+        parts = [torch.empty_like(local) for _ in range(distributed.get_world_size())]
+        distributed.all_gather(parts, local.contiguous())
+        return torch.cat(parts)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        total = gradient.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)  # the anchors of every process have pulled on these rows
+        return total.chunk(distributed.get_world_size())[distributed.get_rank()]
+
+
+def gather(local: Tensor, across_processes: bool) -> tuple[Tensor, int]:
+    """The rows of all processes, with gradients, and the place among them at which `local` starts."""
+    if not (across_processes and distributed.is_available() and distributed.is_initialized()):
+        return local, 0
+    return _Gather.apply(local), distributed.get_rank() * len(local)
+
+
+def repeats(ids: Tensor, all_ids: Tensor) -> Tensor:
+    """(anchors, rows, candidate slots): true where a candidate says the same as the anchor or its positive."""
+    candidates = all_ids[None, :, POSITIVE:]
+    same = (candidates == ids[:, ANCHOR, None, None]) | (candidates == ids[:, POSITIVE, None, None])
+    same[:, :, 0] |= all_ids[None, :, ANCHOR] == ids[:, ANCHOR, None]  # another positive of the same anchor
+    return same
+
+
+def false_negatives(guide: Tensor, all_guides: Tensor, threshold: float) -> Tensor:
+    """Eq. 3, shaped as `repeats`: true where the guide's cosine reaches `threshold`. Hard negatives are exempt."""
+    anchors, candidates = (F.normalize(part.float(), dim=-1) for part in (guide[:, ANCHOR], all_guides[:, POSITIVE:]))
+    similar = torch.einsum("ag,rsg->ars", anchors, candidates) >= threshold
+    similar[:, :, HARD_NEGATIVE - 1 : HARD_NEGATIVE] = False
+    return similar
+
+
+def noise_negatives(anchors: Tensor, count: int, temperature: float, steps: int = 4, step_size: float = 1e-3) -> Tensor:
+    """Gaussian vectors, moved by normalised gradient ascent towards where `anchors` crowd, as in DCLR."""
+    noise = torch.randn(count, anchors.size(-1), device=anchors.device)
+    with torch.enable_grad():
+        for _ in range(steps):
+            noise.requires_grad_()
+            crowding = (anchors.detach() @ F.normalize(noise, dim=-1).T / temperature).logsumexp(-1).mean()
+            noise = (noise + step_size * F.normalize(torch.autograd.grad(crowding, noise)[0], dim=-1)).detach()
+    return F.normalize(noise, dim=-1)
