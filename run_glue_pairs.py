@@ -65,7 +65,7 @@ def load_stage(stage: Stage, data_args: DataArguments) -> tuple[DataArguments, D
 
 def main(argv: Sequence[str]) -> None:
     kinds = (PairModelArguments, DataArguments, ChainArguments, RunArguments)
-    model_args, data_args, chain_args, args = parse_arguments(kinds, argv, __doc__, **PAPER_SETTINGS)
+    model_args, data_args, chain_args, args = parse_arguments(kinds, argv, __doc__, lambda _: PAPER_SETTINGS)
 
     # Read all data and find all models first, so that a mistake shows at once and not after the first stage.
     stages = chain_args.stages(args)

@@ -1,11 +1,13 @@
 """From rows to batches. Texts are tokenized here, batch by batch, so no token ids are stored."""
 
+import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from data_utils.augmentation import augment
 from data_utils.rows import Row
 
 
@@ -21,3 +23,17 @@ class LabelCollator:
         if all(row["label"] is not None for row in rows):
             batch["labels"] = torch.tensor([self.target(row["label"]) for row in rows])
         return batch
+
+
+class AedaCollator(LabelCollator):
+    """Inserts random marks into half of the training rows. Rows to evaluate have no seed, and stay as they are."""
+
+    def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
+        return super().__call__([self._marked(row) if "seed" in row else row for row in rows])
+
+    @staticmethod
+    def _marked(row: Row) -> Row:
+        rng = random.Random(row["seed"])
+        if rng.random() < 0.5:
+            return row
+        return {**row, "texts": tuple(augment(text, "aeda", rng) for text in row["texts"])}

@@ -88,7 +88,10 @@ def resolve_columns(table: Table, given: Columns, count: int | None, need_label:
     """Complete `given` for a table with `count` texts a row. With None, any number will do and labels are optional."""
     if given.texts and count and len(given.texts) != count:
         raise DataError(f"--text_columns takes {count} name(s) here, and got {len(given.texts)}.")
-    label = _label_column(table, given, need_label) if count else next(iter(_usual(table, LABEL_NAMES)), None)
+    if count or given.label:
+        label = _label_column(table, given, need_label)
+    else:
+        label = next(iter(_usual(table, LABEL_NAMES)), None)
     identifier = _named(table, given.id, "--id_column") if given.id else next(iter(_usual(table, ID_NAMES)), None)
     if given.texts:
         return Columns([_named(table, name, "--text_columns") for name in given.texts], label, identifier)

@@ -38,7 +38,7 @@ def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[
         for line, cells in table.records
     ]
     if not rows:
-        raise DataError(f"{table.source} has a header and no rows. Add rows, or name another file.")
+        raise DataError(f"{table.source} has no rows. Add rows, or name another file.")
     if len({row["id"] for row in rows} - {""}) < len(rows):
         if strict_ids:
             raise DataError(f"{table.source}: ids in {columns.id!r} are empty or repeated. Choose another --id_column.")

@@ -101,6 +101,18 @@ def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
         yield line, cells[:width] + [""] * (width - len(cells))
 
 
+def read_lines(file: str | Path, encoding: str | None = None) -> Table:
+    """Plain text as a table with the one column `text`: a row for each line that is not blank."""
+    path = Path(file).expanduser()
+    open_text = text_opener(path, encoding)
+
+    def records() -> Records:
+        with open_text() as lines:
+            yield from ((line, [text.strip()]) for line, text in enumerate(lines, 1) if text.strip())
+
+    return Table(str(path), ["text"], records())
+
+
 def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 

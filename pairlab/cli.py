@@ -10,6 +10,8 @@ from pairlab import __version__
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
+    "contrastive-pretrain": "pre-train an encoder on unlabelled text: weighted, simcse or tsdae",
+    "classification": "train and evaluate a classifier of single texts: encoder, crnn or lfcn",
 }
 Main = Callable[[Sequence[str]], None]
 

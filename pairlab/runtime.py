@@ -1,14 +1,28 @@
-"""Process-wide settings that make CPU work faster. Scripts apply them; importing pairlab does not."""
+"""The process: its peak memory, and settings that make CPU work faster."""
 
 import ctypes
+import math
 import platform
+import sys
 
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
+def peak_memory(device: torch.device) -> float:
+    """The most bytes that this process has held on `device`; NaN where the system does not say."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    if sys.platform == "win32":
+        return math.nan
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def tune_process() -> None:
+    """Scripts call this; importing pairlab does not."""
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is mapped afresh, and all its pages fault again in every step.

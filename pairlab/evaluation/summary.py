@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 PREFIXES = {"validation": "eval", "test": "test"}
+STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")
 SHOWN = (
     *("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall"),
-    *("spearman", "pearson", "loss", "alignment", "uniformity"),
+    *("spearman", "pearson", *STATISTICS),
 )
+RIVALS = {"majority_": "majority class", "tfidf_": "character TF-IDF", "control_": "without pre-training"}
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -25,22 +27,39 @@ def _figure(results: Mapping[str, Any], key: str) -> str:
     return "undefined" if results[key] is None or results[key] != results[key] else f"{results[key]:.4f}"
 
 
+def _verdicts(results: Mapping[str, Any], split: str) -> list[str]:
+    prefix, verdicts = PREFIXES[split], []
+    if f"{prefix}_gain" in results:
+        gain, low, high = (100 * results[f"{prefix}_gain{part}"] for part in ("", "_low", "_high"))
+        verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
+        verdicts.append(
+            f"Pre-training {verdict}: {gain:+.1f} points of {split} macro-F1 (95% interval {low:+.1f} to {high:+.1f} "
+            "over examples, with one seed)."
+        )
+    if results.get(f"{prefix}_tfidf_macro_f1", -1) > results.get(f"{prefix}_macro_f1", 1):
+        verdicts.append(f"Character TF-IDF has a higher {split} macro-F1 than this model.")
+    return verdicts
+
+
 def results_tables(results: Mapping[str, Any]) -> str:
     """Each split's scores with the baselines' below them, then the scores of each class on the last split."""
+    pretraining = not any(key.endswith(("accuracy", "spearman")) for key in results)
+    shown = ("loss", *SHOWN) if pretraining else SHOWN
     systems = {
-        f"{split}{title}": f"{prefix}_{infix}"
-        for split, prefix in PREFIXES.items()
-        for title, infix in (("", ""), (": majority class", "majority_"), (": character TF-IDF", "tfidf_"))
-        if any(f"{prefix}_{infix}{metric}" in results for metric in SHOWN)
+        f"{split}: {RIVALS[infix]}" if infix else split: f"{prefix}_{infix}"
+        for split, prefix in ({"train": "train", **PREFIXES} if pretraining else PREFIXES).items()
+        for infix in ("", *RIVALS)
+        if any(f"{prefix}_{infix}{metric}" in results for metric in shown)
     }
     if not systems:
         return ""
-    metrics = [metric for metric in SHOWN if any(start + metric in results for start in systems.values())]
+    metrics = [metric for metric in shown if any(start + metric in results for start in systems.values())]
     rows = [[title, *(_figure(results, start + metric) for metric in metrics)] for title, start in systems.items()]
     tables = [markdown_table([["", *metrics], *rows])]
-    split = [split for split in PREFIXES if split in systems][-1]
-    start, parts = systems[split], ("precision", "recall", "f1")
-    if classes := [key.partition("/")[2] for key in results if key.startswith(f"{start}f1/")]:
-        rows = [[name, *(_figure(results, f"{start}{part}/{name}") for part in parts)] for name in classes]
-        tables.append(markdown_table([[f"{split}, by class", *parts], *rows]))
+    for split in [split for split in PREFIXES if split in systems][-1:]:
+        start, parts = systems[split], ("precision", "recall", "f1")
+        if classes := [key.partition("/")[2] for key in results if key.startswith(f"{start}f1/")]:
+            rows = [[name, *(_figure(results, f"{start}{part}/{name}") for part in parts)] for name in classes]
+            tables.append(markdown_table([[f"{split}, by class", *parts], *rows]))
+        tables += _verdicts(results, split)
     return "\n\n".join(tables)

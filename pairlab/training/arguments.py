@@ -27,7 +27,7 @@ class BackboneArguments:
     model_name_or_path: str | None = flag(None, "A pretrained encoder, or a run folder to go on from.")
     num_layers: int | None = flag(None, "Keep only the first layers of each pretrained encoder.")
     max_seq_length: int | None = flag(None, "The most tokens in one input; longer ones are cut.")
-    pooling: Literal["mean", "max", "cls"] | None = flag(None, "How token states become a sentence vector (mean).")
+    pooling: Literal["mean", "max", "cls"] | None = flag(None, "Of token states: the encoder's own, or else mean.")
     trust_remote_code: bool = flag(False, "Run the code that comes with a pretrained model.")
 
     def __post_init__(self) -> None:

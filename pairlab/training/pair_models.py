@@ -14,6 +14,7 @@ from modeling import (
     load_checkpoint,
 )
 from modeling.backbones import load_config, load_stock, load_tokenizer, longest_input
+from modeling.sentence_encoder import stored_pooling
 from pairlab.training.arguments import BackboneArguments, flag
 from pairlab.training.errors import UsageError
 from pairlab.training.heads import Targets, fit_head
@@ -76,7 +77,8 @@ def _go_on_from(name: str, args: PairModelArguments) -> tuple[PreTrainedModel, A
 
 
 def _new_model(name: str, args: PairModelArguments, targets: Targets) -> tuple[PreTrainedModel, Any]:
-    trust, settings = args.trust_remote_code, {**targets.settings, "pooling": args.pooling or "mean"}
+    trust, pooled = args.trust_remote_code, args.bi_model_name_or_path or name
+    settings = {**targets.settings, "pooling": args.pooling or stored_pooling(pooled) or "mean"}
     tokenizer = load_tokenizer(name, trust)
     if args.model == "bi":
         length = input_length(args.bi_max_seq_length or args.max_seq_length or SENTENCE_LENGTH, name, trust)

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -43,8 +43,13 @@ def _config_flags(path: str) -> list[str]:
     return flags
 
 
-def parse_arguments(kinds: Sequence[Any], argv: Sequence[str], description: str | None, **defaults: Any) -> Any:
-    """One instance of each dataclass in `kinds`. Flags override `--config`, which overrides `defaults`."""
+def parse_arguments(
+    kinds: Sequence[Any], argv: Sequence[str], description: str | None, defaults: Callable[[Any], dict[str, Any]]
+) -> Any:
+    """One instance of each dataclass in `kinds`. Flags override `--config`, which overrides `defaults`.
+
+    `defaults` is given the flags, so that each method can have its own.
+    """
     config_parser = _Parser(add_help=False, allow_abbrev=False)
     config_parser.add_argument("--config")
     config, flags = config_parser.parse_known_args(argv)
@@ -52,7 +57,8 @@ def parse_arguments(kinds: Sequence[Any], argv: Sequence[str], description: str 
 
     parser = _Parser(kinds, description=description, allow_abbrev=False, usage="%(prog)s [--config FILE] [flags]")
     parser.add_argument("--config", help="A YAML or JSON file of flags; those on the command line override it.")
-    parser.set_defaults(**defaults)
+    given, _ = parser.parse_known_args([flag for flag in flags if flag not in ("-h", "--help")])
+    parser.set_defaults(**defaults(given))
     values, unknown = parser.parse_known_args(flags)
     if unknown:
         name = unknown[0].partition("=")[0]

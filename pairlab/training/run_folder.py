@@ -27,7 +27,16 @@ logger = logging.getLogger(__name__)
 
 STARTED_FILE = "run_started.json"
 LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
-WOULD_OVERWRITE = ("config.json", "README.md", "*.safetensors", "tokenizer*", RESULTS_FILE, "checkpoint-*", "base.py")
+WOULD_OVERWRITE = (
+    "config.json",
+    "README.md",
+    "*.safetensors",
+    "tokenizer*",
+    RESULTS_FILE,
+    "checkpoint-*",
+    "*.py",
+    "encoder",
+)
 # Flags that cannot change the result, by prefix. Data is compared by its fingerprint, not by its path.
 FREE_FLAGS = (
     *("output_dir", "resume_from", "keep_checkpoints", "checkpoint_minutes", "save_s", "save_total", "save_on_"),
@@ -103,10 +112,11 @@ class Run:
 
 def _check_folder(folder: Path, record: Mapping[str, Any]) -> None:
     stored_file = next((folder / name for name in (RUN_FILE, STARTED_FILE) if (folder / name).is_file()), None)
-    if stored_file is None:
-        if found := [path.name for pattern in WOULD_OVERWRITE for path in folder.glob(pattern)]:
-            raise UsageError(f"{folder} is not a run folder, and holds {found[0]}. Name a new --output_dir.")
+    found = [path.name for pattern in (RUN_FILE, *WOULD_OVERWRITE) for path in folder.glob(pattern)]
+    if not found:  # also a launch that ended before it saved anything, so that its flags can be corrected
         return
+    if stored_file is None:
+        raise UsageError(f"{folder} is not a run folder, and holds {found[0]}. Name a new --output_dir.")
     try:
         stored = read_json(stored_file)
         if stored["format_version"] > FORMAT_VERSION:

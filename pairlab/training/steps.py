@@ -12,9 +12,12 @@ from safetensors import SafetensorError
 from transformers import PreTrainedModel
 from transformers.trainer_utils import IntervalStrategy
 
-from modeling.backbones import encoder_config, longest_input
+from modeling.backbones import ENCODER_FOLDER, encoder_config, longest_input
+from modeling.sentence_encoder import save_sentence_encoder
 from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.records import write_json
+from pairlab.evaluation.summary import STATISTICS
+from pairlab.runtime import peak_memory
 from pairlab.training.arguments import RunArguments
 from pairlab.training.checkpoints import latest_checkpoint
 from pairlab.training.errors import TrainingError, UsageError
@@ -65,6 +68,8 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
     """The model to train, and the one to save: the same object, unless training spreads its weights over processes."""
     if args.activation_checkpointing and not model.supports_gradient_checkpointing:
         raise UsageError(f"{type(model).__name__} has no activation checkpointing. Leave out that flag.")
+    if _is_sharded(args) and model.config.model_type == "pairlab-tsdae":
+        raise UsageError("tsdae's decoder needs the encoder's layers whole. Use DDP in place of FSDP or DeepSpeed.")
     if args.freeze_embeddings:
         for child in model.children():
             if isinstance(child, PreTrainedModel):
@@ -78,10 +83,8 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
 def train(trainer: PairlabTrainer) -> dict[str, Any]:
     """Train, going on from the latest whole checkpoint if there is one."""
     args = trainer.args
-    if not trainer.eval_dataset or args.eval_strategy == IntervalStrategy.NO:
-        if args.early_stopping_patience:
-            raise UsageError("--early_stopping_patience needs validation data, and an --eval_strategy other than no.")
-        args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+    if args.early_stopping_patience and args.eval_strategy == IntervalStrategy.NO:
+        raise UsageError("--early_stopping_patience needs validation data, and an --eval_strategy other than no.")
     checkpoint = args.resume_from_checkpoint or latest_checkpoint(args.output_dir)
     if checkpoint:
         logger.info(f"Resuming from {checkpoint}")
@@ -92,9 +95,19 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
     return {
         "train_loss": sum(losses) / len(losses) if losses else output.training_loss,
         "train_runtime": output.metrics["train_runtime"],  # of this launch only
+        "train_peak_memory_gb": peak_memory(args.device) / 1e9,
         "train_steps": state.global_step,
-        "kept_step": state.best_global_step if args.load_best_model_at_end else state.global_step,
+        "kept_step": (args.load_best_model_at_end and state.best_global_step) or state.global_step,
     }
+
+
+def logged_statistics(trainer: PairlabTrainer, kept_step: int) -> dict[str, float]:
+    """The model's last logged statistics from training, and from validation, up to the step whose weights are kept."""
+    results = {}
+    for entry in (entry for entry in trainer.state.log_history if entry["step"] <= kept_step):
+        results |= {f"train_{name}": entry[name] for name in STATISTICS if name in entry}
+        results |= {f"eval_{name}": entry[f"eval_{name}"] for name in ("loss", *STATISTICS) if f"eval_{name}" in entry}
+    return results
 
 
 def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
@@ -106,12 +119,15 @@ def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
     return model.merge_and_unload() if trainer.args.use_peft else model
 
 
-def save_model(run: Run, trainer: PairlabTrainer, model: PreTrainedModel) -> None:
+def save_model(run: Run, trainer: PairlabTrainer, model: PreTrainedModel, with_encoder: bool = False) -> None:
     if not run.args.should_save:
         return
     try:
         model.save_pretrained(run.folder, save_original_format=False)
         trainer.processing_class.save_pretrained(run.folder)
+        if with_encoder:
+            folder = run.folder / ENCODER_FOLDER
+            save_sentence_encoder(model.encoder, trainer.processing_class, model.config.pooling, folder)
         write_json(run.folder / "training_log.json", trainer.state.log_history)
     except (OSError, SafetensorError) as error:
         raise TrainingError(
@@ -124,7 +140,7 @@ def publish(run: Run, trainer: PairlabTrainer) -> None:
     if run.args.push_to_hub and run.args.should_save:
         from huggingface_hub import HfApi
 
-        private = ["predictions_*", "*.tsv", "checkpoint-*", "stages/*", "run_started.json", ".*"]
+        private = ["predictions_*", "*.tsv", "checkpoint-*", "stages/*", "control/*", "run_started.json", ".*"]
         HfApi(token=run.args.hub_token).upload_folder(
             repo_id=trainer.hub_model_id,
             folder_path=run.folder,

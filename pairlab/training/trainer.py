@@ -1,15 +1,17 @@
 """The stock Trainer, with the corrections that exact and honest runs need."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from torch.utils.data import DataLoader, Sampler, SequentialSampler
-from transformers import Trainer
+from transformers import IntervalStrategy, Trainer
 
 from pairlab.training import checkpoints
 from pairlab.training.callbacks import SaveInTime, SeedEachStep
@@ -20,9 +22,12 @@ from pairlab.training.sampling import Draws, EpochSampler
 class PairlabTrainer(Trainer):
     """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by."""
 
-    def __init__(self, *args: Any, lengths: Sequence[int] | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *, args: Any, lengths: Sequence[int] | None = None, **kwargs: Any) -> None:
+        if not kwargs.get("eval_dataset") or args.eval_strategy == IntervalStrategy.NO:
+            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+        super().__init__(args=args, **kwargs)
         self.lengths = lengths
+        self.statistics: dict[str, list[float]] = defaultdict(list)
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
         self.model_accepts_loss_kwargs = False  # stock classifiers take **kwargs, yet their loss is a plain mean
@@ -70,8 +75,17 @@ class PairlabTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
         """An epoch's last batch is short, and must not count as much as the others of its step."""
-        result = super().compute_loss(model, inputs, return_outputs)
-        return result if return_outputs else result * (len(inputs["input_ids"]) / self.mean_batch_rows)
+        loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
+        for name, value in outputs.get("statistics", {}).items():
+            self.statistics[f"eval_{name}" if return_outputs else name].append(value.mean().item())
+        return (loss, outputs) if return_outputs else loss * (len(inputs["input_ids"]) / self.mean_batch_rows)
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        """Adds the means of the `statistics` that the model has returned since the last such entry."""
+        for name in list(self.statistics):
+            if name.startswith("eval_") == ("eval_loss" in logs):
+                logs[name] = fmean(self.statistics.pop(name))
+        super().log(logs, *args, **kwargs)
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
         loss = super().training_step(*args, **kwargs)
