@@ -1,0 +1,102 @@
+"""Tiny backbones, and one trained run of each method."""
+
+import logging
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+import torch
+import transformers
+from hypothesis import settings
+from tokenizers import ByteLevelBPETokenizer
+
+from pairlab.training.vocabulary import build_tokenizer
+from tests.helpers import SAMPLES, run, sample_rows, write_csv
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TINY = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32, "initializer_range": 0.2}
+NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    torch.set_num_threads(1)  # tiny models lose time to more
+
+
+@pytest.fixture(autouse=True)
+def logs_reach_caplog(caplog):
+    for name in ("pairlab", "data_utils"):
+        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
+        caplog.set_level(logging.INFO, name)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Folders of random encoders: `bert`, `roberta` (another width and tokenizer), and `steady` without dropout."""
+    folder = tmp_path_factory.mktemp("backbones")
+    texts = [line for path in sorted(SAMPLES.glob("*.csv")) for line in path.read_text("utf-8").splitlines()]
+    pieces = build_tokenizer(texts)
+    wordpiece = transformers.BertTokenizer(vocab={**pieces.get_vocab(), "[MASK]": len(pieces)})
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator(
+        texts, 1000, special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"], show_progress=False
+    )
+    (folder / "roberta").mkdir()
+    bpe.save_model(str(folder / "roberta"))
+    byte_level = transformers.RobertaTokenizer.from_pretrained(folder / "roberta")
+    for name, kind, tokenizer, options in (
+        ("bert", "bert", wordpiece, {"hidden_size": 16}),
+        ("steady", "bert", wordpiece, {"hidden_size": 16, **NO_DROPOUT}),
+        ("roberta", "roberta", byte_level, {"hidden_size": 24, "max_position_embeddings": 130}),
+    ):
+        torch.manual_seed(len(name))
+        config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **TINY, **options)
+        transformers.AutoModel.from_config(config).save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
+    return SimpleNamespace(**{path.name: str(path) for path in folder.iterdir()})
+
+
+@pytest.fixture(scope="session")
+def methods(tiny, tmp_path_factory):
+    """The script and flags of each method. A new model joins the generic tests here."""
+    folder = tmp_path_factory.mktemp("data")
+    scored = [
+        (row["sentence1"], row["sentence2"], 100 + len(row["sentence1"]) / 8) for row in sample_rows("pairs_test.csv")
+    ]
+    scores_file = write_csv(folder / "scores.csv", [("sentence1", "sentence2", "score"), *scored])
+    pairs = {f"{split}_file": SAMPLES / f"pairs_{split}.csv" for split in ("train", "validation", "test")}
+    pairs |= {"max_train_samples": 40, "model_name_or_path": tiny.roberta, "learning_rate": 1e-3}
+    scores = pairs | {f"{split}_file": scores_file for split in ("train", "validation", "test")}
+    corpus = {"train_file": SAMPLES / "reviews_zh.csv", "max_train_samples": 40, "per_device_train_batch_size": 16}
+    corpus |= {"model_name_or_path": tiny.bert, "learning_rate": 1e-3}
+    reviews = corpus | {"test_file": SAMPLES / "reviews_en.csv"}
+    crobi = {"model": "crobi", "bi_model_name_or_path": tiny.bert}
+    guide = {"guide_model_name_or_path": tiny.roberta, "guide_cache_dir": folder, "threshold_quantile": 0.7}
+    return {
+        "crobi": ("glue_pairs", pairs | crobi),
+        "crobi-scores": ("glue_pairs", scores | crobi),
+        "cross": ("glue_pairs", pairs | {"model": "cross"}),
+        "cross-scores": ("glue_pairs", scores | {"model": "cross", "model_name_or_path": tiny.bert}),
+        "bi": ("glue_pairs", pairs | {"model": "bi"}),
+        "bi-scores": ("glue_pairs", scores | {"model": "bi", "pooling": "max"}),
+        "encoder": ("classification", reviews | {"aeda": True, "class_weights": "balanced"}),
+        "crnn": ("classification", reviews | {"model": "crnn", "model_name_or_path": None}),
+        "lfcn": ("classification", reviews | {"model": "lfcn"}),
+        "weighted": ("contrastive_pretrain", corpus | guide | {"noise_negatives": True}),
+        "simcse": ("contrastive_pretrain", corpus | {"objective": "simcse", "train_file": SAMPLES / "nli.csv"}),
+        "tsdae": ("contrastive_pretrain", corpus | {"objective": "tsdae", "model_name_or_path": tiny.roberta}),
+    }
+
+
+@pytest.fixture(scope="session")
+def train(methods):
+    """`train(method, folder, **flags)` runs a method with some flags changed; None leaves a flag out."""
+    return lambda method, folder, **changes: run(methods[method][0], folder, **methods[method][1] | changes)
+
+
+@pytest.fixture(scope="session")
+def trained(train, tmp_path_factory):
+    """The folder of a finished run of a method. Tests must not change it."""
+    return cache(lambda method: train(method, tmp_path_factory.mktemp(method) / "run"))

@@ -1,0 +1,88 @@
+"""Running the scripts in this process or another, and reading what they wrote."""
+
+import csv
+import importlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "data_utils" / "samples"
+DATA = ROOT.parent / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are not beside this checkout")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+# Plain SGD shows an error in a gradient's scale, which Adam and clipping would hide.
+PLAIN_SGD = {"optim": "sgd", "max_grad_norm": 0, "learning_rate": 0.1, "warmup_steps": 0, "eval_strategy": "no"}
+
+
+def as_flags(settings):
+    flags = []
+    for name, value in settings.items():
+        if value is not None:
+            flags += [f"--{name}", *map(str, value if isinstance(value, list) else [value])]
+    return flags
+
+
+def run(script, output_dir, **settings):
+    """Run `run_<script>.py` in this process, on the CPU. A mistake raises."""
+    defaults = {"output_dir": output_dir, "disable_tqdm": True, "use_cpu": True, "num_train_epochs": 1}
+    importlib.import_module(f"run_{script}").main(as_flags(defaults | settings))
+    return Path(output_dir)
+
+
+def python(*arguments, cwd=ROOT, check=True, **environment):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert not check or done.returncode == 0, done.stderr[-3000:]
+    return done
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text("utf-8"))
+
+
+def results(folder):
+    return read_json(folder / "all_results.json")
+
+
+def sample_rows(name):
+    with (SAMPLES / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_csv(path, rows, **options):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, **options).writerows(rows)
+    return path
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def largest_difference(first, second):
+    ours, theirs = weights(first), weights(second)
+    assert ours.keys() == theirs.keys()
+    return max((ours[name] - theirs[name]).abs().max().item() for name in ours)
+
+
+def gradients(model, batch, seed=0):
+    """The loss, and the gradient of each weight that has one."""
+    model.zero_grad()
+    torch.manual_seed(seed)
+    loss = model(**batch).loss
+    loss.backward()
+    return loss.detach(), {name: one.grad.clone() for name, one in model.named_parameters() if one.grad is not None}
