@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SAMPLES := data_utils/samples
+SMALL := sentence-transformers/all-MiniLM-L6-v2
+
+.PHONY: install quickstart test lint
+
+install: .venv/installed
+
+.venv/installed: requirements.txt constraints.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pairlab needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+quickstart: install
+	$(BIN)/python run_glue_pairs.py --model crobi --model_name_or_path $(SMALL) --bi_model_name_or_path $(SMALL) \
+		--train_file $(SAMPLES)/pairs_train.csv --validation_file $(SAMPLES)/pairs_validation.csv \
+		--test_file $(SAMPLES)/pairs_test.csv --learning_rate 1e-4 --num_train_epochs 8 --output_dir out/quickstart
+	$(BIN)/python recipes/score_examples.py out/quickstart
+
+test: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
