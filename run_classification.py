@@ -32,7 +32,7 @@ def default_settings(given: Any) -> dict[str, Any]:
 
 def train_classifier(
     run: Run, model_args: TextModelArguments, data: Data, weights: dict[str, float] | None
-) -> tuple[PairlabTrainer, Targets, dict[str, Any]]:
+) -> tuple[Targets, dict[str, Any]]:
     """Train if there are training rows, evaluate and save. Returns the results last."""
     args, train_rows = run.args, data.splits.get("train", [])
     set_seed(args.seed)
@@ -51,7 +51,7 @@ def train_classifier(
     )
     results = steps.train(trainer) if train_rows else {}
     scores, _ = supervised.evaluate_and_save(run, trainer, to_save, data.splits, targets)
-    return trainer, targets, results | scores
+    return targets, results | scores
 
 
 def main(argv: Sequence[str]) -> None:
@@ -67,7 +67,7 @@ def main(argv: Sequence[str]) -> None:
     compared = bool(train_rows and data.label_names)
     control = plan_control(model_args, args) if compared else None
 
-    method, task = model_args.model, data.task.name if data.task else data_args.dataset_name
+    method, task = str(model_args.model), data.task.name if data.task else data_args.dataset_name
     parent = parent_run(model_args.model_name_or_path)
     with open_run(args, (model_args, data_args), method, task, data.describe(), parent) as run:
         if not run.finished:
@@ -77,13 +77,13 @@ def main(argv: Sequence[str]) -> None:
                 groups, control_parent = (control_model, data_args), parent_run(control_model.model_name_or_path)
                 with open_run(control_args, groups, method, task, data.describe(), control_parent) as control_run:
                     if not control_run.finished:
-                        control_run.finish(train_classifier(control_run, control_model, data, weights)[2])
-            trainer, targets, results = train_classifier(run, model_args, data, weights)
+                        control_run.finish(train_classifier(control_run, control_model, data, weights)[1])
+            targets, results = train_classifier(run, model_args, data, weights)
             if compared and args.should_save:
                 results |= supervised.baseline_scores("tfidf", data.splits, targets, fit_tfidf(train_rows, weights))
                 results |= compare_with_control(run.folder) if control else {}
             run.finish(results)
-            steps.publish(run, trainer)
+            steps.publish(run)
         run.print_results()
 
 

@@ -81,9 +81,9 @@ def pretrain(run: Run, method: PretrainingArguments, data: Data) -> None:
         lengths=steps.token_counts(processor, [{"texts": row["texts"][:1]} for row in train_rows]),
     )
     results = steps.train(trainer)
-    steps.save_model(run, trainer, steps.plain_model(trainer, to_save), with_encoder=True)
+    steps.save_model(run, steps.plain_model(trainer, to_save), processor, trainer.state.log_history, with_encoder=True)
     run.finish(results | steps.logged_statistics(trainer, results["kept_step"]))
-    steps.publish(run, trainer)
+    steps.publish(run)
 
 
 def main(argv: Sequence[str]) -> None:

@@ -46,7 +46,7 @@ def train_task(run: Run, model_args: PairModelArguments, data: Data, reset_outpu
     results = steps.train(trainer) if train_rows else {}
     scores, test_predictions = supervised.evaluate_and_save(run, trainer, to_save, data.splits, targets)
     run.finish(results | scores, files=glue_submission(data.task, test_predictions))
-    steps.publish(run, trainer)
+    steps.publish(run)
 
 
 def load_stage(stage: Stage, data_args: DataArguments) -> tuple[DataArguments, Data]:
@@ -75,7 +75,7 @@ def main(argv: Sequence[str]) -> None:
     stage_inputs = [load_stage(stage, data_args) for stage in stages]
     supervised.choose_metric(args, data.label_names, default="accuracy")
     model_args = resolve_models(model_args, train="train" in data.splits)
-    method, parent = model_args.model, parent_run(model_args.model_name_or_path)
+    method, parent = str(model_args.model), parent_run(model_args.model_name_or_path)
 
     described = data.describe()
     for number, (stage, (_, stage_data)) in enumerate(zip(stages, stage_inputs, strict=True), 1):

@@ -37,3 +37,13 @@ class AedaCollator(LabelCollator):
         if rng.random() < 0.5:
             return row
         return {**row, "texts": tuple(augment(text, "aeda", rng) for text in row["texts"])}
+
+
+class SwappingCollator(LabelCollator):
+    """Gives each training pair in either order, for tasks in which the order does not matter."""
+
+    def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
+        swapped = ["seed" in row and random.Random(row["seed"]).random() < 0.5 for row in rows]
+        return super().__call__(
+            [{**row, "texts": row["texts"][::-1]} if swap else row for row, swap in zip(rows, swapped, strict=True)]
+        )

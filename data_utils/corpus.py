@@ -14,7 +14,7 @@ from data_utils.errors import DataError
 from data_utils.labels import label_key
 from data_utils.loading import Data, open_tables
 from data_utils.rows import Row, read_rows, sample
-from data_utils.tables import Table, read_lines, read_table, suffix_of
+from data_utils.tables import Table, read_lines, read_table, split_pair_cells, suffix_of
 from data_utils.tasks import Task, find_task
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def main_language(rows: Sequence[Row]) -> str:
 
 def _open_file(file: str, args: SourceArguments) -> Table:
     plain = suffix_of(Path(file)) in PLAIN_SUFFIXES and not args.text_columns
-    return read_lines(file, args.encoding) if plain else read_table(file, args.encoding)
+    return read_lines(file, args.encoding) if plain else split_pair_cells(read_table(file, args.encoding))
 
 
 def _read(table: Table, args: SourceArguments, task: Task | None) -> list[Row]:

@@ -11,7 +11,7 @@ from data_utils.errors import DataError
 from data_utils.labels import apply_labels, choose_positive, class_names, look_like_scores
 from data_utils.rows import Row, fingerprint, hold_out, read_rows, sample, trainable
 from data_utils.sources import folder_tables, hub_tables
-from data_utils.tables import Table, read_table
+from data_utils.tables import Table, read_table, split_pair_cells
 from data_utils.tasks import SPLITS, Task, find_task
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,10 @@ class Data:
     positive_label: str | None
     task: Task | None
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def texts(self, but: Collection[str] = ()) -> list[Row]:
+        """The rows of all splits `but` some, without their labels."""
+        return [{**row, "label": None} for split, rows in self.splits.items() if split not in but for row in rows]
 
     def describe(self) -> dict[str, Any]:
         """What a run records about its data."""
@@ -68,8 +72,9 @@ def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int, task
     splits = {}
     for split in (split for split in SPLITS if split in tables):
         given = Columns(args.text_columns, args.label_column, args.id_column)
-        columns = resolve_columns(tables[split], given, texts, need_label=split != "test")
-        splits[split] = read_rows(tables[split], columns, strict_ids=args.id_column is not None)
+        table = split_pair_cells(tables[split]) if texts == 2 and not args.text_columns else tables[split]
+        columns = resolve_columns(table, given, texts, need_label=split != "test")
+        splits[split] = read_rows(table, columns, strict_ids=args.id_column is not None)
     # GLUE writes "-" where annotators did not agree, and -1 where a label is hidden. A user's "-" may be a class.
     if task or any(row["label"] == "entailment" for rows in splits.values() for row in rows):
         for row in (row for rows in splits.values() for row in rows):

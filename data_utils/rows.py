@@ -21,6 +21,7 @@ class Row(TypedDict):
     texts: tuple[str, ...]
     label: str | float | None  # a class name, a score, or None where the file has none
     line: int
+    language: NotRequired[str]
     seed: NotRequired[int]  # set during training; differs for each row and epoch
 
 

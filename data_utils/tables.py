@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -111,6 +112,38 @@ def read_lines(file: str | Path, encoding: str | None = None) -> Table:
             yield from ((line, [text.strip()]) for line, text in enumerate(lines, 1) if text.strip())
 
     return Table(str(path), ["text"], records())
+
+
+def file_fingerprint(file: str, encoding: str | None = None) -> dict[str, Any]:
+    """The number of lines with text in a plain file, and their hash."""
+    digest, rows = hashlib.sha256(), 0
+    for line, (text,) in read_lines(file, encoding).records:
+        digest.update(f"{line} {text}\n".encode())
+        rows += 1
+    return {"rows": rows, "fingerprint": digest.hexdigest()[:32]}
+
+
+def split_pair_cells(table: Table) -> Table:
+    """SemEval-2024 Task 1 keeps both sentences in the cell `Text`, beside a `PairID`. Other tables stay as they are."""
+    names = [name.casefold() for name in table.columns]
+    if not {"pairid", "text"} <= set(names) <= {"pairid", "text", "score"}:
+        return table
+    place = names.index("text")
+
+    def records() -> Records:
+        for line, cells in table.records:
+            parts = next(
+                (found for mark in ("\n", "\t", "\\n") if len(found := cells[place].strip().split(mark)) == 2), None
+            )
+            if parts is None:
+                raise DataError(
+                    f"{table.source}, line {line}: Text must hold two sentences, parted by one line break or tab."
+                )
+            yield line, [*cells[:place], *map(str.strip, parts), *cells[place + 1 :]]
+
+    return Table(
+        table.source, [*table.columns[:place], "sentence1", "sentence2", *table.columns[place + 1 :]], records()
+    )
 
 
 def suffix_of(path: Path) -> str:

@@ -3,14 +3,21 @@
 from .auto import load_checkpoint, register
 from .errors import CheckpointError
 from .modeling_bi import BiEncoderConfig, BiEncoderForSequenceClassification
+from .modeling_bigram import BigramConfig, BigramModel
 from .modeling_contrastive import SimCSEConfig, SimCSEModel, WeightedContrastConfig, WeightedContrastModel
 from .modeling_crnn import CrnnConfig, CrnnForSequenceClassification
 from .modeling_crobi import CrobiConfig, CrobiForSequenceClassification
 from .modeling_encoder import EncoderClassifierConfig, EncoderForSequenceClassification
+from .modeling_lexical import LexicalConfig, LexicalModel
 from .modeling_lfcn import LfcnConfig, LfcnForSequenceClassification
+from .modeling_metric_mlp import MetricMlpConfig, MetricMlpModel
+from .modeling_ngd import NgdConfig, NgdModel
+from .modeling_regressor import RegressorConfig, RegressorModel
+from .modeling_stack import StackConfig, StackModel
 from .modeling_tsdae import TsdaeConfig, TsdaeModel
 from .processing_crobi import CrobiProcessor
 from .processing_lead import LeadProcessor
+from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
 
 register()
@@ -19,6 +26,8 @@ __all__ = [
     "BiEncoderConfig",
     "BiEncoderForSequenceClassification",
     "BiEncoderProcessor",
+    "BigramConfig",
+    "BigramModel",
     "CheckpointError",
     "CrnnConfig",
     "CrnnForSequenceClassification",
@@ -28,14 +37,28 @@ __all__ = [
     "EncoderClassifierConfig",
     "EncoderForSequenceClassification",
     "LeadProcessor",
+    "LexicalConfig",
+    "LexicalModel",
     "LfcnConfig",
     "LfcnForSequenceClassification",
+    "MetricMlpConfig",
+    "MetricMlpModel",
+    "MetricProcessor",
+    "NgdConfig",
+    "NgdModel",
+    "RegressorConfig",
+    "RegressorModel",
     "SimCSEConfig",
     "SimCSEModel",
+    "StackConfig",
+    "StackModel",
+    "StackProcessor",
+    "TermProcessor",
     "TextProcessor",
     "TsdaeConfig",
     "TsdaeModel",
     "WeightedContrastConfig",
     "WeightedContrastModel",
+    "WordProcessor",
     "load_checkpoint",
 ]

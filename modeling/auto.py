@@ -10,14 +10,21 @@ from .base import PairlabConfig, refuse_missing_weights
 from .classifier import Classifier
 from .errors import CheckpointError
 from .modeling_bi import BiEncoderForSequenceClassification
+from .modeling_bigram import BigramModel
 from .modeling_contrastive import SimCSEModel, WeightedContrastModel
 from .modeling_crnn import CrnnForSequenceClassification
 from .modeling_crobi import CrobiForSequenceClassification
 from .modeling_encoder import EncoderForSequenceClassification
+from .modeling_lexical import LexicalModel
 from .modeling_lfcn import LfcnForSequenceClassification
+from .modeling_metric_mlp import MetricMlpModel
+from .modeling_ngd import NgdModel
+from .modeling_regressor import RegressorModel
+from .modeling_stack import StackModel
 from .modeling_tsdae import TsdaeModel
 from .processing_crobi import CrobiProcessor
 from .processing_lead import LeadProcessor
+from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
 
 PROCESSORS: dict[Any, Any] = {
@@ -29,6 +36,12 @@ PROCESSORS: dict[Any, Any] = {
     SimCSEModel: TextProcessor,
     WeightedContrastModel: TextProcessor,
     TsdaeModel: TextProcessor,
+    LexicalModel: TermProcessor,
+    NgdModel: WordProcessor,
+    BigramModel: WordProcessor,
+    MetricMlpModel: MetricProcessor,
+    RegressorModel: TextProcessor,
+    StackModel: StackProcessor,
 }
 
 

@@ -122,4 +122,4 @@ def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bo
         raise CheckpointError(f"The layers of the run {name} cannot be cut. Leave out --num_layers.")
     with explained(name, "weights"):
         model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-    return model.encoder if hasattr(model, "encoder") else model.cross_encoder
+    return model.encoder if hasattr(model, "encoder") else model.cross_encoder or model.bi_encoder

@@ -1,5 +1,6 @@
 """The base of every model that gives labels or scores, with its loss and its pipeline."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from torch import Tensor
@@ -11,10 +12,14 @@ from .losses import supervised_loss
 
 
 class ClassifierConfig(PairlabConfig):
-    """`positive_label` names the class of binary F1; `class_weights` weigh the loss, in label order."""
+    """`positive_label` names the class of binary F1; `class_weights` weigh the loss, in label order.
+
+    Scores are clipped to `score_range`, if there is one.
+    """
 
     positive_label: str | None = None
     class_weights: list[float] | None = None
+    score_range: list[float] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
@@ -31,13 +36,23 @@ class Classifier(PairlabModel):
 
     def output(self, logits: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
         loss = None if labels is None else supervised_loss(logits, labels, self.config.class_weights)
+        if self.config.score_range and not self.training:
+            logits = logits.clamp(*self.config.score_range)
         return SequenceClassifierOutput(loss=loss, logits=logits)
 
 
 class ProcessorPipeline(TextClassificationPipeline):
     """`pipeline("text-classification")` through the checkpoint's processor; the stock one knows one tokenizer."""
 
-    _load_processor = True
+    _load_processor, _load_tokenizer = True, False
+
+    def get_iterator(self, *args: Any, **kwargs: Any) -> Any:
+        """Batches hold texts here, but transformers asks a tokenizer how to pad them, and some scorers have none."""
+        self.tokenizer: Any = SimpleNamespace(pad_token_id=0, padding_side="right")
+        try:
+            return super().get_iterator(*args, **kwargs)
+        finally:
+            self.tokenizer = None
 
     def check_model_type(self, supported_models: Any) -> None:
         """The stock check knows only the models that ship with transformers."""

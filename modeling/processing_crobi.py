@@ -1,5 +1,6 @@
 """The two tokenizers of Sentence-CROBI."""
 
+import copy
 from typing import Any, Self
 
 from transformers import BatchEncoding, ProcessorMixin
@@ -15,7 +16,8 @@ class CrobiProcessor(ProcessorMixin):
 
     def __init__(self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35) -> None:
         self.max_length, self.bi_max_length = max_length, bi_max_length
-        super().__init__(tokenizer, bi_tokenizer)
+        # transformers cannot save one object under two names.
+        super().__init__(tokenizer, copy.deepcopy(tokenizer) if bi_tokenizer is tokenizer else bi_tokenizer)
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         apart = encode_apart(self.bi_tokenizer, text, text_pair, self.bi_max_length, **kwargs)

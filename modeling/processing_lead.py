@@ -25,7 +25,8 @@ class LeadProcessor(TextProcessor):
             for number, paragraph in enumerate(paragraphs)
             for rank, sentence in enumerate(SENTENCE.findall(paragraph)[: self.max_length])
         )
-        room, chosen = self.max_length - self.tokenizer.num_special_tokens_to_add(), []
+        room = self.max_length - self.tokenizer.num_special_tokens_to_add()
+        chosen: list[tuple[int, int, str]] = []
         for rank, number, sentence in sentences:
             room -= len(self.tokenizer.tokenize(sentence, verbose=False))
             if room < 0 and chosen:

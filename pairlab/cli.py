@@ -10,6 +10,7 @@ from pairlab import __version__
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
+    "str": "score how related two texts are, with or without labels",
     "contrastive-pretrain": "pre-train an encoder on unlabelled text: weighted, simcse or tsdae",
     "classification": "train and evaluate a classifier of single texts: encoder, crnn or lfcn",
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 RESAMPLES = 1000
 
@@ -17,6 +18,12 @@ def bootstrap_interval(statistic: Callable[..., float], *columns: Sequence[Any])
         return np.nan, np.nan
     low, high = np.nanquantile(values, [0.025, 0.975])
     return float(low), float(high)
+
+
+def spearman(first: Any, second: Any) -> float:
+    """NaN if either side is constant. Several times faster than scipy's, which also computes a p-value."""
+    x, y = (rankdata(side) - (len(side) + 1) / 2 for side in (first, second))
+    return float(x @ y / norms) if (norms := np.sqrt((x @ x) * (y @ y))) else np.nan
 
 
 def macro_f1(labels: np.ndarray, predictions: np.ndarray) -> float:

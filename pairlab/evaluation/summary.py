@@ -3,13 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-PREFIXES = {"validation": "eval", "test": "test"}
+PREFIXES = {"folds": "cv", "validation": "eval", "test": "test"}
 STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")
 SHOWN = (
     *("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall"),
     *("spearman", "pearson", *STATISTICS),
 )
-RIVALS = {"majority_": "majority class", "tfidf_": "character TF-IDF", "control_": "without pre-training"}
+RIVALS = {
+    "majority_": "majority class",
+    "tfidf_": "character TF-IDF",
+    "lexical_": "character TF-IDF",
+    "control_": "without pre-training",
+}
+BY_CLASS = {name: name for name in ("precision", "recall", "f1")}
+BY_LANGUAGE = {
+    **{"spearman": "spearman", "spearman_low": "95% from", "spearman_high": "to", "lexical_spearman": "TF-IDF"},
+    **{"length_label_spearman": "length~label", "length_prediction_spearman": "length~score", "seen_share": "seen"},
+}
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -57,9 +67,10 @@ def results_tables(results: Mapping[str, Any]) -> str:
     rows = [[title, *(_figure(results, start + metric) for metric in metrics)] for title, start in systems.items()]
     tables = [markdown_table([["", *metrics], *rows])]
     for split in [split for split in PREFIXES if split in systems][-1:]:
-        start, parts = systems[split], ("precision", "recall", "f1")
-        if classes := [key.partition("/")[2] for key in results if key.startswith(f"{start}f1/")]:
-            rows = [[name, *(_figure(results, f"{start}{part}/{name}") for part in parts)] for name in classes]
-            tables.append(markdown_table([[f"{split}, by class", *parts], *rows]))
+        start = systems[split]
+        for title, parts in (("class", BY_CLASS), ("language", BY_LANGUAGE)):
+            if names := [key.partition("/")[2] for key in results if key.startswith(f"{start}{next(iter(parts))}/")]:
+                rows = [[name, *(_figure(results, f"{start}{part}/{name}") for part in parts)] for name in names]
+                tables.append(markdown_table([[f"{split}, by {title}", *parts.values()], *rows]))
         tables += _verdicts(results, split)
     return "\n\n".join(tables)

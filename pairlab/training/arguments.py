@@ -75,10 +75,10 @@ class RunArguments(TrainingArguments):
         self.save_steps = self.save_steps or 500
         self.remove_unused_columns = False  # rows are texts until the collator has seen them
         self.enable_jit_checkpoint = False  # it saves in mid-step; SIGTERM is handled between steps instead
-        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         if self.fp16 and self.use_cpu:
             logger.warning("--fp16 needs a GPU, so this run is in float32.")
-            self.fp16 = False
+            self.fp16: bool = False
         # PairlabTrainer saves each new best itself, so saving and validating need not share a schedule.
         keep_best, self.load_best_model_at_end = self.load_best_model_at_end, False
         super().__post_init__()

@@ -80,7 +80,7 @@ def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | No
 
 
 def _with_new_output_layer(model: PreTrainedModel, targets: Targets) -> PreTrainedModel:
-    model.config.update(targets.settings)
+    model.config.update(targets.settings | {"score_range": None})
     name, _ = output_layer(model)
     fresh = type(model)(model.config)
     kept = {key: value for key, value in model.state_dict().items() if not key.startswith(f"{name}.")}
@@ -109,6 +109,6 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
     targets.names = matched
     if targets.positive is None and getattr(model.config, "positive_label", None) in (matched or ()):
         targets.positive = model.config.positive_label
-    model.config.update(targets.settings)
+    model.config.update(targets.settings | ({"score_range": None} if train else {}))
     rescale_scores(model, 1 / targets.deviation, -targets.mean / targets.deviation)
     return model

@@ -45,7 +45,7 @@ def resolve_models(args: PairModelArguments, train: bool) -> PairModelArguments:
     name, bi_name, trust = args.model_name_or_path, args.bi_model_name_or_path, args.trust_remote_code
     trained = trained_method(name, trust) if name else None
     own_run = trained in ("crobi", "bi") or (not bi_name and (parent_run(name) or not train))
-    method = args.model or (trained if trained and own_run else "crobi")
+    method: Any = args.model or (trained if trained and own_run else "crobi")
     if not train and trained != method:
         raise UsageError(
             f"Without training data, --model_name_or_path must be a trained {method} model. "

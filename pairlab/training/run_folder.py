@@ -28,14 +28,8 @@ logger = logging.getLogger(__name__)
 STARTED_FILE = "run_started.json"
 LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
 WOULD_OVERWRITE = (
-    "config.json",
-    "README.md",
-    "*.safetensors",
-    "tokenizer*",
-    RESULTS_FILE,
-    "checkpoint-*",
-    "*.py",
-    "encoder",
+    *("config.json", "README.md", "*.safetensors", "tokenizer*", "*.py", RESULTS_FILE),
+    *("checkpoint-*", "encoder", "folds", "predictions_*", "pred_*.csv"),
 )
 # Flags that cannot change the result, by prefix. Data is compared by its fingerprint, not by its path.
 FREE_FLAGS = (
@@ -43,7 +37,7 @@ FREE_FLAGS = (
     *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio", "push_to_hub", "hub_", "skip_memory"),
     *("per_device_eval", "eval_accumulation", "dataloader_num", "dataloader_p", "local_rank", "ddp_timeout"),
     *("activation_checkpointing", "gradient_checkpointing", "torch_empty_cache", "trust_remote_code", "guide_cache"),
-    *("data_dir", "train_file", "validation_file", "test_file", "encoding", "intermediate_dir", "do_"),
+    *("data_dir", "train_file", "validation_file", "test_file", "corpus_files", "encoding", "intermediate_dir", "do_"),
 )
 
 

@@ -27,6 +27,8 @@ from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger(__name__)
 
+UNKNOWN_SHARE = 0.05  # of tokens; more is worth a warning
+
 
 def input_length(wanted: int, name: str, trust_remote_code: bool) -> int:
     """`wanted`, or as many tokens as the encoder `name` takes."""
@@ -47,7 +49,7 @@ def token_counts(processor: Any, rows: Sequence[Mapping[str, Any]]) -> list[int]
         cut += int((mask.sum(-1, keepdim=True) >= processor.max_length).flatten(1).any(1).sum())
         if tokenizer.unk_token_id is not None:
             unknown += int(((batch["input_ids"] == tokenizer.unk_token_id) & mask.bool()).sum())
-    if unknown > 0.05 * sum(counts):
+    if unknown > UNKNOWN_SHARE * sum(counts):
         logger.warning(
             f"{unknown / sum(counts):.0%} of the tokens are unknown to this tokenizer. "
             "Choose a --model_name_or_path that knows the language."
@@ -103,7 +105,7 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
 
 def logged_statistics(trainer: PairlabTrainer, kept_step: int) -> dict[str, float]:
     """The model's last logged statistics from training, and from validation, up to the step whose weights are kept."""
-    results = {}
+    results: dict[str, float] = {}
     for entry in (entry for entry in trainer.state.log_history if entry["step"] <= kept_step):
         results |= {f"train_{name}": entry[name] for name in STATISTICS if name in entry}
         results |= {f"eval_{name}": entry[f"eval_{name}"] for name in ("loss", *STATISTICS) if f"eval_{name}" in entry}
@@ -119,31 +121,32 @@ def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
     return model.merge_and_unload() if trainer.args.use_peft else model
 
 
-def save_model(run: Run, trainer: PairlabTrainer, model: PreTrainedModel, with_encoder: bool = False) -> None:
+def save_model(run: Run, model: Any, processor: Any, log: list[dict[str, Any]], with_encoder: bool = False) -> None:
     if not run.args.should_save:
         return
     try:
         model.save_pretrained(run.folder, save_original_format=False)
-        trainer.processing_class.save_pretrained(run.folder)
+        processor.save_pretrained(run.folder)
         if with_encoder:
-            folder = run.folder / ENCODER_FOLDER
-            save_sentence_encoder(model.encoder, trainer.processing_class, model.config.pooling, folder)
-        write_json(run.folder / "training_log.json", trainer.state.log_history)
+            save_sentence_encoder(model.encoder, processor, model.config.pooling, run.folder / ENCODER_FOLDER)
+        write_json(run.folder / "training_log.json", log)
     except (OSError, SafetensorError) as error:
         raise TrainingError(
             f"Cannot write the model to {run.folder}: {error}. Free some disk space, and run the same command again."
         ) from error
 
 
-def publish(run: Run, trainer: PairlabTrainer) -> None:
+def publish(run: Run) -> None:
     """With --push_to_hub, upload the finished run, less the files that quote the data."""
-    if run.args.push_to_hub and run.args.should_save:
+    args = run.args
+    if args.push_to_hub and args.should_save:
         from huggingface_hub import HfApi
 
-        private = ["predictions_*", "*.tsv", "checkpoint-*", "stages/*", "control/*", "run_started.json", ".*"]
-        HfApi(token=run.args.hub_token).upload_folder(
-            repo_id=trainer.hub_model_id,
-            folder_path=run.folder,
-            revision=run.args.hub_revision,
-            ignore_patterns=private,
+        hub = HfApi(token=args.hub_token)
+        repo = hub.create_repo(
+            args.hub_model_id or run.folder.resolve().name, private=args.hub_private_repo, exist_ok=True
+        )
+        private = ["predictions_*", "*.tsv", "*.csv", "checkpoint-*", "stages/*", "control/*", "run_started.json", ".*"]
+        hub.upload_folder(
+            repo_id=repo.repo_id, folder_path=run.folder, revision=args.hub_revision, ignore_patterns=private
         )

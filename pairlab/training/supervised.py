@@ -59,6 +59,18 @@ def validation_metrics(targets: Targets) -> Callable[[EvalPrediction], dict[str,
     return compute
 
 
+def spearman_by_language(validation: Rows) -> Callable[[EvalPrediction], dict[str, float]]:
+    """Correlations on `validation`, averaged over its languages."""
+    languages = np.array([row.get("language", "") for row in validation])
+
+    def compute(output: EvalPrediction) -> dict[str, float]:
+        scores, parts = _logits(output.predictions)[:, 0], [languages == one for one in np.unique(languages)]
+        found = [compute_metrics(scores[part], output.label_ids[part], None) for part in parts]
+        return {name: float(np.mean([one[name] for one in found])) for name in found[0]}
+
+    return compute
+
+
 def predict_rows(trainer: PairlabTrainer, rows: Rows, targets: Targets) -> list[dict[str, Any]]:
     """One record for each row, in the rows' order."""
     order = sorted(range(len(rows)), key=lambda index: _length(rows[index]))
@@ -98,7 +110,7 @@ def majority_scores(splits: Mapping[str, Rows], targets: Targets) -> dict[str, f
 def baseline_scores(
     name: str, splits: Mapping[str, Rows], targets: Targets, predict: Callable[[Rows], Sequence[str]]
 ) -> dict[str, float]:
-    results = {}
+    results: dict[str, float] = {}
     for split, prefix in PREFIXES.items():
         if rows := [row for row in splits.get(split, ()) if row["label"] is not None]:
             guesses, labels = map(targets.encode, predict(rows)), (targets.encode(row["label"]) for row in rows)
@@ -111,7 +123,7 @@ def evaluate_and_save(
     run: Run, trainer: PairlabTrainer, model: Any, splits: Mapping[str, Rows], targets: Targets
 ) -> tuple[dict[str, float], list[dict[str, Any]]]:
     """Write predictions and the final model. Returns the results, and the predictions for the test split."""
-    results = {}
+    results: dict[str, float] = {}
     predictions = {split: predict_rows(trainer, splits[split], targets) for split in PREFIXES if split in splits}
     for split, records in predictions.items():
         metrics = score_records(records, targets, split)
@@ -121,5 +133,5 @@ def evaluate_and_save(
     model = plain_model(trainer, model)
     rescale_scores(model, targets.deviation, targets.mean)  # the saved model gives scores on the data's own scale
     model.config.texts_per_example = len(next(iter(splits.values()))[0]["texts"])
-    save_model(run, trainer, model)
+    save_model(run, model, trainer.processing_class, trainer.state.log_history)
     return results | majority_scores(splits, targets), predictions.get("test", [])

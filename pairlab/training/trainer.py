@@ -19,6 +19,10 @@ from pairlab.training.errors import TrainingError
 from pairlab.training.sampling import Draws, EpochSampler
 
 
+def _rows_in(batch: dict[str, Any]) -> int:
+    return len(next(iter(batch.values())))
+
+
 class PairlabTrainer(Trainer):
     """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by."""
 
@@ -70,7 +74,7 @@ class PairlabTrainer(Trainer):
 
     def get_batch_samples(self, *args: Any, **kwargs: Any) -> tuple[list[Any], None]:
         batches, _ = super().get_batch_samples(*args, **kwargs)
-        self.mean_batch_rows = sum(len(batch["input_ids"]) for batch in batches) / max(len(batches), 1)
+        self.mean_batch_rows = sum(map(_rows_in, batches)) / max(len(batches), 1)
         return batches, None
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
@@ -78,7 +82,7 @@ class PairlabTrainer(Trainer):
         loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
         for name, value in outputs.get("statistics", {}).items():
             self.statistics[f"eval_{name}" if return_outputs else name].append(value.mean().item())
-        return (loss, outputs) if return_outputs else loss * (len(inputs["input_ids"]) / self.mean_batch_rows)
+        return (loss, outputs) if return_outputs else loss * (_rows_in(inputs) / self.mean_batch_rows)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         """Adds the means of the `statistics` that the model has returned since the last such entry."""
@@ -128,6 +132,9 @@ class PairlabTrainer(Trainer):
         return position
 
     # Checkpoints
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Only a finished run is published, by `steps.publish`."""
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         checkpoint = checkpoints.checkpoint_path(self.args.output_dir, self.state.global_step)

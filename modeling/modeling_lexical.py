@@ -1,0 +1,36 @@
+"""Relatedness from spelling alone: Jaccard, Dice, or the TF-IDF cosine of character n-grams."""
+
+from torch import Tensor
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .scorer import Scale, Scorer, ScorerConfig
+from .terms import WORD, TermFrequencies, cosine, dice, jaccard, set_sizes
+
+
+class LexicalConfig(ScorerConfig):
+    model_type = "pairlab-lexical"
+
+    measure: str = "tfidf"
+    gram_sizes: list[int] | tuple[int, ...] = (2, 3, 4)
+    num_languages: int = 1
+    buckets: int = 2**19
+
+
+class LexicalModel(Scorer):
+    """Jaccard and Dice leave out the processor's stop words."""
+
+    config_class = LexicalConfig
+    main_input_name = "term_ids"
+
+    def __init__(self, config: LexicalConfig) -> None:
+        super().__init__(config)
+        self.terms = TermFrequencies(config.num_languages, config.buckets if config.measure == "tfidf" else 1)
+        self.scale = Scale()
+        self.post_init()
+
+    def forward(self, term_ids: Tensor, term_counts: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
+        if self.config.measure == "tfidf":
+            weights = self.terms.tfidf(term_ids, term_counts, self.terms.language(term_ids, term_counts))
+            return self.scored(cosine(term_ids, weights, self.config.gram_sizes), labels)
+        overlap = {"dice": dice, "jaccard": jaccard}[self.config.measure]
+        return self.scored(overlap(*set_sizes(term_ids, term_counts, [WORD])), labels)

@@ -1,0 +1,124 @@
+"""The stack: overlap, length and embedding features, a kernel regression on them, and a cross-encoder."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .base import BACKBONE
+from .classifier import Classifier
+from .encoders import own_encoder, pool, token_states
+from .modeling_regressor import RegressorHead
+from .scorer import ScorerConfig
+from .similarities import EmbeddingSimilarities
+from .terms import WORDS, TermFrequencies, cosine, dice, set_sizes
+
+COSINES = {"tfidf 2-4": (2, 3, 4), "tfidf words": WORDS, **{f"tfidf {size}": (size,) for size in range(1, 6)}}
+OVERLAPS = {"words": WORDS, "3": (3,)}
+FEATURES = (
+    "rare grams",  # the cosine of 1- to 3-grams, each counted once and weighted by rarity^1.5
+    *COSINES,
+    *(f"{measure} {name}" for name in OVERLAPS for measure in ("dice", "containment", "shared", "fewer", "more")),
+    *(f"{measure} {depth}" for measure in ("match", "centred", "whitened") for depth in ("words", "last")),
+)
+MEMBERS = ("label_free", "features", "cross_encoder")
+
+
+class StackConfig(ScorerConfig):
+    """`free_weights` make the label-free score from standardised features. `language_weight` 0 ignores languages."""
+
+    model_type = "pairlab-stack"
+    sub_configs_defaults = {"cross_encoder_config": BACKBONE, "bi_encoder_config": BACKBONE}
+
+    cross_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
+    bi_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
+    use_cross_encoder: bool = False
+    pooling: str = "mean"  # of the cross-encoder
+    num_languages: int = 1
+    buckets: int = 2**19
+    free_weights: dict[str, float] | None = None
+    num_landmarks: int = 1024
+    kernel_width: float = 40.0
+    language_weight: float = 0.0
+
+
+class StackModel(Classifier):
+    """`signals` does the costly work, `members` turns that into three scores, and `blend` weighs them."""
+
+    config_class = StackConfig
+
+    def __init__(self, config: StackConfig, bi_encoder: PreTrainedModel | None = None, regressor: Any = None) -> None:
+        super().__init__(config)
+        languages = config.num_languages
+        self.bi_encoder = own_encoder(config.bi_encoder_config, bi_encoder)
+        self.cross_encoder = None
+        if config.use_cross_encoder:
+            self.cross_encoder = own_encoder(config.cross_encoder_config, regressor and regressor.encoder)
+            self.cross_head = RegressorHead(self.cross_encoder.config.hidden_size)
+        self.terms = TermFrequencies(languages, config.buckets)
+        self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config)
+        self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
+        self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
+        self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
+        self.kernel = nn.Linear(config.num_landmarks + len(FEATURES) + languages, 1)
+        self.blend = nn.Linear(len(MEMBERS), 1)
+        self.post_init()
+        if regressor:
+            self.cross_head.load_state_dict(regressor.head.state_dict())
+
+    def signals(
+        self,
+        input_ids: Tensor,  # (batch, pair length)
+        attention_mask: Tensor,
+        bi_input_ids: Tensor,  # (batch, 2, sentence length)
+        bi_attention_mask: Tensor,
+        term_ids: Tensor,
+        term_counts: Tensor,
+        token_type_ids: Tensor | None = None,
+        cross: bool = True,
+    ) -> dict[str, Tensor]:
+        language = self.terms.language(term_ids, term_counts)
+        weights = self.terms.tfidf(term_ids, term_counts, language)
+        columns = [cosine(term_ids, (term_counts > 0) * self.terms.rarity(term_ids, language) ** 1.5, (1, 2, 3))]
+        columns += [cosine(term_ids, weights, kinds) for kinds in COSINES.values()]
+        for kinds in OVERLAPS.values():
+            shared, first, second = set_sizes(term_ids, term_counts, kinds)
+            fewer, more = torch.minimum(first, second), torch.maximum(first, second)
+            columns += [dice(shared, first, second), shared / fewer.clamp(min=1)]
+            columns += [shared.log1p(), fewer.log1p(), more.log1p()]
+        vectors, matches = self.similarities(self.bi_encoder, bi_input_ids, bi_attention_mask, language)
+        joint = matches.new_zeros(len(matches))
+        if cross and self.cross_encoder is not None:
+            states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
+            joint = self.cross_head(pool(states, attention_mask, self.config.pooling))[:, 0].float()
+        overlaps = torch.cat([torch.stack(columns, 1), matches], 1)
+        return {"language": language, "overlaps": overlaps, "vectors": vectors, "joint": joint}
+
+    def features(self, signals: dict[str, Tensor]) -> Tensor:
+        return torch.cat([signals["overlaps"], self.similarities.cosines(signals["vectors"], signals["language"])], 1)
+
+    def points(self, signals: dict[str, Tensor]) -> Tensor:
+        """Features standardised within their language, then the language."""
+        language = signals["language"]
+        standard = (self.features(signals) - self.feature_means[language]) / self.feature_deviations[language]
+        return torch.cat([standard, F.one_hot(language, self.config.num_languages) * self.config.language_weight], 1)
+
+    def kernel_inputs(self, points: Tensor) -> Tensor:
+        distances = torch.cdist(points.double(), self.landmarks.double()).square().float()
+        return torch.cat([(-distances / self.config.kernel_width).exp(), points], 1)
+
+    def members(self, signals: dict[str, Tensor]) -> Tensor:
+        points, language = self.points(signals), signals["language"]
+        weights = points.new_tensor([(self.config.free_weights or {}).get(name, 0.0) for name in FEATURES])
+        # Back on the scale of the first feature, so that scores without labels read as a cosine does.
+        free = self.feature_means[language, 0] + self.feature_deviations[language, 0] * (
+            points[:, : len(FEATURES)] @ weights
+        )
+        return torch.stack([free, self.kernel(self.kernel_inputs(points))[:, 0], signals["joint"]], 1)
+
+    def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
+        """Takes what `StackProcessor` gives."""
+        return self.output(self.blend(self.members(self.signals(**inputs))), labels)

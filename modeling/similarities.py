@@ -1,0 +1,55 @@
+"""What a frozen encoder says about a pair, at two depths: its word embeddings and its last layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .encoders import token_states
+
+DEPTHS = 2
+
+
+class EmbeddingSimilarities(nn.Module):
+    """Tokens count by their rarity in the pair's language. Pooled vectors are centred by language, then whitened."""
+
+    frequencies: Tensor
+    centres: Tensor
+    whitening: Tensor
+
+    def __init__(self, languages: int, config: Any) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.register_buffer("frequencies", torch.zeros(languages, config.vocab_size))
+        self.register_buffer("centres", torch.zeros(languages, DEPTHS, width))
+        self.register_buffer("whitening", torch.zeros(DEPTHS, width, width))
+
+    def count(self, input_ids: Tensor, attention_mask: Tensor, language: int) -> None:
+        for ids, mask in zip(input_ids.flatten(0, 1), attention_mask.flatten(0, 1), strict=True):
+            self.frequencies[language, ids[mask.bool()]] += 1  # once, however often the token occurs
+
+    def forward(
+        self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, language: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Pooled vectors, (batch, depths, 2, hidden), and how well tokens match across the pair, (batch, depths)."""
+        real = attention_mask.bool()
+        texts = self.frequencies.amax(1)[language, None, None]  # the first special token is in every text
+        weights = (((1 + texts) / (1 + self.frequencies[language[:, None, None], input_ids])).log() + 0.1) * real
+        weights = weights / weights.sum(-1, keepdim=True)
+        last = token_states(encoder, input_ids.flatten(0, 1), attention_mask.flatten(0, 1)).unflatten(0, (-1, 2))
+        words = encoder.get_input_embeddings()(input_ids)
+        vectors, matches = [], []
+        for states in (F.pad(words, (0, last.size(-1) - words.size(-1))).float(), last.float()):
+            vectors.append((states * weights[..., None]).sum(2))
+            first, second = F.normalize(states, dim=-1).unbind(1)
+            cosines = (first @ second.transpose(1, 2)).masked_fill(~(real[:, 0, :, None] & real[:, 1, None, :]), -1)
+            matches.append((torch.stack([cosines.amax(2), cosines.amax(1)], 1) * weights).sum((1, 2)) / 2)
+        return torch.stack(vectors, 1), torch.stack(matches, 1)
+
+    def cosines(self, vectors: Tensor, language: Tensor) -> Tensor:
+        """(batch, 2 x depths): the cosines of the centred vectors, then of the whitened ones."""
+        centred = vectors - self.centres[language][:, :, None]
+        whitened = torch.einsum("bdsh,dhk->bdsk", centred, self.whitening)
+        first, second = torch.cat([centred, whitened], 1).unbind(2)
+        return F.cosine_similarity(first, second, dim=-1)

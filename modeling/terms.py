@@ -1,0 +1,68 @@
+"""Overlap and TF-IDF cosine of two texts, from the terms of processing_terms.py."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .words import KINDS, STOP_WORD, WORD
+
+WORDS = (WORD, STOP_WORD)
+
+
+def _sums(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """The dot product of the two texts' `values` (batch, terms, 2) over some kinds of term, and their squared norms."""
+    first, second = (values * torch.isin(term_ids % KINDS, term_ids.new_tensor(kinds))[..., None]).unbind(-1)
+    return (first * second).sum(1), first.square().sum(1), second.square().sum(1)
+
+
+def set_sizes(term_ids: Tensor, term_counts: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """How many distinct terms are shared, in the first text, and in the second."""
+    return _sums(term_ids, (term_counts > 0).float(), kinds)
+
+
+def dice(shared: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    return 2 * shared / (first + second).clamp(min=1)
+
+
+def jaccard(shared: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    return shared / (first + second - shared).clamp(min=1)
+
+
+def cosine(term_ids: Tensor, weights: Tensor, kinds: Sequence[int]) -> Tensor:
+    dot, first, second = _sums(term_ids, weights, kinds)
+    return dot / (first * second).sqrt().clamp(min=1e-12)
+
+
+class TermFrequencies(nn.Module):
+    """In how many texts of each language a term occurs. A pair's language is the one that makes it likeliest."""
+
+    texts: Tensor
+    frequencies: Tensor
+
+    def __init__(self, languages: int, buckets: int) -> None:
+        super().__init__()
+        self.register_buffer("texts", torch.zeros(languages))
+        self.register_buffer("frequencies", torch.zeros(languages, buckets))
+
+    def _buckets(self, term_ids: Tensor) -> Tensor:
+        return term_ids // KINDS % self.frequencies.size(1)
+
+    def count(self, term_ids: Tensor, term_counts: Tensor, language: int) -> None:
+        self.texts[language] += 2 * len(term_ids)
+        self.frequencies[language].index_add_(
+            0, self._buckets(term_ids).flatten(), (term_counts > 0).sum(-1).flatten().float()
+        )
+
+    def language(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
+        shares = self.frequencies[:, self._buckets(term_ids)] / self.texts.clamp(min=1)[:, None, None]
+        return ((shares + 1e-4).log() * term_counts.any(-1)).sum(-1).argmax(0)
+
+    def rarity(self, term_ids: Tensor, language: Tensor) -> Tensor:
+        """(batch, terms, 1): 1 + log((1 + texts) / (1 + texts with the term))."""
+        frequencies = self.frequencies[language[:, None], self._buckets(term_ids)]
+        return ((1 + self.texts[language, None]) / (1 + frequencies)).log().clamp(min=0)[..., None] + 1
+
+    def tfidf(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
+        """(batch, terms, 2): (1 + log count) x rarity."""
+        return (term_counts.clamp(min=1).log() + 1) * (term_counts > 0) * self.rarity(term_ids, language)

@@ -1,0 +1,44 @@
+"""Splitting text of any script into words, and into hashed terms."""
+
+import unicodedata
+import zlib
+from collections.abc import Collection
+
+import numpy as np
+import regex
+
+LONGEST_TEXT = 10_000  # characters
+LONGEST_GRAM = 5
+WORD, STOP_WORD, KINDS = 0, 6, 8  # a term's kind is its id modulo KINDS; 1 to 5 are character n-grams
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_SPACED_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
+_WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&\p{{L}}]\p{{M}}*|{_SPACED_PART}+")
+# Joiners and other invisible marks, and Arabic's optional vowel signs and stretching.
+_OPTIONAL = regex.compile(r"[[\p{Cf}--\u200b]\u064b-\u0652\u0670\u0640]", regex.V1)
+
+
+def split_words(text: str) -> list[str]:
+    """Case-folded words with their vowel signs, without punctuation. In scripts without spaces, characters."""
+    return _WORD.findall(_OPTIONAL.sub("", unicodedata.normalize("NFKC", text)).casefold())
+
+
+def word_hash(word: str) -> int:
+    return zlib.crc32(word.encode())
+
+
+def term_ids(text: str, stop_words: Collection[str] = ()) -> np.ndarray:
+    """An id for each word and each character n-gram of `text`. Checkpoints hold tables that these ids index."""
+    text = text[:LONGEST_TEXT]
+    words = split_words(text)
+    parts = [np.array([word_hash(word) * KINDS + STOP_WORD * (word in stop_words) for word in words], np.uint64)]
+    spelled = " ".join(words or text.split())  # a text may be all symbols
+    codes = np.frombuffer((f" {spelled} " if spelled else "").encode("utf-32-le", "replace"), np.uint32).astype(
+        np.uint64
+    )
+    rolling = np.zeros(len(codes) + 1, np.uint64)
+    for size in range(1, LONGEST_GRAM + 1):
+        rolling = (rolling[:-1] + codes[size - 1 :]) * np.uint64(0x9E3779B97F4A7C15)
+        rolling ^= rolling >> np.uint64(29)
+        parts.append((rolling >> np.uint64(5)) * np.uint64(KINDS) + np.uint64(size))
+    return np.concatenate(parts).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Fitting the scorers of run_str.py."""

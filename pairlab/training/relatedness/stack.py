@@ -1,0 +1,132 @@
+"""Fitting the stack: counts and whitening from any text, the kernel on train, the blend on held-out scores."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import nnls
+from sklearn.linear_model import RidgeCV
+from torch import Tensor
+
+from modeling import StackConfig, StackModel, StackProcessor
+from modeling.backbones import encoder_config, load_encoder, load_tokenizer
+from modeling.modeling_stack import MEMBERS
+from modeling.sentence_encoder import stored_pooling
+from pairlab.training.arguments import RunArguments
+from pairlab.training.relatedness.arguments import SENTENCE_LENGTH, ScorerArguments, trained_method
+from pairlab.training.relatedness.encoders import warn_of_unspelled
+from pairlab.training.relatedness.scoring import Fitted, Rows, at_most, batches, by_language
+from pairlab.training.steps import input_length
+
+logger = logging.getLogger(__name__)
+
+FREE_WEIGHTS = {"rare grams": 0.65, "whitened words": 0.15, "whitened last": 0.1, "match last": 0.1}
+FEWEST_PAIRS = 30  # of a language, to tell the mean and deviation of a feature
+MOST_PAIRS = 30_000  # of each split, to fit on
+LANDMARKS = 1024
+PRIOR_PAIRS = 20  # the blend starts from equal weights, which count as so many pairs
+
+
+def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | None, train: Rows, rows: Rows) -> Fitted:
+    name, trust = str(args.bi_model_name_or_path), args.trust_remote_code
+    whole = stored_pooling(name) or trained_method(name, trust)  # else the last layers serve masked-word prediction
+    layers = args.bi_num_layers or (None if whole else max(1, encoder_config(name, trust).num_hidden_layers * 2 // 3))
+    encoder, tokenizer = load_encoder(name, layers, trust), load_tokenizer(name, trust)
+    warn_of_unspelled(tokenizer, rows, name)
+    groups = by_language(rows)
+    config = StackConfig(
+        bi_encoder_config=encoder.config,
+        cross_encoder_config=(cross.model.encoder if cross else encoder).config,
+        use_cross_encoder=cross is not None,
+        pooling=cross.model.config.pooling if cross else "mean",
+        num_languages=len(groups),
+        free_weights=FREE_WEIGHTS,
+        num_landmarks=min(LANDMARKS, len(train)) or 1,
+        language_weight=2.0 if len(by_language(train)) == len(groups) else 0.0,
+    )
+    length = input_length(args.max_seq_length or SENTENCE_LENGTH, name, trust)
+    joined = (cross.processor.tokenizer, cross.processor.max_length) if cross else (tokenizer, length)
+    model, processor = (
+        StackModel(config, encoder, cross and cross.model),
+        StackProcessor(joined[0], tokenizer, joined[1], length),
+    )
+    for language, group in enumerate(groups):
+        for batch in batches(processor, group):
+            model.terms.count(batch["term_ids"], batch["term_counts"], language)
+            model.similarities.count(batch["bi_input_ids"], batch["bi_attention_mask"], language)
+    return Fitted(model, processor, training, cross.results if cross else {}, cross.log if cross else [])
+
+
+def _fit_scaling(model: Any, signals: dict[str, Tensor]) -> None:
+    vectors, language = signals["vectors"], signals["language"]
+    members = [language == number for number in range(model.config.num_languages)]
+    members = [chosen if chosen.sum() >= FEWEST_PAIRS else torch.ones_like(chosen) for chosen in members]
+    model.similarities.centres.copy_(torch.stack([vectors[chosen].mean((0, 2)) for chosen in members]))
+    centred = (vectors - model.similarities.centres[language][:, :, None]).transpose(0, 1).flatten(1, 2).double()
+    values, axes = torch.linalg.eigh(centred.mT @ centred / centred.size(1))
+    # The fewer texts there are for each dimension, the less the small directions are blown up.
+    floor = values.mean(-1, keepdim=True).clamp(min=1e-12) * (0.1 + centred.size(2) / centred.size(1))
+    model.similarities.whitening.copy_(axes / (values + floor).sqrt()[:, None])
+    if len(language) < FEWEST_PAIRS:
+        logger.warning(f"With fewer than {FEWEST_PAIRS} pairs, the label-free score rests on character n-grams alone.")
+        model.config.free_weights = {"rare grams": 1.0}
+        return
+    features = model.features(signals)
+    model.feature_means.copy_(torch.stack([features[chosen].mean(0) for chosen in members]))
+    model.feature_deviations.copy_(torch.stack([features[chosen].std(0).clamp(min=1e-3) for chosen in members]))
+
+
+def _within_language(values: np.ndarray, rows: Rows) -> np.ndarray:
+    """`values` less the mean of their language: each language's scores are on a scale of their own."""
+    languages = np.unique([row.get("language", "") for row in rows], return_inverse=True)[1]
+    return values - np.stack([values[languages == one].mean(0) for one in range(languages.max() + 1)])[languages]
+
+
+def _set_layer(layer: torch.nn.Linear, weights: Any, bias: float) -> None:
+    layer.weight.copy_(torch.as_tensor(weights)[None])
+    layer.bias.fill_(bias)
+
+
+def _fit_kernel(model: Any, points: Tensor, train: Rows) -> None:
+    labels = np.array([row["label"] for row in train])
+    if not model.config.language_weight:
+        labels = _within_language(labels, train) + labels.mean()
+    model.landmarks.copy_(points[torch.randperm(len(points))[: model.config.num_landmarks]])
+    ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(model.kernel_inputs(points).double().cpu().numpy(), labels)
+    _set_layer(model.kernel, ridge.coef_, ridge.intercept_)
+
+
+def _fit_blend(model: Any, members: np.ndarray, validation: Rows) -> None:
+    """Least squares with no negative weight, drawn towards the mean of the trained members."""
+    prior = np.array([0, 0.5, 0.5] if model.config.use_cross_encoder else [0, 1.0, 0])
+    if len(validation) < 2:
+        return _set_layer(model.blend, prior, 0.0)
+    labels = np.array([row["label"] for row in validation])
+    pull = np.diag(np.sqrt(PRIOR_PAIRS) * members.std(0))
+    system = np.vstack([_within_language(members, validation), pull])
+    weights, _ = nnls(system, np.concatenate([_within_language(labels, validation), pull @ prior]))
+    weights = weights if weights.any() else prior
+    logger.info("Blend: " + ", ".join(f"{name} {weight:.2f}" for name, weight in zip(MEMBERS, weights, strict=True)))
+    return _set_layer(model.blend, weights, labels.mean() - members.mean(0) @ weights)
+
+
+@torch.no_grad()
+def fit_stack(fitted: Fitted, train: Rows, validation: Rows, unlabelled: Rows) -> None:
+    model = fitted.model
+    train, validation, unlabelled = (at_most(rows, MOST_PAIRS) for rows in (train, validation, unlabelled))
+    others = [*validation, *unlabelled]
+    parts = [
+        fitted.collect(lambda **batch: model.signals(**batch, cross=False), train),
+        fitted.collect(model.signals, others),
+    ]
+    signals = {name: torch.cat([part[name] for part in parts if part]) for name in parts[0] or parts[1]}
+    _fit_scaling(model, signals)
+    if train:
+        _fit_kernel(model, model.points(signals)[: len(train)], train)
+    members = model.members(signals)[len(train) :]
+    if train:
+        _fit_blend(model, members[: len(validation)].double().cpu().numpy(), validation)
+    else:
+        _set_layer(model.blend, [1.0, 0, 0], 0.0)
+    fitted.known = dict(zip((row["texts"] for row in others), model.blend(members)[:, 0].tolist(), strict=True))
