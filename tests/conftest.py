@@ -74,7 +74,15 @@ def methods(tiny, tmp_path_factory):
     reviews = corpus | {"test_file": SAMPLES / "reviews_en.csv"}
     crobi = {"model": "crobi", "bi_model_name_or_path": tiny.bert}
     guide = {"guide_model_name_or_path": tiny.roberta, "guide_cache_dir": folder, "threshold_quantile": 0.7}
+    counted = scores | {"model_name_or_path": None}
     return {
+        **{name: ("str", counted | {"model": name}) for name in ("lexical", "ngd", "bigram")},
+        **{name: ("str", scores | {"model": name}) for name in ("metric_mlp", "regressor")},
+        "lexical-dice": ("str", counted | {"model": "lexical", "measure": "dice", "drop_stop_words": True}),
+        "bi-tuned": ("str", scores | {"model": "bi"}),
+        "bi-frozen": ("str", scores | {"model": "bi", "frozen": True}),
+        "stack": ("str", scores | {"bi_model_name_or_path": tiny.bert}),
+        "stack-free": ("str", scores | {"train_file": None, "validation_file": None}),
         "crobi": ("glue_pairs", pairs | crobi),
         "crobi-scores": ("glue_pairs", scores | crobi),
         "cross": ("glue_pairs", pairs | {"model": "cross"}),

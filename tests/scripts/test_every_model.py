@@ -14,6 +14,9 @@ from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import ROOT, largest_difference, needs_gpu, python, read_json, results, weights
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
+TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack"]
+UNTRAINED = ["lexical", "lexical-dice", "ngd", "bigram", "bi-frozen", "stack-free"]
+CLASSIFIERS += TRAINED_SCORERS + UNTRAINED
 ENCODERS = ["weighted", "simcse", "tsdae"]
 TEXTS = ["A short one.", "房间很干净, and the staff were kind to us all week.", ""]
 
@@ -52,7 +55,8 @@ def test_a_run_folder_is_complete_and_holds_no_pickle(trained, method):
     folder = trained(method)
     record = read_json(folder / "run.json")
     assert (record["format_version"], record["method"]) == (1, method.partition("-")[0])
-    assert record["data"]["train"]["rows"] > 0 and np.isfinite(results(folder)["train_loss"])
+    assert all(about["rows"] > 0 for about in record["data"].values())
+    assert method in UNTRAINED or np.isfinite(results(folder)["train_loss"])
     assert record["method"] in (folder / "README.md").read_text("utf-8")
     assert not [path for path in folder.rglob("*") if path.suffix in (".bin", ".pt", ".pth", ".pkl")]
 
@@ -89,7 +93,7 @@ def test_run_folders_load_in_a_process_without_pairlab(trained, tmp_path):
         np.testing.assert_allclose(answers[folder], embeddings(folder), atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder", "lfcn"])
+@pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder", "lfcn", "regressor", "stack"])
 def test_lora_reloads_with_the_same_scores(train, tmp_path, method):
     assert_reloads(train(method, tmp_path, use_peft=True, learning_rate=1e-2))
 
@@ -105,9 +109,10 @@ def test_lora_changes_only_the_linear_layers_of_the_encoder(train, methods, tmp_
 @pytest.mark.parametrize(
     ("method", "flags"),
     [
-        *((method, {}) for method in ("cross-scores", "encoder", "crnn", *ENCODERS)),
+        *((method, {}) for method in ("cross-scores", "encoder", "crnn", "stack", *ENCODERS)),
         ("crobi", {"gradient_accumulation_steps": 2, "per_device_train_batch_size": 8}),
         ("crobi", {"use_peft": True}),
+        ("metric_mlp", {"per_device_train_batch_size": 16}),
         ("weighted", {"use_peft": True, "gradient_cache": 8}),
     ],
 )
@@ -145,7 +150,7 @@ def test_bf16_trains_on_a_cpu(train, trained, tmp_path, method):
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
-@pytest.mark.parametrize("method", CLASSIFIERS + ENCODERS)
+@pytest.mark.parametrize("method", [method for method in CLASSIFIERS + ENCODERS if method not in UNTRAINED])
 def test_mixed_precision_trains_on_a_gpu(train, tmp_path, method, precision):
     folder = train(method, tmp_path, use_cpu=False, **{precision: True})
     assert read_json(folder / "run.json")["hardware"] == torch.cuda.get_device_name()
