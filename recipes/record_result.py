@@ -1,6 +1,7 @@
 """Keep the settings and scores of a run as a small file, with no texts and no local paths."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ SETTINGS = (
     *("intermediate_tasks", "intermediate_epochs", "max_seq_length", "freeze_embeddings", "class_weights", "aeda"),
     *("num_train_epochs", "max_steps", "learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps"),
     *("temperature", "threshold", "threshold_quantile", "corpus_negatives", "hard_negatives", "augmentations"),
-    "weighting",
+    *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
+    *("extend_vocabulary", "max_train_samples"),
 )
+KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_)?spearman(_low|_high)?)/.*")
 
 
 def summarise(folder: Path) -> dict[str, Any]:
@@ -26,7 +29,7 @@ def summarise(folder: Path) -> dict[str, Any]:
         "rows": {split: about["rows"] for split, about in run["data"].items()},
         "stand_in": [split for split, about in run["data"].items() if not about.get("official_size", True)],
         "stages": [summarise(Path(stage["path"])) for stage in run["stages"]],
-        "results": {name: value and round(value, 5) for name, value in results.items() if "/" not in name},
+        "results": {name: value and round(value, 5) for name, value in results.items() if KEPT.fullmatch(name)},
     }
 
 

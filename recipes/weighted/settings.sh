@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the recipes of the weighted-contrast paper share.
+source "$(dirname "$0")/../common.sh"
+
+# settings TASK: sets the flags `backbone` (where a run starts), `shared`, `pretraining` and `finetuning`.
+settings() {
+  shared=(--task_name "$1")
+  case $PROFILE in
+    paper)
+      backbone=() # BERT and GTE for the language of the task
+      shared+=(--fp16 --max_seq_length 512 --per_device_train_batch_size 64 --learning_rate 1e-5 --num_train_epochs 100)
+      pretraining=(--gradient_cache 32)
+      finetuning=(--control false --early_stopping_patience 3)
+      ;;
+    small)
+      local minilm=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+      backbone=(--model_name_or_path "$minilm" --num_layers 4)
+      shared+=(--freeze_embeddings --max_seq_length 64 --per_device_train_batch_size 32 --learning_rate 2e-4)
+      pretraining=(--guide_model_name_or_path "$minilm" --threshold_quantile 0.5 --temperature 0.2
+        --corpus_negatives 0.25 --hard_negatives 0.25 --num_train_epochs 1 --max_eval_samples 128)
+      finetuning=(--control false --num_train_epochs 2)
+      case $1 in
+        food) # few but long texts
+          backbone=(--model_name_or_path "$minilm")
+          shared+=(--max_seq_length 128 --learning_rate 5e-5)
+          finetuning+=(--per_device_train_batch_size 16)
+          ;;
+        film) # skewed classes
+          pretraining+=(--max_train_samples 3000)
+          finetuning+=(--class_weights balanced)
+          ;;
+      esac
+      ;;
+  esac
+}
+
+# pretrain NAME FLAG... and classify NAME FLAG... use the settings of the last task.
+pretrain() { train "$1" run_contrastive_pretrain.py "${backbone[@]}" "${shared[@]}" "${pretraining[@]}" "${@:2}"; }
+classify() { train "$1" run_classification.py "${shared[@]}" "${finetuning[@]}" "${@:2}"; }
