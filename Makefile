@@ -3,6 +3,9 @@ BIN := .venv/bin
 SAMPLES := data_utils/samples
 SMALL := sentence-transformers/all-MiniLM-L6-v2
 
+# Packages are compiled when first used, which is quicker than at install if the bytecode is kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install quickstart test lint
 
 install: .venv/installed

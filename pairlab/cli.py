@@ -24,6 +24,8 @@ def _set_up_logging() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO if first_process else logging.ERROR)
+    # The Trainer reports on every run that it has copied token ids that only text generation reads.
+    logging.getLogger("transformers.trainer_utils").addFilter(lambda record: "PAD/BOS/EOS" not in record.getMessage())
 
 
 def run(main: Main, argv: Sequence[str] | None = None) -> None:
