@@ -1,4 +1,4 @@
-"""The stack: overlap, length and embedding features, a kernel regression on them, and a cross-encoder."""
+"""The stack: a kernel regression on overlaps, lengths and embeddings, learnt term weights, and a cross-encoder."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ FEATURES = (
     *(f"{measure} {name}" for name in OVERLAPS for measure in ("dice", "containment", "shared", "fewer", "more")),
     *(f"{measure} {depth}" for measure in ("match", "centred", "whitened") for depth in ("words", "last")),
 )
-MEMBERS = ("label_free", "features", "cross_encoder")
+MEMBERS = ("label_free", "features", "terms", "cross_encoder")
 
 
 class StackConfig(ScorerConfig):
@@ -46,7 +46,7 @@ class StackConfig(ScorerConfig):
 
 
 class StackModel(Classifier):
-    """`signals` does the costly work, `members` turns that into three scores, and `blend` weighs them."""
+    """`signals` does the costly work, `members` turns that into four scores, and `blend` weighs them."""
 
     config_class = StackConfig
 
@@ -63,11 +63,21 @@ class StackModel(Classifier):
         self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
         self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
         self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
+        learnt = languages if config.language_weight else 0  # a term's weight does not carry over to another language
+        self.register_buffer("term_weights", torch.zeros(learnt, config.buckets, 2))
         self.kernel = nn.Linear(config.num_landmarks + len(FEATURES) + languages, 1)
         self.blend = nn.Linear(len(MEMBERS), 1)
         self.post_init()
         if regressor:
             self.cross_head.load_state_dict(regressor.head.state_dict())
+
+    def term_score(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
+        """What the pair's words and n-grams add to the kernel's score."""
+        if not len(self.term_weights):
+            return self.term_weights.new_zeros(len(term_ids))
+        language = self.terms.language(term_ids, term_counts)
+        weights = self.term_weights[language[:, None], self.terms.buckets(term_ids)]
+        return (self.terms.presence(term_ids, term_counts, language) * weights).sum((1, 2))
 
     def signals(
         self,
@@ -95,7 +105,8 @@ class StackModel(Classifier):
             states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
             joint = self.cross_head(pool(states, attention_mask, self.config.pooling))[:, 0].float()
         overlaps = torch.cat([torch.stack(columns, 1), matches], 1)
-        return {"language": language, "overlaps": overlaps, "vectors": vectors, "joint": joint}
+        terms = self.term_score(term_ids, term_counts)
+        return {"language": language, "overlaps": overlaps, "vectors": vectors, "terms": terms, "joint": joint}
 
     def features(self, signals: dict[str, Tensor]) -> Tensor:
         return torch.cat([signals["overlaps"], self.similarities.cosines(signals["vectors"], signals["language"])], 1)
@@ -117,7 +128,7 @@ class StackModel(Classifier):
         free = self.feature_means[language, 0] + self.feature_deviations[language, 0] * (
             points[:, : len(FEATURES)] @ weights
         )
-        return torch.stack([free, self.kernel(self.kernel_inputs(points))[:, 0], signals["joint"]], 1)
+        return torch.stack([free, self.kernel(self.kernel_inputs(points))[:, 0], signals["terms"], signals["joint"]], 1)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
         """Takes what `StackProcessor` gives."""

@@ -4,15 +4,20 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .words import KINDS, STOP_WORD, WORD
 
 WORDS = (WORD, STOP_WORD)
 
 
+def _of_kinds(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> Tensor:
+    return values * torch.isin(term_ids % KINDS, term_ids.new_tensor(kinds))[..., None]
+
+
 def _sums(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
     """The dot product of the two texts' `values` (batch, terms, 2) over some kinds of term, and their squared norms."""
-    first, second = (values * torch.isin(term_ids % KINDS, term_ids.new_tensor(kinds))[..., None]).unbind(-1)
+    first, second = _of_kinds(term_ids, values, kinds).unbind(-1)
     return (first * second).sum(1), first.square().sum(1), second.square().sum(1)
 
 
@@ -45,24 +50,31 @@ class TermFrequencies(nn.Module):
         self.register_buffer("texts", torch.zeros(languages))
         self.register_buffer("frequencies", torch.zeros(languages, buckets))
 
-    def _buckets(self, term_ids: Tensor) -> Tensor:
+    def buckets(self, term_ids: Tensor) -> Tensor:
         return term_ids // KINDS % self.frequencies.size(1)
 
     def count(self, term_ids: Tensor, term_counts: Tensor, language: int) -> None:
         self.texts[language] += 2 * len(term_ids)
         self.frequencies[language].index_add_(
-            0, self._buckets(term_ids).flatten(), (term_counts > 0).sum(-1).flatten().float()
+            0, self.buckets(term_ids).flatten(), (term_counts > 0).sum(-1).flatten().float()
         )
 
     def language(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
-        shares = self.frequencies[:, self._buckets(term_ids)] / self.texts.clamp(min=1)[:, None, None]
+        shares = self.frequencies[:, self.buckets(term_ids)] / self.texts.clamp(min=1)[:, None, None]
         return ((shares + 1e-4).log() * term_counts.any(-1)).sum(-1).argmax(0)
 
     def rarity(self, term_ids: Tensor, language: Tensor) -> Tensor:
         """(batch, terms, 1): 1 + log((1 + texts) / (1 + texts with the term))."""
-        frequencies = self.frequencies[language[:, None], self._buckets(term_ids)]
+        frequencies = self.frequencies[language[:, None], self.buckets(term_ids)]
         return ((1 + self.texts[language, None]) / (1 + frequencies)).log().clamp(min=0)[..., None] + 1
 
     def tfidf(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
         """(batch, terms, 2): (1 + log count) x rarity."""
         return (term_counts.clamp(min=1).log() + 1) * (term_counts > 0) * self.rarity(term_ids, language)
+
+    def presence(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
+        """(batch, terms, 2): how much of each term is in the pair, and how much of it in both texts."""
+        rare = (term_counts > 0) * self.rarity(term_ids, language)
+        groups = [F.normalize(_of_kinds(term_ids, rare, kinds), dim=1) for kinds in ((1, 2, 3), (4,), WORDS)]
+        sides = torch.stack(groups).sum(0)
+        return torch.stack([sides.sum(-1), 3 * sides.amin(-1)], -1)

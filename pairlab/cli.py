@@ -1,6 +1,7 @@
 """The `pairlab` command, and the way in which every script starts and fails."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,8 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
 
     _set_up_logging()
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
     try:
         main(sys.argv[1:] if argv is None else argv)
     except (DataError, CheckpointError, UsageError) as error:

@@ -76,7 +76,7 @@ def weights(folder):
 def largest_difference(first, second):
     ours, theirs = weights(first), weights(second)
     assert ours.keys() == theirs.keys()
-    return max((ours[name] - theirs[name]).abs().max().item() for name in ours)
+    return max((ours[name] - theirs[name]).abs().max().item() for name in ours if ours[name].numel())
 
 
 def gradients(model, batch, seed=0):

@@ -8,7 +8,9 @@ from tests.helpers import ROOT, SAMPLES, as_flags, python, results, run
 
 
 def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_path):
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "out", "build", "*.egg-info"))
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "out", "build", "*.egg-info")
+    )
     python("-m", "build", "--wheel", "--outdir", tmp_path, source, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}

@@ -158,6 +158,13 @@ def test_every_file_of_the_shared_task_is_read():
         assert all(all(row["texts"]) for rows in splits.values() for row in rows)
 
 
+def test_the_stack_learns_which_words_matter(train, tmp_path):
+    rows = [("text1", "text2", "score"), *((a, b, int("hotel" in a + b)) for a, b, _ in overlapping(0, 400))]
+    flags = NO_FILES | {"train_file": write_csv(tmp_path / "a.csv", rows), "max_train_samples": None}
+    folder = train("stack", tmp_path / "out", **flags, cross_encoder=False, model_name_or_path=None)
+    assert results(folder)["eval_pearson"] > 0.9 > 0.5 > results(folder)["eval_lexical_spearman"]
+
+
 def test_folds_predict_each_pair_without_its_score(train, own, tmp_path):
     rng = random.Random(0)
     noise = write_csv(

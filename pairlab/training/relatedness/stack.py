@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.optimize import nnls
-from sklearn.linear_model import RidgeCV
+from scipy.sparse import coo_array, vstack
+from sklearn.linear_model import Ridge, RidgeCV
 from torch import Tensor
 
 from modeling import StackConfig, StackModel, StackProcessor
 from modeling.backbones import encoder_config, load_encoder, load_tokenizer
 from modeling.modeling_stack import MEMBERS
+from modeling.processing_terms import TermProcessor
 from modeling.sentence_encoder import stored_pooling
 from pairlab.training.arguments import RunArguments
 from pairlab.training.relatedness.arguments import SENTENCE_LENGTH, ScorerArguments, trained_method
@@ -25,6 +27,7 @@ FREE_WEIGHTS = {"rare grams": 0.65, "whitened words": 0.15, "whitened last": 0.1
 FEWEST_PAIRS = 30  # of a language, to tell the mean and deviation of a feature
 MOST_PAIRS = 30_000  # of each split, to fit on
 LANDMARKS = 1024
+TERM_PENALTY = 15.0
 PRIOR_PAIRS = 20  # the blend starts from equal weights, which count as so many pairs
 
 
@@ -88,18 +91,37 @@ def _set_layer(layer: torch.nn.Linear, weights: Any, bias: float) -> None:
     layer.bias.fill_(bias)
 
 
-def _fit_kernel(model: Any, points: Tensor, train: Rows) -> None:
+def _fit_kernel(model: Any, points: Tensor, train: Rows) -> np.ndarray:
+    """Returns what the kernel leaves unexplained of each score."""
     labels = np.array([row["label"] for row in train])
     if not model.config.language_weight:
         labels = _within_language(labels, train) + labels.mean()
     model.landmarks.copy_(points[torch.randperm(len(points))[: model.config.num_landmarks]])
-    ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(model.kernel_inputs(points).double().cpu().numpy(), labels)
+    inputs = model.kernel_inputs(points).double().cpu().numpy()
+    ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(inputs, labels)
     _set_layer(model.kernel, ridge.coef_, ridge.intercept_)
+    return labels - ridge.predict(inputs)
+
+
+def _fit_term_weights(model: Any, train: Rows, residuals: np.ndarray) -> None:
+    """Ridge regression on the sparse `presence` of terms. Its columns are the places in `term_weights`."""
+    weights, parts = model.term_weights.view(-1), []
+    for batch in batches(TermProcessor(), train):
+        language = model.terms.language(**batch.to(weights.device))
+        presence = model.terms.presence(**batch, language=language)
+        row, term, side = presence.nonzero().T
+        column = (language[row] * model.config.buckets + model.terms.buckets(batch["term_ids"][row, term])) * 2 + side
+        values, *places = (part.cpu().numpy() for part in (presence[row, term, side].double(), row, column))
+        parts.append(coo_array((values, places), (len(language), len(weights))))
+    matrix = vstack(parts, "csr")
+    if len(used := np.unique(matrix.indices)):
+        ridge = Ridge(TERM_PENALTY, fit_intercept=False, solver="sparse_cg").fit(matrix[:, used], residuals)
+        weights[used] = weights.new_tensor(ridge.coef_)
 
 
 def _fit_blend(model: Any, members: np.ndarray, validation: Rows) -> None:
     """Least squares with no negative weight, drawn towards the mean of the trained members."""
-    prior = np.array([0, 0.5, 0.5] if model.config.use_cross_encoder else [0, 1.0, 0])
+    prior = np.array([0, 0.5, 0.5, 0.5] if model.config.use_cross_encoder else [0, 1.0, 1.0, 0])
     if len(validation) < 2:
         return _set_layer(model.blend, prior, 0.0)
     labels = np.array([row["label"] for row in validation])
@@ -123,10 +145,14 @@ def fit_stack(fitted: Fitted, train: Rows, validation: Rows, unlabelled: Rows) -
     signals = {name: torch.cat([part[name] for part in parts if part]) for name in parts[0] or parts[1]}
     _fit_scaling(model, signals)
     if train:
-        _fit_kernel(model, model.points(signals)[: len(train)], train)
+        residuals = _fit_kernel(model, model.points(signals)[: len(train)], train)
+        if len(model.term_weights):
+            _fit_term_weights(model, train, residuals)
+            scores = [model.term_score(**batch.to(model.device)) for batch in batches(TermProcessor(), others)]
+            signals["terms"] = torch.cat([signals["terms"][: len(train)], *scores])
     members = model.members(signals)[len(train) :]
     if train:
         _fit_blend(model, members[: len(validation)].double().cpu().numpy(), validation)
     else:
-        _set_layer(model.blend, [1.0, 0, 0], 0.0)
+        _set_layer(model.blend, [1.0, 0, 0, 0], 0.0)
     fitted.known = dict(zip((row["texts"] for row in others), model.blend(members)[:, 0].tolist(), strict=True))
