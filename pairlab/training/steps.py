@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
+import numpy as np
 from accelerate import DistributedType
 from safetensors import SafetensorError
 from transformers import PreTrainedModel
@@ -104,10 +105,13 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
 
 
 def logged_statistics(trainer: PairlabTrainer, kept_step: int) -> dict[str, float]:
-    """The model's last logged statistics from training, and from validation, up to the step whose weights are kept."""
-    results: dict[str, float] = {}
-    for entry in (entry for entry in trainer.state.log_history if entry["step"] <= kept_step):
-        results |= {f"train_{name}": entry[name] for name in STATISTICS if name in entry}
+    """The model's statistics: their means over training, and their values on validation at the step that is kept."""
+    log, results = trainer.state.log_history, {}
+    for name in STATISTICS:
+        if entries := [entry for entry in log if name in entry]:
+            spans = np.diff([0, *(entry["step"] for entry in entries)]).clip(min=1)
+            results[f"train_{name}"] = float(np.average([entry[name] for entry in entries], weights=spans))
+    for entry in (entry for entry in log if entry["step"] <= kept_step):
         results |= {f"eval_{name}": entry[f"eval_{name}"] for name in ("loss", *STATISTICS) if f"eval_{name}" in entry}
     return results
 

@@ -20,14 +20,17 @@ settings() {
         --corpus_negatives 0.25 --hard_negatives 0.25 --num_train_epochs 1 --max_eval_samples 128)
       finetuning=(--control false --num_train_epochs 2)
       case $1 in
-        food) # few but long texts
-          backbone=(--model_name_or_path "$minilm")
-          shared+=(--max_seq_length 128 --learning_rate 5e-5)
-          finetuning+=(--per_device_train_batch_size 16)
+        food) # so few texts that two cores can afford the paper's encoder
+          backbone=(--model_name_or_path google-bert/bert-base-chinese)
+          shared+=(--learning_rate 5e-5)
+          pretraining+=(--max_train_samples 320 --learning_rate 3e-5 --eval_strategy no)
+          finetuning+=(--max_seq_length 128 --per_device_train_batch_size 16 --num_train_epochs 1 --eval_strategy no)
           ;;
-        film) # skewed classes
-          pretraining+=(--max_train_samples 3000)
-          finetuning+=(--class_weights balanced)
+        film) # hard, and skewed: fully balanced weights call too many reviews very_bad
+          backbone=(--model_name_or_path "$minilm")
+          shared+=(--learning_rate 7e-5)
+          pretraining+=(--max_train_samples 640 --learning_rate 3e-5 --eval_strategy no)
+          finetuning+=(--class_weights very_bad=3 poor=1.4 --num_train_epochs 1 --eval_strategy no)
           ;;
       esac
       ;;

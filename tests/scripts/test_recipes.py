@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
+from recipes import results_page
 from tests.helpers import ROOT
 
 RECIPES = sorted(path for path in ROOT.glob("recipes/*/*.sh") if path.name != "settings.sh")
@@ -37,3 +38,9 @@ def test_every_command_of_a_recipe_parses(recipe, profile, monkeypatch):
 @pytest.mark.parametrize(("name", "kind"), [("ddp", "MULTI_GPU"), ("multi_node", "MULTI_GPU"), ("fsdp", "FSDP")])
 def test_accelerate_reads_its_configs(name, kind):
     assert load_config_from_file(str(ROOT / f"recipes/accelerate/{name}.yaml")).distributed_type == kind
+
+
+def test_the_results_page_agrees_with_the_result_files():
+    page = results_page.PAGE.read_text("utf-8")
+    assert results_page.filled(page) == page
+    assert results_page.filled(page.replace("| test F1 |", "| changed |")) == page
