@@ -48,7 +48,7 @@ class ProcessorPipeline(TextClassificationPipeline):
 
     def get_iterator(self, *args: Any, **kwargs: Any) -> Any:
         """Batches hold texts here, but transformers asks a tokenizer how to pad them, and some scorers have none."""
-        self.tokenizer: Any = SimpleNamespace(pad_token_id=0, padding_side="right")
+        self.tokenizer: Any = SimpleNamespace(pad_token_id=0, padding_side="right", model_input_names=[])
         try:
             return super().get_iterator(*args, **kwargs)
         finally:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import yaml
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
 from pairlab.training.errors import UsageError
 
@@ -57,6 +58,9 @@ def parse_arguments(
 
     parser = _Parser(kinds, description=description, allow_abbrev=False, usage="%(prog)s [--config FILE] [flags]")
     parser.add_argument("--config", help="A YAML or JSON file of flags; those on the command line override it.")
+    for action in parser._actions:
+        if action.type is string_to_bool:  # also where the default is None, a bare flag means true
+            action.nargs, action.const = "?", True
     given, _ = parser.parse_known_args([flag for flag in flags if flag not in ("-h", "--help")])
     parser.set_defaults(**defaults(given))
     values, unknown = parser.parse_known_args(flags)

@@ -4,7 +4,7 @@ import shutil
 import zipfile
 
 import pairlab
-from tests.helpers import ROOT, SAMPLES, as_flags, python, results, run
+from tests.helpers import ROOT, SAMPLES, as_flags, python, run
 
 
 def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_path):
@@ -27,9 +27,13 @@ def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_p
 
 
 def test_a_real_encoder_learns_and_reloads(tmp_path):
-    flags = {"train_file": SAMPLES / "reviews_en.csv", "validation_fraction": 0.3, "per_device_train_batch_size": 8}
+    flags = {"train_file": SAMPLES / "reviews_en.csv", "validation_fraction": 0, "per_device_train_batch_size": 8}
     name = "sentence-transformers/all-MiniLM-L6-v2"
     run("classification", tmp_path, model_name_or_path=name, learning_rate=1e-4, num_train_epochs=4, **flags)
-    assert results(tmp_path)["eval_accuracy"] > 0.7
-    answers = pairlab.load(tmp_path).predict(["Wonderful, I love it.", "Terrible. It broke at once."])
-    assert [answer["prediction"] for answer in answers] == ["positive", "negative"]
+    unseen = {
+        "positive": ["Wonderful, I love it.", "Excellent quality.", "A delightful meal.", "Great, I recommend it."],
+        "negative": ["Terrible. It broke at once.", "Awful service.", "A waste of money.", "Dirty and rude."],
+    }
+    predictor = pairlab.load(tmp_path)
+    for label, texts in unseen.items():
+        assert [answer["prediction"] for answer in predictor.predict(texts)] == [label] * 4
