@@ -21,6 +21,7 @@ quickstart: install
 		--train_file $(SAMPLES)/pairs_train.csv --validation_file $(SAMPLES)/pairs_validation.csv \
 		--test_file $(SAMPLES)/pairs_test.csv --learning_rate 1e-4 --num_train_epochs 8 --output_dir out/quickstart
 	$(BIN)/python recipes/score_examples.py out/quickstart
+	@echo "A model that has seen only 280 pairs is often wrong. For a useful one, train on a task or on your own file."
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
