@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from data_utils.errors import DataError
@@ -94,7 +95,7 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
     try:
         splits = datasets.load_dataset(*path)
     except Exception as error:  # the Hub client and the format readers raise many unrelated types
-        reason = (str(error).strip().splitlines() or [""])[0][:120]
+        reason = shorten(str(error), 120, placeholder=" ...")
         raise DataError(
             f"Cannot load {' '.join(path)} from the Hub ({type(error).__name__}: {reason}). Check the name and the "
             "connection, or download the files and give --data_dir or --train_file."
