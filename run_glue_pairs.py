@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from transformers import set_seed
 
@@ -19,6 +20,7 @@ from pairlab.training.heads import Targets
 from pairlab.training.pair_models import PairModelArguments, build_pair_model, resolve_models
 from pairlab.training.parsing import parse_arguments
 from pairlab.training.run_folder import Run, open_run, parent_run
+from pairlab.training.smart import SmartArguments, SmartTrainer
 from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger("pairlab")
@@ -26,14 +28,14 @@ logger = logging.getLogger("pairlab")
 PAPER_SETTINGS = {"learning_rate": 2e-5, "per_device_train_batch_size": 16, "num_train_epochs": 10.0}
 
 
-def train_task(run: Run, model_args: PairModelArguments, data: Data, reset_output: bool) -> None:
+def train_task(run: Run, model_args: PairModelArguments, smart: SmartArguments, data: Data, reset_output: bool) -> None:
     """Train on one task if it has training rows, evaluate, and finish its run folder."""
     args, train_rows = run.args, data.splits.get("train", [])
     set_seed(args.seed)
     targets = Targets.of(data.label_names, data.positive_label, train_rows)
     model, processor = build_pair_model(model_args, targets, bool(train_rows), reset_output)
     model, to_save = steps.prepare_model(model, args)
-    trainer = PairlabTrainer(
+    trainer = (partial(SmartTrainer, smart=smart) if smart.smart and train_rows else PairlabTrainer)(
         model=model,
         args=args,
         train_dataset=train_rows,
@@ -64,8 +66,9 @@ def load_stage(stage: Stage, data_args: DataArguments) -> tuple[DataArguments, D
 
 
 def main(argv: Sequence[str]) -> None:
-    kinds = (PairModelArguments, DataArguments, ChainArguments, RunArguments)
-    model_args, data_args, chain_args, args = parse_arguments(kinds, argv, __doc__, lambda _: PAPER_SETTINGS)
+    kinds = (PairModelArguments, DataArguments, ChainArguments, SmartArguments, RunArguments)
+    model_args, data_args, chain_args, smart, args = parse_arguments(kinds, argv, __doc__, lambda _: PAPER_SETTINGS)
+    smart.check(args)
 
     # Read all data and find all models first, so that a mistake shows at once and not after the first stage.
     stages = chain_args.stages(args)
@@ -81,18 +84,18 @@ def main(argv: Sequence[str]) -> None:
     for number, (stage, (_, stage_data)) in enumerate(zip(stages, stage_inputs, strict=True), 1):
         described[f"stage {number} ({stage.task}) train"] = stage_data.describe()["train"]
     task = data.task.name if data.task else data_args.dataset_name
-    with open_run(args, (model_args, data_args, chain_args), method, task, described, parent) as run:
+    with open_run(args, (model_args, data_args, chain_args, smart), method, task, described, parent) as run:
         if not run.finished:
             for stage, (stage_args, stage_data) in zip(stages, stage_inputs, strict=True):
                 logger.info(f"Intermediate task: {stage.task}")
-                groups = (model_args, stage_args)
+                groups = (model_args, stage_args, smart)
                 with open_run(stage.training, groups, method, stage.task, stage_data.describe(), parent) as stage_run:
                     if not stage_run.finished:
-                        train_task(stage_run, model_args, stage_data, reset_output=stage is not stages[0])
+                        train_task(stage_run, model_args, smart, stage_data, reset_output=stage is not stages[0])
                 model_args = replace(model_args, model_name_or_path=str(stage_run.folder), bi_model_name_or_path=None)
                 parent = parent_run(model_args.model_name_or_path)
                 run.record["stages"].append(parent)
-            train_task(run, model_args, data, reset_output=bool(stages))
+            train_task(run, model_args, smart, data, reset_output=bool(stages))
         run.print_results()
 
 

@@ -16,7 +16,7 @@ from transformers.trainer_utils import IntervalStrategy
 from modeling.backbones import ENCODER_FOLDER, encoder_config, longest_input
 from modeling.sentence_encoder import save_sentence_encoder
 from modeling.unpadded import use_unpadded_layers
-from pairlab.evaluation.records import write_json
+from pairlab.evaluation.records import LOG_FILE, write_json
 from pairlab.evaluation.summary import STATISTICS
 from pairlab.runtime import peak_memory
 from pairlab.training.arguments import RunArguments
@@ -62,7 +62,7 @@ def token_counts(processor: Any, rows: Sequence[Mapping[str, Any]]) -> list[int]
     return counts
 
 
-def _is_sharded(args: RunArguments) -> bool:
+def is_sharded(args: RunArguments) -> bool:
     sharded = (DistributedType.FSDP, DistributedType.DEEPSPEED)
     return bool(args.fsdp) or args.distributed_state.distributed_type in sharded
 
@@ -71,7 +71,7 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
     """The model to train, and the one to save: the same object, unless training spreads its weights over processes."""
     if args.activation_checkpointing and not model.supports_gradient_checkpointing:
         raise UsageError(f"{type(model).__name__} has no activation checkpointing. Leave out that flag.")
-    if _is_sharded(args) and model.config.model_type == "pairlab-tsdae":
+    if is_sharded(args) and model.config.model_type == "pairlab-tsdae":
         raise UsageError("tsdae's decoder needs the encoder's layers whole. Use DDP in place of FSDP or DeepSpeed.")
     if args.freeze_embeddings:
         for child in model.children():
@@ -80,7 +80,7 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
     if args.fast_path and args.device.type == "cpu" and not args.torch_compile:
         use_unpadded_layers(model)
     trained = add_lora(model, args) if args.use_peft else model
-    return trained, copy.deepcopy(trained) if _is_sharded(args) else trained
+    return trained, copy.deepcopy(trained) if is_sharded(args) else trained
 
 
 def train(trainer: PairlabTrainer) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def logged_statistics(trainer: PairlabTrainer, kept_step: int) -> dict[str, floa
 
 def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
     """The second model of `prepare_model`, holding the trained weights, with LoRA merged in."""
-    if _is_sharded(trainer.args):
+    if is_sharded(trainer.args):
         weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
         if trainer.args.should_save:
             model.load_state_dict(weights)
@@ -133,7 +133,7 @@ def save_model(run: Run, model: Any, processor: Any, log: list[dict[str, Any]], 
         processor.save_pretrained(run.folder)
         if with_encoder:
             save_sentence_encoder(model.encoder, processor, model.config.pooling, run.folder / ENCODER_FOLDER)
-        write_json(run.folder / "training_log.json", log)
+        write_json(run.folder / LOG_FILE, log)
     except (OSError, SafetensorError) as error:
         raise TrainingError(
             f"Cannot write the model to {run.folder}: {error}. Free some disk space, and run the same command again."

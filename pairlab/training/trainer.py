@@ -82,7 +82,13 @@ class PairlabTrainer(Trainer):
         loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
         for name, value in outputs.get("statistics", {}).items():
             self.statistics[f"eval_{name}" if return_outputs else name].append(value.mean().item())
-        return (loss, outputs) if return_outputs else loss * (_rows_in(inputs) / self.mean_batch_rows)
+        if return_outputs:
+            return loss, outputs
+        return sum(self.extra_losses(inputs, outputs.get("logits")), loss) * (_rows_in(inputs) / self.mean_batch_rows)
+
+    def extra_losses(self, inputs: Any, logits: torch.Tensor) -> Sequence[torch.Tensor]:
+        """Terms that need further passes through the model, and so cannot live in its `forward`."""
+        return ()
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         """Adds the means of the `statistics` that the model has returned since the last such entry."""

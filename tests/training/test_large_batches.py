@@ -12,7 +12,7 @@ from modeling.backbones import load_tokenizer
 from pairlab.evaluation.records import read_predictions
 from tests.helpers import PLAIN_SGD, ROOT, largest_difference, python, read_json, results, run
 
-CASES = ("crobi", "cross", "weighted", "simcse", "tsdae")
+CASES = ("crobi", "cross", "smart", "weighted", "simcse", "tsdae")
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,9 @@ def cases(tiny, methods, tmp_path_factory):
         "weighted": {"noise_negatives": False, "temperature": 0.5, "corpus_negatives": 1.5},
         "simcse": {"max_train_samples": 16, "num_train_epochs": 2, "temperature": 0.5},
     }
+    # Without dropout only the smoothness term is random, and at this step size it weighs next to nothing.
+    own["smart"] = {"smart": True, "smart_noise": 1e-7, "smart_step_size": 1e-7}
+    methods = methods | {"smart": methods["cross"]}
     return {name: (methods[name][0], methods[name][1] | shared | own.get(name, {})) for name in CASES}
 
 
@@ -60,7 +63,7 @@ def two_processes(cases, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["crobi", "cross", "tsdae"])
+@pytest.mark.parametrize("name", ["crobi", "cross", "smart", "tsdae"])
 @pytest.mark.parametrize("rows", [48, 42])
 def test_accumulation(cases, tmp_path, name, rows):
     large = run_case(cases, name, tmp_path / "large", max_train_samples=rows)
