@@ -60,6 +60,10 @@ def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     tokenizer.padding_side = "right"
+    one_type = getattr(load_config(name, trust_remote_code), "type_vocab_size", None) == 1
+    if one_type and "token_type_ids" in tokenizer.model_input_names:  # a model without segments, as BORT is
+        names = [one for one in tokenizer.model_input_names if one != "token_type_ids"]
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
     return checked_tokenizer(tokenizer, name)
 
 
