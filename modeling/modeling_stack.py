@@ -10,25 +10,34 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import BACKBONE
 from .classifier import Classifier
-from .encoders import own_encoder, pool, token_states
+from .encoders import embed, own_encoder, pool, token_states
 from .modeling_regressor import RegressorHead
 from .scorer import ScorerConfig
-from .similarities import EmbeddingSimilarities
+from .similarities import MEASURES, EmbeddingSimilarities
 from .terms import WORDS, TermFrequencies, cosine, dice, set_sizes
+from .words import GAPPED
 
+SHORT_GRAMS = (1, 2, 3, GAPPED)
 COSINES = {"tfidf 2-4": (2, 3, 4), "tfidf words": WORDS, **{f"tfidf {size}": (size,) for size in range(1, 6)}}
 OVERLAPS = {"words": WORDS, "3": (3,)}
 FEATURES = (
-    "rare grams",  # the cosine of 1- to 3-grams, each counted once and weighted by rarity^1.5
+    "rare grams",  # the cosine of the short grams, each counted once and weighted by rarity^1.5
+    "commonness",  # by that cosine, how like their language's other texts the two are
     *COSINES,
     *(f"{measure} {name}" for name in OVERLAPS for measure in ("dice", "containment", "shared", "fewer", "more")),
-    *(f"{measure} {depth}" for measure in ("match", "centred", "whitened") for depth in ("words", "last")),
+    *MEASURES,
+    *(f"{measure} {depth}" for measure in ("centred", "whitened") for depth in ("words", "last")),
 )
+FIRST_OF_ENCODER = FEATURES.index(MEASURES[0])
+OWN_SCALE = 0.1  # of a language's own linear terms: ridge regression then holds them closer to 0 than the shared ones
 MEMBERS = ("label_free", "features", "terms", "cross_encoder")
 
 
 class StackConfig(ScorerConfig):
-    """`free_weights` make the label-free score from standardised features. `language_weight` 0 ignores languages."""
+    """`free_weights` make the label-free score from standardised features. `language_weight` 0 ignores languages.
+
+    With `siamese`, the trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
+    """
 
     model_type = "pairlab-stack"
     sub_configs_defaults = {"cross_encoder_config": BACKBONE, "bi_encoder_config": BACKBONE}
@@ -36,12 +45,13 @@ class StackConfig(ScorerConfig):
     cross_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     bi_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     use_cross_encoder: bool = False
+    siamese: bool = False
     pooling: str = "mean"  # of the cross-encoder
     num_languages: int = 1
     buckets: int = 2**19
     free_weights: dict[str, float] | None = None
     num_landmarks: int = 1024
-    kernel_width: float = 40.0
+    kernel_width: float = 60.0
     language_weight: float = 0.0
 
 
@@ -57,19 +67,22 @@ class StackModel(Classifier):
         self.cross_encoder = None
         if config.use_cross_encoder:
             self.cross_encoder = own_encoder(config.cross_encoder_config, regressor and regressor.encoder)
-            self.cross_head = RegressorHead(self.cross_encoder.config.hidden_size)
+            self.cross_head = (
+                nn.Linear(1, 1) if config.siamese else RegressorHead(self.cross_encoder.config.hidden_size)
+            )
         self.terms = TermFrequencies(languages, config.buckets)
         self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config)
         self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
         self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
+        self.register_buffer("encoder_trust", torch.ones(languages))
         self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
         learnt = languages if config.language_weight else 0  # a term's weight does not carry over to another language
         self.register_buffer("term_weights", torch.zeros(learnt, config.buckets, 2))
-        self.kernel = nn.Linear(config.num_landmarks + len(FEATURES) + languages, 1)
+        self.kernel = nn.Linear(config.num_landmarks + (1 + learnt) * len(FEATURES) + languages, 1)
         self.blend = nn.Linear(len(MEMBERS), 1)
         self.post_init()
         if regressor:
-            self.cross_head.load_state_dict(regressor.head.state_dict())
+            self.cross_head.load_state_dict((regressor.classifier if config.siamese else regressor.head).state_dict())
 
     def term_score(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
         """What the pair's words and n-grams add to the kernel's score."""
@@ -81,7 +94,7 @@ class StackModel(Classifier):
 
     def signals(
         self,
-        input_ids: Tensor,  # (batch, pair length)
+        input_ids: Tensor,  # (batch, pair length); with siamese, as bi_input_ids
         attention_mask: Tensor,
         bi_input_ids: Tensor,  # (batch, 2, sentence length)
         bi_attention_mask: Tensor,
@@ -92,7 +105,8 @@ class StackModel(Classifier):
     ) -> dict[str, Tensor]:
         language = self.terms.language(term_ids, term_counts)
         weights = self.terms.tfidf(term_ids, term_counts, language)
-        columns = [cosine(term_ids, (term_counts > 0) * self.terms.rarity(term_ids, language) ** 1.5, (1, 2, 3))]
+        rare = (term_counts > 0) * self.terms.rarity(term_ids, language) ** 1.5
+        columns = [cosine(term_ids, rare, SHORT_GRAMS), self.terms.commonness(term_ids, rare, SHORT_GRAMS, language)]
         columns += [cosine(term_ids, weights, kinds) for kinds in COSINES.values()]
         for kinds in OVERLAPS.values():
             shared, first, second = set_sizes(term_ids, term_counts, kinds)
@@ -102,8 +116,13 @@ class StackModel(Classifier):
         vectors, matches = self.similarities(self.bi_encoder, bi_input_ids, bi_attention_mask, language)
         joint = matches.new_zeros(len(matches))
         if cross and self.cross_encoder is not None:
-            states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
-            joint = self.cross_head(pool(states, attention_mask, self.config.pooling))[:, 0].float()
+            if self.config.siamese:
+                pooled = embed(self.cross_encoder, input_ids, attention_mask, self.config.pooling)
+                pooled = F.cosine_similarity(*pooled.unbind(1))[:, None]
+            else:
+                states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
+                pooled = pool(states, attention_mask, self.config.pooling)
+            joint = self.cross_head(pooled)[:, 0].float()
         overlaps = torch.cat([torch.stack(columns, 1), matches], 1)
         terms = self.term_score(term_ids, term_counts)
         return {"language": language, "overlaps": overlaps, "vectors": vectors, "terms": terms, "joint": joint}
@@ -119,15 +138,24 @@ class StackModel(Classifier):
 
     def kernel_inputs(self, points: Tensor) -> Tensor:
         distances = torch.cdist(points.double(), self.landmarks.double()).square().float()
-        return torch.cat([(-distances / self.config.kernel_width).exp(), points], 1)
+        parts = [(-distances / self.config.kernel_width).exp(), points]
+        if self.config.language_weight:  # an encoder tells more in one language than in another, and so does length
+            own = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
+            parts.append(OWN_SCALE * own.flatten(1))
+        return torch.cat(parts, 1)
+
+    def free_parts(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """What the characters, and what the encoder, give to the label-free score."""
+        weights = points.new_tensor([(self.config.free_weights or {}).get(name, 0.0) for name in FEATURES])
+        weighted = points[:, : len(FEATURES)] * weights
+        return weighted[:, :FIRST_OF_ENCODER].sum(1), weighted[:, FIRST_OF_ENCODER:].sum(1)
 
     def members(self, signals: dict[str, Tensor]) -> Tensor:
         points, language = self.points(signals), signals["language"]
-        weights = points.new_tensor([(self.config.free_weights or {}).get(name, 0.0) for name in FEATURES])
-        # Back on the scale of the first feature, so that scores without labels read as a cosine does.
-        free = self.feature_means[language, 0] + self.feature_deviations[language, 0] * (
-            points[:, : len(FEATURES)] @ weights
-        )
+        characters, encoder = self.free_parts(points)
+        # Back on the scale of the first feature, so that scores without labels read roughly as a cosine does.
+        free = (characters + self.encoder_trust[language] * encoder) * self.feature_deviations[language, 0]
+        free = free + self.feature_means[language, 0]
         return torch.stack([free, self.kernel(self.kernel_inputs(points))[:, 0], signals["terms"], signals["joint"]], 1)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:

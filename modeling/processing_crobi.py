@@ -19,9 +19,12 @@ class CrobiProcessor(ProcessorMixin):
         # transformers cannot save one object under two names.
         super().__init__(tokenizer, copy.deepcopy(tokenizer) if bi_tokenizer is tokenizer else bi_tokenizer)
 
+    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
+        return encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         apart = encode_apart(self.bi_tokenizer, text, text_pair, self.bi_max_length, **kwargs)
-        joined = encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+        joined = self.encode_first(text, text_pair, **kwargs)
         return BatchEncoding({**joined, **{f"bi_{name}": values for name, values in apart.items()}})
 
     @classmethod

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchEncoding, ProcessorMixin
 
 from .processing_crobi import CrobiProcessor
-from .processing_text import BiEncoderProcessor, Texts
+from .processing_text import BiEncoderProcessor, Texts, encode_apart, encode_joined
 from .words import LONGEST_TEXT, split_words, term_ids, word_hash
 
 
@@ -74,5 +74,17 @@ class MetricProcessor(BiEncoderProcessor):
 
 
 class StackProcessor(CrobiProcessor):
+    """With `siamese`, the first tokenizer too reads each text alone, and `max_length` counts the tokens of one."""
+
+    def __init__(
+        self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35, siamese: bool = False
+    ) -> None:
+        self.siamese = siamese
+        super().__init__(tokenizer, bi_tokenizer, max_length, bi_max_length)
+
+    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
+        encode = encode_apart if self.siamese else encode_joined
+        return encode(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         return BatchEncoding({**super().__call__(text, text_pair, **kwargs), **encode_terms(text, text_pair)})

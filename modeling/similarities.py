@@ -9,6 +9,9 @@ from torch.nn import functional as F
 from .encoders import token_states
 
 DEPTHS = 2
+# How well the tokens of each text find a match in the other, how far the two texts differ in that, and the cosine of
+# unweighted means, which is what a sentence encoder was trained for.
+MEASURES = ("match words", "match gap words", "match last", "match gap last", "plain last")
 
 
 class EmbeddingSimilarities(nn.Module):
@@ -32,7 +35,7 @@ class EmbeddingSimilarities(nn.Module):
     def forward(
         self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, language: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Pooled vectors, (batch, depths, 2, hidden), and how well tokens match across the pair, (batch, depths)."""
+        """Pooled vectors, (batch, depths, 2, hidden), and the `MEASURES` of each pair."""
         real = attention_mask.bool()
         texts = self.frequencies.amax(1)[language, None, None]  # the first special token is in every text
         weights = (((1 + texts) / (1 + self.frequencies[language[:, None, None], input_ids])).log() + 0.1) * real
@@ -44,7 +47,9 @@ class EmbeddingSimilarities(nn.Module):
             vectors.append((states * weights[..., None]).sum(2))
             first, second = F.normalize(states, dim=-1).unbind(1)
             cosines = (first @ second.transpose(1, 2)).masked_fill(~(real[:, 0, :, None] & real[:, 1, None, :]), -1)
-            matches.append((torch.stack([cosines.amax(2), cosines.amax(1)], 1) * weights).sum((1, 2)) / 2)
+            one, other = (torch.stack([cosines.amax(2), cosines.amax(1)], 1) * weights).sum(2).unbind(1)
+            matches += [(one + other) / 2, (one - other).abs()]
+        matches.append(F.cosine_similarity(*(last.float() * real[..., None]).sum(2).unbind(1)))
         return torch.stack(vectors, 1), torch.stack(matches, 1)
 
     def cosines(self, vectors: Tensor, language: Tensor) -> Tensor:

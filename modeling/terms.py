@@ -72,6 +72,12 @@ class TermFrequencies(nn.Module):
         """(batch, terms, 2): (1 + log count) x rarity."""
         return (term_counts.clamp(min=1).log() + 1) * (term_counts > 0) * self.rarity(term_ids, language)
 
+    def commonness(self, term_ids: Tensor, weights: Tensor, kinds: Sequence[int], language: Tensor) -> Tensor:
+        """Up to a factor, the mean cosine of the two texts with any text of their language."""
+        weights = _of_kinds(term_ids, weights, kinds)
+        shares = self.frequencies[language[:, None], self.buckets(term_ids)] / self.texts[language, None].clamp(min=1)
+        return (F.normalize(weights, dim=1) * weights * shares[..., None]).sum((1, 2))
+
     def presence(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
         """(batch, terms, 2): how much of each term is in the pair, and how much of it in both texts."""
         rare = (term_counts > 0) * self.rarity(term_ids, language)

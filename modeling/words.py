@@ -9,7 +9,8 @@ import regex
 
 LONGEST_TEXT = 10_000  # characters
 LONGEST_GRAM = 5
-WORD, STOP_WORD, KINDS = 0, 6, 8  # a term's kind is its id modulo KINDS; 1 to 5 are character n-grams
+# A term's kind is its id modulo KINDS. 1 to 5 are character n-grams, and GAPPED is a trigram without its middle.
+WORD, STOP_WORD, GAPPED, KINDS = 0, 6, 7, 8
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _SPACED_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
@@ -27,6 +28,11 @@ def word_hash(word: str) -> int:
     return zlib.crc32(word.encode())
 
 
+def _mixed(hashes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    hashes = (hashes + codes) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes ^ (hashes >> np.uint64(29))
+
+
 def term_ids(text: str, stop_words: Collection[str] = ()) -> np.ndarray:
     """An id for each word and each character n-gram of `text`. Checkpoints hold tables that these ids index."""
     text = text[:LONGEST_TEXT]
@@ -36,9 +42,9 @@ def term_ids(text: str, stop_words: Collection[str] = ()) -> np.ndarray:
     codes = np.frombuffer((f" {spelled} " if spelled else "").encode("utf-32-le", "replace"), np.uint32).astype(
         np.uint64
     )
-    rolling = np.zeros(len(codes) + 1, np.uint64)
-    for size in range(1, LONGEST_GRAM + 1):
-        rolling = (rolling[:-1] + codes[size - 1 :]) * np.uint64(0x9E3779B97F4A7C15)
-        rolling ^= rolling >> np.uint64(29)
-        parts.append((rolling >> np.uint64(5)) * np.uint64(KINDS) + np.uint64(size))
+    grams = {1: _mixed(np.zeros_like(codes), codes)}
+    for size in range(2, LONGEST_GRAM + 1):
+        grams[size] = _mixed(grams[size - 1][:-1], codes[size - 1 :])
+    grams[GAPPED] = _mixed(~grams[1][:-2], codes[2:])
+    parts += [(hashes >> np.uint64(5)) * np.uint64(KINDS) + np.uint64(kind) for kind, hashes in grams.items()]
     return np.concatenate(parts).astype(np.int64)

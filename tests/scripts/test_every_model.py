@@ -14,7 +14,7 @@ from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import ROOT, largest_difference, needs_gpu, python, read_json, results, weights
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
-TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack"]
+TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
 UNTRAINED = ["lexical", "lexical-dice", "ngd", "bigram", "bi-frozen", "stack-free"]
 CLASSIFIERS += TRAINED_SCORERS + UNTRAINED
 ENCODERS = ["weighted", "simcse", "tsdae"]
@@ -27,11 +27,11 @@ def numbers(records):
     )
 
 
-def assert_reloads(folder):
+def assert_reloads(folder, batch_sizes=(1, 32)):
     """The saved model gives what the model in memory gave, also one row at a time and so without padding."""
     stored = read_predictions(folder, "test")
     assert numbers(stored).std(0).min() > 1e-5
-    for batch_size in (1, 32):
+    for batch_size in batch_sizes:
         again = pairlab.load(folder, "cpu").predict([record["texts"] for record in stored], batch_size)
         np.testing.assert_allclose(numbers(again), numbers(stored), atol=2e-5)
 
@@ -112,6 +112,8 @@ def test_lora_changes_only_the_linear_layers_of_the_encoder(train, methods, tmp_
         *((method, {}) for method in ("cross-scores", "encoder", "crnn", "stack", *ENCODERS)),
         ("crobi", {"gradient_accumulation_steps": 2, "per_device_train_batch_size": 8}),
         ("crobi", {"use_peft": True}),
+        ("crobi", {"smart": True}),
+        ("cross", {"smart": True, "use_peft": True}),
         ("metric_mlp", {"per_device_train_batch_size": 16}),
         ("weighted", {"use_peft": True, "gradient_cache": 8}),
     ],

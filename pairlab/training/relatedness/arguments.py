@@ -20,7 +20,7 @@ COUNTING = ("lexical", "ngd", "bigram")
 OWN_FLAGS = {
     **dict.fromkeys(("measure", "drop_stop_words"), ("lexical",)),
     **dict.fromkeys(("corpus_files", "max_vocabulary", "export_bigrams"), ("ngd", "bigram")),
-    **dict.fromkeys(("bi_model_name_or_path", "bi_num_layers", "cross_encoder"), ("stack",)),
+    **dict.fromkeys(("bi_model_name_or_path", "bi_num_layers", "cross_encoder", "siamese"), ("stack",)),
     **dict.fromkeys(("num_layers", "pooling", "max_seq_length"), ("bi", "metric_mlp", "regressor", "stack")),
     "frozen": ("bi",),
     "extend_vocabulary": ("regressor", "stack"),
@@ -36,8 +36,9 @@ class ScorerArguments(BackboneArguments):
         None, "The method: stack, or that of a given run folder."
     )
     bi_model_name_or_path: str | None = flag(None, "The stack's frozen encoder.")
-    bi_num_layers: int | None = flag(None, "Its first layers to use: all of a sentence encoder, else two thirds.")
+    bi_num_layers: int | None = flag(None, "Its first layers to use: all of a sentence encoder, else a third.")
     cross_encoder: bool | None = flag(None, "Train the stack's cross-encoder, where there are scores (true).")
+    siamese: bool | None = flag(None, "Tune a bi-encoder in that cross-encoder's place, which suits short training.")
     measure: Literal["tfidf", "dice", "jaccard"] | None = flag(None, "What lexical computes (tfidf).")
     drop_stop_words: bool | None = flag(None, "Leave stop words out of dice and jaccard.")
     corpus_files: list[str] | None = flag(None, "Plain text for ngd and bigram to count, beside the pairs' own.")
@@ -109,7 +110,9 @@ def resolve_scorer(args: ScorerArguments, track: str | None, labelled: bool) -> 
     frozen = SENTENCE_ENCODER if track not in ("b", "c") and (labelled or method != "stack") else MASKED_MODEL
     if method == "stack" and not reused:
         if labelled and args.cross_encoder is not False:
-            name, bi_name = name or MASKED_MODEL, bi_name or frozen
+            name, bi_name = name or (frozen if args.siamese else MASKED_MODEL), bi_name or frozen
+        elif args.siamese:
+            raise UsageError("--siamese tunes an encoder, which needs training scores and no --cross_encoder false.")
         elif name and bi_name:
             raise UsageError("This stack has no cross-encoder. Leave out --model_name_or_path.")
         else:

@@ -63,7 +63,7 @@ def build_scorer(args: ScorerArguments, train: Rows, rows: Rows) -> tuple[Any, A
         "regressor": (RegressorModel, TextProcessor, PAIR_LENGTH, "cls"),
         "stack": (RegressorModel, TextProcessor, PAIR_LENGTH, "mean"),
     }
-    kind, processor_kind, length, pooling = kinds[args.model]
+    kind, processor_kind, length, pooling = kinds["bi" if args.siamese else args.model]
     if args.model in ("bi", "regressor") and not args.frozen and trained_method(name, trust) == args.model:
         model, processor = load_checkpoint(name, trust)
         model.config.update({"score_range": None, "pooling": args.pooling or model.config.pooling})

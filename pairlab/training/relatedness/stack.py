@@ -23,7 +23,13 @@ from pairlab.training.steps import input_length
 
 logger = logging.getLogger(__name__)
 
-FREE_WEIGHTS = {"rare grams": 0.65, "whitened words": 0.15, "whitened last": 0.1, "match last": 0.1}
+FREE_WEIGHTS = {
+    "rare grams": 0.55,
+    "commonness": 0.06,
+    "whitened words": 0.22,
+    "whitened last": 0.15,
+    "match last": 0.15,
+}
 FEWEST_PAIRS = 30  # of a language, to tell the mean and deviation of a feature
 MOST_PAIRS = 30_000  # of each split, to fit on
 LANDMARKS = 1024
@@ -33,8 +39,8 @@ PRIOR_PAIRS = 20  # the blend starts from equal weights, which count as so many 
 
 def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | None, train: Rows, rows: Rows) -> Fitted:
     name, trust = str(args.bi_model_name_or_path), args.trust_remote_code
-    whole = stored_pooling(name) or trained_method(name, trust)  # else the last layers serve masked-word prediction
-    layers = args.bi_num_layers or (None if whole else max(1, encoder_config(name, trust).num_hidden_layers * 2 // 3))
+    whole = stored_pooling(name) or trained_method(name, trust)  # else its early layers tell the most
+    layers = args.bi_num_layers or (None if whole else max(1, encoder_config(name, trust).num_hidden_layers // 3))
     encoder, tokenizer = load_encoder(name, layers, trust), load_tokenizer(name, trust)
     warn_of_unspelled(tokenizer, rows, name)
     groups = by_language(rows)
@@ -42,6 +48,7 @@ def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | N
         bi_encoder_config=encoder.config,
         cross_encoder_config=(cross.model.encoder if cross else encoder).config,
         use_cross_encoder=cross is not None,
+        siamese=bool(args.siamese),
         pooling=cross.model.config.pooling if cross else "mean",
         num_languages=len(groups),
         free_weights=FREE_WEIGHTS,
@@ -52,7 +59,7 @@ def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | N
     joined = (cross.processor.tokenizer, cross.processor.max_length) if cross else (tokenizer, length)
     model, processor = (
         StackModel(config, encoder, cross and cross.model),
-        StackProcessor(joined[0], tokenizer, joined[1], length),
+        StackProcessor(joined[0], tokenizer, joined[1], length, config.siamese),
     )
     for language, group in enumerate(groups):
         for batch in batches(processor, group):
@@ -78,6 +85,10 @@ def _fit_scaling(model: Any, signals: dict[str, Tensor]) -> None:
     features = model.features(signals)
     model.feature_means.copy_(torch.stack([features[chosen].mean(0) for chosen in members]))
     model.feature_deviations.copy_(torch.stack([features[chosen].std(0).clamp(min=1e-3) for chosen in members]))
+    # An encoder that does not know a language disagrees with the characters in it, and is trusted less there.
+    parts = torch.stack(model.free_parts(model.points(signals)))
+    agreement = torch.stack([parts[:, chosen].corrcoef()[0, 1] for chosen in members])
+    model.encoder_trust.copy_(agreement.nan_to_num(0.0).clamp(min=0) ** 3)
 
 
 def _within_language(values: np.ndarray, rows: Rows) -> np.ndarray:
