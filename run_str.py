@@ -18,12 +18,12 @@ from data_utils.loading import Data
 from data_utils.relatedness import load_pairs
 from data_utils.rows import Row
 from data_utils.semrel import SCORED_ON_DEV
+from data_utils.submissions import semeval_submissions
 from data_utils.tables import file_fingerprint
 from modeling import WordProcessor, load_checkpoint
 from modeling.words import split_words
 from pairlab import cli
 from pairlab.evaluation.records import read_predictions, write_predictions, write_text
-from pairlab.evaluation.relatedness import semeval_submissions
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
 from pairlab.training.heads import Targets, rescale_scores

@@ -1,2 +1,4 @@
 class DataError(ValueError):
     """The data cannot be used as it is. The message names the file, row or column, and the remedy."""
+
+    pairlab_status = 2

@@ -1,5 +1,7 @@
-"""Files for GLUE's evaluation server."""
+"""Files for the evaluation servers of GLUE and SemEval."""
 
+import csv
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,3 +24,13 @@ def glue_submission(task: Task | None, predictions: Sequence[Mapping[str, Any]])
             value = task.labels.index(value)
         lines.append(f"{record['id'] if unlabelled else position}\t{value}")
     return {task.submission: "\n".join(lines) + "\n"}
+
+
+def semeval_submissions(predictions: Sequence[Mapping[str, Any]], track: str) -> dict[str, str]:
+    """The name and text of each language's file."""
+    files = {}
+    for language in dict.fromkeys(record["language"] for record in predictions):
+        rows = [(one["id"], f"{one['prediction']:.6f}") for one in predictions if one["language"] == language]
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([("PairID", "Pred_Score"), *rows])
+        files[f"pred_{language}_{track}.csv"] = text.getvalue()
+    return files

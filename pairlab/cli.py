@@ -14,6 +14,7 @@ COMMANDS = {
     "str": "score how related two texts are, with or without labels",
     "contrastive-pretrain": "pre-train an encoder on unlabelled text: weighted, simcse or tsdae",
     "classification": "train and evaluate a classifier of single texts: encoder, crnn or lfcn",
+    "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
 Main = Callable[[Sequence[str]], None]
 
@@ -31,23 +32,20 @@ def _set_up_logging() -> None:
 
 def run(main: Main, argv: Sequence[str] | None = None) -> None:
     """Call a script's `main`. A user's mistake ends with status 2 and one message."""
-    from data_utils.errors import DataError
-    from modeling import CheckpointError
-    from pairlab.runtime import tune_process
-    from pairlab.training.errors import Interrupted, TrainingError, UsageError
-
     _set_up_logging()
-    tune_process()
+    if "torch" in sys.modules:
+        from pairlab.runtime import tune_process
+
+        tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
     try:
         main(sys.argv[1:] if argv is None else argv)
-    except (DataError, CheckpointError, UsageError) as error:
-        _fail(f"error: {error}", 2)
-    except TrainingError as error:
-        _fail(f"error: {error}", 1)
-    except Interrupted as error:
-        _fail(str(error), 143)
+    except Exception as error:
+        # The layers share no base class, so each of our errors carries its status.
+        if (status := getattr(error, "pairlab_status", None)) is None:
+            raise
+        _fail(f"error: {error}" if status < 128 else str(error), status)
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command again to resume.", 130)
 

@@ -86,3 +86,32 @@ def gradients(model, batch, seed=0):
     loss = model(**batch).loss
     loss.backward()
     return loss.detach(), {name: one.grad.clone() for name, one in model.named_parameters() if one.grad is not None}
+
+
+def write_run(folder, answers, seed=1, task=None, method="cross", positive=None, split="test", **arguments):
+    """A run folder without a model. `answers` are records, or pairs of a label and probabilities or a score."""
+    records = []
+    for number, answer in enumerate(answers):
+        if not isinstance(answer, dict):
+            label, guess = answer
+            answer = {"id": str(number), "texts": [f"text {number}", "other"], "label": label, "prediction": guess}
+            if isinstance(guess, dict):
+                answer |= {"prediction": max(guess, key=guess.get), "probabilities": guess}
+        records.append(answer)
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {
+        "run.json": {"format_version": 1, "method": method, "task": task, "seed": seed, "arguments": arguments},
+        "all_results.json": {},
+        "config.json": {"positive_label": positive},
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    (folder / f"predictions_{split}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    return folder
+
+
+def report(output_dir, runs, *flags):
+    """Run `run_report.py` in this process, and return its tasks."""
+    flags = ["--output_dir", output_dir, "--resamples", 500, *flags]
+    importlib.import_module("run_report").main(list(map(str, [*runs, *flags])))
+    return read_json(output_dir / "report.json")["tasks"]

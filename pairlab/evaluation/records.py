@@ -11,7 +11,18 @@ import numpy as np
 from scipy.special import softmax
 
 RUN_FILE = "run.json"
+STARTED_FILE = "run_started.json"
 RESULTS_FILE = "all_results.json"
+LOG_FILE = "training_log.json"
+FORMAT_VERSION = 1  # of a run folder; a checkpoint's config has its own
+# Flags that cannot change the result, by prefix. Data is compared by its fingerprint, not by its path.
+FREE_FLAGS = (
+    *("output_dir", "resume_from", "keep_checkpoints", "checkpoint_minutes", "save_s", "save_total", "save_on_"),
+    *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio", "push_to_hub", "hub_", "skip_memory"),
+    *("per_device_eval", "eval_accumulation", "dataloader_num", "dataloader_p", "local_rank", "ddp_timeout"),
+    *("activation_checkpointing", "gradient_checkpointing", "torch_empty_cache", "trust_remote_code", "guide_cache"),
+    *("data_dir", "train_file", "validation_file", "test_file", "corpus_files", "encoding", "intermediate_dir", "do_"),
+)
 
 
 def label_names(config: Any) -> list[str] | None:

@@ -1,7 +1,5 @@
-"""Scoring relatedness language by language, and SemEval's submission files."""
+"""Scoring relatedness language by language."""
 
-import csv
-import io
 import logging
 import math
 from collections import defaultdict
@@ -54,13 +52,3 @@ def flat_results(scores: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dic
         for language, figures in languages.items():
             results |= {f"{prefix}_{name}/{language}": value for name, value in figures.items()}
     return results
-
-
-def semeval_submissions(records: Records, track: str) -> dict[str, str]:
-    files = {}
-    for language, group in _by_language(records).items():
-        text = io.StringIO()
-        rows = [("PairID", "Pred_Score"), *((record["id"], f"{record['prediction']:.6f}") for record in group)]
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        files[f"pred_{language}_{track}.csv"] = text.getvalue()
-    return files

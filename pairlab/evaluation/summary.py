@@ -1,5 +1,7 @@
 """A run's results as tables, for the terminal and the model card."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,13 +24,27 @@ BY_LANGUAGE = {
 }
 
 
+def printable(text: str) -> str:
+    """With a space for each line break, control character and lone surrogate."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
+def markdown_text(text: str) -> str:
+    """Names of classes and runs are users' text, so markup is escaped. An underscore within a word is none."""
+    return re.sub(r"[\\|<\[`*$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(one) else 1 + (unicodedata.east_asian_width(one) in "WF") for one in text)
+
+
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned, so that it also reads well as plain text. Class names are users' text, so markup is escaped."""
-    escapes = {ord(mark): f"\\{mark}" for mark in "|<[`"} | {ord("\n"): " "}
-    cells = [[cell.translate(escapes) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    """Aligned, so that it also reads well as plain text."""
+    cells = [list(map(markdown_text, row)) for row in rows]
+    widths = [max(1, *map(_width, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+    padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
 
 
 def _figure(results: Mapping[str, Any], key: str) -> str:

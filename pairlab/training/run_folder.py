@@ -14,9 +14,17 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from modeling.base import FORMAT_VERSION
 from pairlab import __version__
-from pairlab.evaluation.records import RESULTS_FILE, RUN_FILE, read_json, write_json, write_text
+from pairlab.evaluation.records import (
+    FORMAT_VERSION,
+    FREE_FLAGS,
+    RESULTS_FILE,
+    RUN_FILE,
+    STARTED_FILE,
+    read_json,
+    write_json,
+    write_text,
+)
 from pairlab.evaluation.summary import results_tables
 from pairlab.training.arguments import RunArguments
 from pairlab.training.checkpoints import remove_checkpoints
@@ -25,19 +33,10 @@ from pairlab.training.model_card import model_card
 
 logger = logging.getLogger(__name__)
 
-STARTED_FILE = "run_started.json"
 LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
 WOULD_OVERWRITE = (
     *("config.json", "README.md", "*.safetensors", "tokenizer*", "*.py", RESULTS_FILE),
     *("checkpoint-*", "encoder", "folds", "predictions_*", "pred_*.csv"),
-)
-# Flags that cannot change the result, by prefix. Data is compared by its fingerprint, not by its path.
-FREE_FLAGS = (
-    *("output_dir", "resume_from", "keep_checkpoints", "checkpoint_minutes", "save_s", "save_total", "save_on_"),
-    *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio", "push_to_hub", "hub_", "skip_memory"),
-    *("per_device_eval", "eval_accumulation", "dataloader_num", "dataloader_p", "local_rank", "ddp_timeout"),
-    *("activation_checkpointing", "gradient_checkpointing", "torch_empty_cache", "trust_remote_code", "guide_cache"),
-    *("data_dir", "train_file", "validation_file", "test_file", "corpus_files", "encoding", "intermediate_dir", "do_"),
 )
 
 
