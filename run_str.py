@@ -24,6 +24,7 @@ from modeling import WordProcessor, load_checkpoint
 from modeling.words import split_words
 from pairlab import cli
 from pairlab.evaluation.records import read_predictions, write_predictions, write_text
+from pairlab.runtime import peak_memory
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
 from pairlab.training.heads import Targets, rescale_scores
@@ -82,7 +83,9 @@ def count_words(run: Run, spec: ScorerArguments, rows: list[Row], encoding: str 
         model: Any = counted.fit_ngd(counts, lexicon.word_classes(counts.words, rows, split_words))
     else:
         model = counted.fit_bigram(counts, run.args.seed)
-    return Fitted(model, WordProcessor(counts.words, stop_words), run.args)
+    sizes = {"counted_sentences": counts.sentences, "counted_pairs": len(counts.pairs)}
+    memory = {"train_peak_memory_gb": peak_memory(model.device) / 1e9}
+    return Fitted(model, WordProcessor(counts.words, stop_words), run.args, sizes | memory)
 
 
 def fit(run: Run, spec: ScorerArguments, data: Data, encoding: str | None) -> Fitted:

@@ -115,12 +115,12 @@ def read_lines(file: str | Path, encoding: str | None = None) -> Table:
 
 
 def file_fingerprint(file: str, encoding: str | None = None) -> dict[str, Any]:
-    """The number of lines with text in a plain file, and their hash."""
+    """The number of lines with text in a plain file, its size, and their hash."""
     digest, rows = hashlib.sha256(), 0
     for line, (text,) in read_lines(file, encoding).records:
         digest.update(f"{line} {text}\n".encode())
         rows += 1
-    return {"rows": rows, "fingerprint": digest.hexdigest()[:32]}
+    return {"rows": rows, "bytes": Path(file).expanduser().stat().st_size, "fingerprint": digest.hexdigest()[:32]}
 
 
 def split_pair_cells(table: Table) -> Table:

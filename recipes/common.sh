@@ -9,26 +9,73 @@ OUT=${OUT:-out/$GROUP/$PROFILE}
 if [ -z "${PYTHON:-}" ]; then
   if [ -x "$ROOT/.venv/bin/python" ]; then PYTHON=$ROOT/.venv/bin/python; else PYTHON=python3; fi
 fi
+export PYTHONPATH=$ROOT${PYTHONPATH:+:$PYTHONPATH}
+RUNS=() # the folders that the next report covers
 
+# step COMMAND...: runs it, or prints it in a dry run.
+step() {
+  if [ -n "${DRY_RUN:-}" ]; then
+    printf '%q ' "$@"
+    echo
+  else
+    "$@"
+  fi
+}
+
+LAUNCH=("$PYTHON")
 case $PROFILE in
-  paper) LAUNCH=("$PYTHON" -m accelerate.commands.launch ${ACCELERATE_CONFIG:+--config_file "$ACCELERATE_CONFIG"}) ;;
-  small) LAUNCH=("$PYTHON") ;;
-  *) echo "error: PROFILE must be paper or small, not '$PROFILE'." >&2; exit 2 ;;
+  paper) LAUNCH+=(-m accelerate.commands.launch ${ACCELERATE_CONFIG:+--config_file "$ACCELERATE_CONFIG"}) ;;
+  small) ;;
+  smoke)
+    DATA_DIR=$OUT/smoke/data
+    [ -d "$OUT/smoke" ] || step "$PYTHON" "$ROOT/recipes/smoke_inputs.py" "$OUT/smoke"
+    ;;
+  *) echo "error: PROFILE must be paper, small or smoke, not '$PROFILE'." >&2; exit 2 ;;
 esac
 
 # train NAME SCRIPT FLAG...: one run in $OUT/NAME. A finished run is skipped, and a broken one resumes.
 train() {
-  local name=$1 script=$2
-  shift 2
-  local command=("${LAUNCH[@]}" "$ROOT/$script" --output_dir "$OUT/$name" ${DATA_DIR:+--data_dir "$DATA_DIR"} "$@")
+  local name=$1 word previous=""
+  local command=("${LAUNCH[@]}" "$ROOT/$2" --output_dir "$OUT/$1" ${DATA_DIR:+--data_dir "$DATA_DIR"})
+  for word in "${@:3}"; do
+    # smoke takes the settings of small, with a tiny encoder for each pretrained one.
+    if [[ $PROFILE == smoke && $previous == --*model_name_or_path && $word != "$OUT"/* ]]; then
+      word=$OUT/smoke/tiny
+    fi
+    command+=("$word")
+    previous=$word
+  done
+  RUNS+=("$OUT/$name")
   if [ -n "${DRY_RUN:-}" ]; then
-    printf '%q ' "${command[@]}"
-    echo
-  elif [ -n "${RECORD:-}" ] && [ -f "$OUT/$name/run.json" ] && [ -f "$RECORD/$name.json" ]; then
-    echo "$name is finished and recorded." >&2
-  else
-    echo "== $name"
-    "${command[@]}"
-    if [ -n "${RECORD:-}" ]; then "$PYTHON" "$ROOT/recipes/record_result.py" "$OUT/$name" "$RECORD/$name.json"; fi
+    step "${command[@]}"
+    return
   fi
+  # A command that has changed goes to the script, which refuses it if the folder holds a different run.
+  local stamp=$OUT/$name/.recipe
+  if [ -f "$OUT/$name/run.json" ] && [ -f "$stamp" ] && [ "$(cat "$stamp")" = "${command[*]}" ]; then
+    echo "== $name is finished" >&2
+  else
+    echo "== $name" >&2
+    "${command[@]}"
+    [ -n "${KEEP_STAGES:-}" ] || rm -f "$OUT/$name"/stages/*/model*.safetensors
+    printf '%s' "${command[*]}" >"$stamp"
+  fi
+  if [ -n "${RECORD:-}" ]; then "$PYTHON" "$ROOT/recipes/record_result.py" "$OUT/$name" "$RECORD/$name.json"; fi
+}
+
+# encoder NAME FLAG...: a pre-training run, which has no predictions to report.
+encoder() {
+  train "$1" run_contrastive_pretrain.py "${@:2}"
+  unset 'RUNS[${#RUNS[@]}-1]'
+}
+
+# report NAME FLAG...: the report on all runs since the last one, in $OUT/reports/NAME.
+report() {
+  if [ -z "${NO_REPORT:-}" ]; then
+    step "$PYTHON" "$ROOT/run_report.py" "${RUNS[@]}" --output_dir "$OUT/reports/$1" "${@:2}"
+    if [ -n "${RECORD:-}" ]; then
+      step "$PYTHON" "$ROOT/recipes/record_result.py" "$OUT/reports/$1" "$RECORD/$1.report.json"
+    fi
+  fi
+  RUNS=()
 }

@@ -1,4 +1,4 @@
-"""Keep the settings and scores of a run as a small file, with no texts and no local paths."""
+"""Keep the settings and scores of a run, or the figures of a report, as a small file without texts or paths."""
 
 import json
 import re
@@ -12,7 +12,7 @@ SETTINGS = (
     *("num_train_epochs", "max_steps", "learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps"),
     *("temperature", "threshold", "threshold_quantile", "corpus_negatives", "hard_negatives", "augmentations"),
     *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
-    *("extend_vocabulary", "max_train_samples"),
+    *("extend_vocabulary", "max_train_samples", "smart", "siamese"),
 )
 KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_)?spearman(_low|_high)?)/.*")
 
@@ -26,14 +26,27 @@ def summarise(folder: Path) -> dict[str, Any]:
         **{name: run[name] for name in ("method", "task", "seed", "hardware")},
         "versions": {name: run["versions"][name] for name in ("pairlab", "torch", "transformers")},
         "settings": settings,
-        "rows": {split: about["rows"] for split, about in run["data"].items()},
+        "rows": {split: about["rows"] for split, about in run["data"].items() if "bytes" not in about},
+        "corpus_bytes": sum(about.get("bytes", 0) for about in run["data"].values()),
         "stand_in": [split for split, about in run["data"].items() if not about.get("official_size", True)],
         "stages": [summarise(Path(stage["path"])) for stage in run["stages"]],
         "results": {name: value and round(value, 5) for name, value in results.items() if KEPT.fullmatch(name)},
     }
 
 
+def summarise_report(folder: Path) -> dict[str, Any]:
+    """Models and hardware are in the runs' own files."""
+    report = json.loads(
+        (folder / "report.json").read_text("utf-8"), parse_float=lambda text: float(f"{float(text):.5g}")
+    )
+    for system in (system for task in report["tasks"] for system in task["systems"]):
+        del system["models"], system["hardware"]
+        system["runs"] = [{"seed": run["seed"], "confusion": run.get("confusion")} for run in system["runs"]]
+    return report
+
+
 if __name__ == "__main__":
-    target = Path(sys.argv[2])
+    source, target = map(Path, sys.argv[1:])
+    summary = summarise(source) if (source / "run.json").is_file() else summarise_report(source)
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(json.dumps(summarise(Path(sys.argv[1])), indent=1, ensure_ascii=False) + "\n", "utf-8")
+    target.write_text(json.dumps(summary, indent=1, ensure_ascii=False) + "\n", "utf-8")

@@ -4,6 +4,7 @@ source "$(dirname "$0")/../common.sh"
 
 case $PROFILE in
   paper) settings=() ;;
-  small) settings=(--bi_num_layers 4) ;;
+  small | smoke) settings=(--bi_model_name_or_path FacebookAI/xlm-roberta-base) ;;
 esac
 train b-stack run_str.py --track b "${settings[@]}" "$@"
+report track-b

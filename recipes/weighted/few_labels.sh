@@ -6,7 +6,7 @@ source "$(dirname "$0")/settings.sh"
 few=(--max_train_samples 500 --per_device_train_batch_size 16 --eval_strategy no)
 case $PROFILE in
   paper) few+=(--num_train_epochs 10 --learning_rate 3e-5) ;;
-  small) few+=(--num_train_epochs 4) ;;
+  small | smoke) few+=(--num_train_epochs 4) ;;
 esac
 for task in ${TASKS:-takeaway sst2}; do
   settings "$task"
@@ -21,3 +21,4 @@ for task in ${TASKS:-takeaway sst2}; do
     done
   done
 done
+report few-labels

@@ -12,7 +12,7 @@ settings() {
       pretraining=(--gradient_cache 32)
       finetuning=(--control false --early_stopping_patience 3)
       ;;
-    small)
+    small | smoke)
       local minilm=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
       backbone=(--model_name_or_path "$minilm" --num_layers 4)
       shared+=(--freeze_embeddings --max_seq_length 64 --per_device_train_batch_size 32 --learning_rate 2e-4)
@@ -38,5 +38,30 @@ settings() {
 }
 
 # pretrain NAME FLAG... and classify NAME FLAG... use the settings of the last task.
-pretrain() { train "$1" run_contrastive_pretrain.py "${backbone[@]}" "${shared[@]}" "${pretraining[@]}" "${@:2}"; }
+pretrain() { encoder "$1" "${backbone[@]}" "${shared[@]}" "${pretraining[@]}" "${@:2}"; }
 classify() { train "$1" run_classification.py "${shared[@]}" "${finetuning[@]}" "${@:2}"; }
+
+full_method() {
+  for task in ${TASKS:-takeaway food film}; do
+    settings "$task"
+    pretrain "$task-pretrain-full" "$@"
+    for seed in ${SEEDS:-1}; do
+      classify "$task-full-seed$seed" --model_name_or_path "$OUT/$task-pretrain-full" --seed "$seed" "$@"
+    done
+  done
+}
+
+baselines() {
+  case $PROFILE in
+    paper) tasks=${TASKS:-takeaway food film} crnn=() encoders=() ;;
+    small | smoke) tasks=${TASKS:-takeaway} crnn=(--num_train_epochs 3) encoders=(--num_train_epochs 1) ;;
+  esac
+  for task in $tasks; do
+    settings "$task"
+    for seed in ${SEEDS:-1}; do
+      classify "$task-crnn-seed$seed" --model crnn --learning_rate 2e-3 "${crnn[@]}" --seed "$seed" "$@"
+      classify "$task-aeda-seed$seed" --aeda "${backbone[@]}" "${encoders[@]}" --seed "$seed" "$@"
+      classify "$task-lfcn-seed$seed" --model lfcn "${backbone[@]}" "${encoders[@]}" --seed "$seed" "$@"
+    done
+  done
+}

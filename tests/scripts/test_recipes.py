@@ -2,29 +2,66 @@ import importlib
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
+from pairlab.training.trainer import PairlabTrainer
 from recipes import results_page
-from tests.helpers import ROOT
+from tests.helpers import ROOT, read_json
 
 RECIPES = sorted(path for path in ROOT.glob("recipes/*/*.sh") if path.name != "settings.sh")
+every_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parent.name}/{path.name}")
+# Stands in for Python: hands its arguments to the test, and exits with the status that comes back.
+RELAY = '#!/usr/bin/env bash\nprintf "%s\\0" "$@"\necho\nread -r status\nexit "$status"\n'
 
 
 class Parsed(Exception):
     pass
 
 
+def script_of(path):
+    return importlib.import_module(".".join(Path(path).relative_to(ROOT).with_suffix("").parts))
+
+
+def dry_run(*command, **variables):
+    environment = os.environ | {
+        "DRY_RUN": "1",
+        "PROFILE": "paper",
+        "STRUCTBERT": "structbert",
+        "MT_DNN": "mt-dnn",
+        **variables,
+    }
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    return list(map(shlex.split, done.stdout.splitlines()))
+
+
+def smoke(recipe, folder, *flags, **variables):
+    """Run the recipe in bash, and its Python commands in this process, which spares each of them the imports."""
+    folder.mkdir(exist_ok=True)
+    (relay := folder / "python").write_text(RELAY)
+    relay.chmod(0o755)
+    environment = {"PROFILE": "smoke", "OUT": str(folder), "PYTHON": str(relay), "SEEDS": "1 2", "LANGUAGES": "eng"}
+    commands, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([recipe, "--use_cpu", *flags], env=os.environ | environment | variables, **pipes) as shell:
+        for line in shell.stdout:
+            commands.append(line.split("\0")[:-1])
+            script_of(commands[-1][0]).main(commands[-1][1:])
+            print(0, file=shell.stdin, flush=True)
+    assert shell.returncode == 0
+    return commands
+
+
 @pytest.mark.parametrize("profile", ["paper", "small"])
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parent.name}/{path.name}")
+@every_recipe
 def test_every_command_of_a_recipe_parses(recipe, profile, monkeypatch):
-    environment = os.environ | {"PROFILE": profile, "DRY_RUN": "1", "SEEDS": "1", "LANGUAGES": "eng"}
-    printed = subprocess.run([recipe, "--use_cpu"], env=environment, capture_output=True, text=True, check=True).stdout
-    assert printed and f"{recipe.name}`" in (ROOT / "recipes/README.md").read_text()
-    for command in map(shlex.split, printed.splitlines()):
+    commands = dry_run(recipe, "--use_cpu", PROFILE=profile, SEEDS="1", LANGUAGES="eng")
+    assert commands and f"{recipe.parent.name}/{recipe.name}`" in (ROOT / "recipes/README.md").read_text()
+    for command in commands:
         place = next(place for place, word in enumerate(command) if word.endswith(".py"))
-        script = importlib.import_module(command[place].rpartition("/")[2].removesuffix(".py"))
+        if not hasattr(script := script_of(command[place]), "parse_arguments"):
+            continue
 
         def parse_and_stop(*args, parse=script.parse_arguments):
             parse(*args)
@@ -33,6 +70,71 @@ def test_every_command_of_a_recipe_parses(recipe, profile, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(Parsed):
             patch.setattr(script, "parse_arguments", parse_and_stop)
             script.main(command[place + 1 :])
+
+
+def test_the_paper_s_ensemble_has_fifteen_runs_and_flags_reach_each():
+    *runs, report = dry_run(ROOT / "recipes/crobi/mrpc_ensemble.sh", "--run_name", "a b; $c")
+    after = [run[run.index("--intermediate_tasks") + 1] if "--intermediate_tasks" in run else None for run in runs]
+    assert [after.count(task) for task in (None, "mnli", "paws")] == [5, 5, 5]
+    assert all(run[-2:] == ["--run_name", "a b; $c"] and "accelerate.commands.launch" in run for run in runs)
+    assert all(run[run.index("--output_dir") + 1] in report for run in runs)
+
+
+def test_a_slurm_array_task_runs_its_own_seed_and_no_report():
+    command = ("bash", ROOT / "recipes/slurm_array.sbatch", ROOT / "recipes/crobi/ablation.sh")
+    assert [run[run.index("--seed") + 1] for run in dry_run(*command, SLURM_ARRAY_TASK_ID="4")] == ["4"] * 3
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("smoke") / "with a space"
+
+
+@every_recipe
+def test_every_recipe_runs_on_tiny_models(recipe, out):
+    seeds = "1 2" if recipe.stem in ("ablation", "qqp", "track_a") else "1"
+    tasks = {"TASKS": "sst2"} if recipe.stem == "few_labels" else {}
+    last = smoke(recipe, out, SEEDS=seeds, **tasks)[-1]
+    if recipe.stem == "feature_correlation":
+        assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
+        return
+    folder = Path(last[last.index("--output_dir") + 1])
+    if recipe.stem == "paper_size":
+        assert read_json(folder / "all_results.json")["train_steps"] == 3
+        return
+    if recipe.stem == "counting":
+        assert read_json(folder / "all_results.json")["counted_sentences"] > 1000
+        return
+    reported = {
+        run["folder"]
+        for task in read_json(folder / "report.json")["tasks"]
+        for one in task["systems"]
+        for run in one["runs"]
+    }
+    assert set() < set(last[1 : last.index("--output_dir")]) <= reported
+    assert not list(out.rglob("checkpoint-*")) and not list(out.glob("*/stages/*/*.safetensors"))
+    if recipe.stem == "qqp":
+        assert len((folder / "ensembles/qqp-crobi/QQP.tsv").read_text().splitlines()) == 1 + 12
+    if recipe.stem == "track_a":
+        assert len(list(folder.glob("ensembles/*/pred_*_a.csv"))) == 9
+
+
+def test_a_relaunch_skips_finished_runs_and_resumes_the_broken_one(tmp_path, monkeypatch, caplog):
+    recipe, step = ROOT / "recipes/crobi/ablation.sh", PairlabTrainer.training_step
+
+    def failing(trainer, *args, **kwargs):
+        if trainer.args.output_dir.endswith("crobi-seed1") and trainer.state.global_step == 1:
+            raise RuntimeError("the machine went down")
+        return step(trainer, *args, **kwargs)
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="went down"):
+        patch.setattr(PairlabTrainer, "training_step", failing)
+        smoke(recipe, tmp_path, "--save_steps", "1", SEEDS="1")
+    started = [Path(command[2]).name for command in smoke(recipe, tmp_path, "--save_steps", "1", SEEDS="1")[:-1]]
+    assert started == ["mrpc-crobi-seed1", "mrpc-bi-seed1"]
+    assert f"Resuming from {tmp_path / 'mrpc-crobi-seed1' / 'checkpoint-1'}" in caplog.text
+    with pytest.raises(ValueError, match="holds a different run: --learning_rate was"):
+        smoke(recipe, tmp_path, "--learning_rate", "0.5", SEEDS="1")
 
 
 @pytest.mark.parametrize(("name", "kind"), [("ddp", "MULTI_GPU"), ("multi_node", "MULTI_GPU"), ("fsdp", "FSDP")])

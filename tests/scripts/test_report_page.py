@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -62,7 +63,7 @@ def test_users_text_stays_text(page):
     assert page.locator("b, td img").count() == 0 and page.locator("script:not([type])").count() == 1
 
 
-def test_arabic_runs_from_the_right_and_chinese_has_glyphs(page):
+def test_arabic_runs_from_the_right(page):
     places = """cell => [0, cell.textContent.length - 5].map(place => {
         const range = new Range();
         range.setStart(cell.firstChild, place), range.setEnd(cell.firstChild, place + 1);
@@ -72,7 +73,14 @@ def test_arabic_runs_from_the_right_and_chinese_has_glyphs(page):
     (chinese_first, chinese_last), (arabic_first, arabic_last) = (cells.nth(n).evaluate(places) for n in (1, 2))
     assert chinese_first < chinese_last and arabic_first > arabic_last
     assert cells.nth(2).evaluate("cell => getComputedStyle(cell).direction") == "rtl"
-    pictures = set()
+
+
+def test_chinese_and_arabic_have_glyphs(page):
+    if shutil.which("fc-list") and not all(
+        subprocess.check_output(["fc-list", f":lang={one}"]) for one in ("zh", "ar")
+    ):
+        pytest.skip("this machine has no fonts for them")
+    cells, pictures = page.locator("#task-1 .errors td:nth-child(2)"), set()
     for text in ("房", "间", "م", "ك"):  # without a font, each would be the same box
         cells.nth(1).evaluate("(cell, text) => { cell.textContent = text }", text)
         pictures.add(cells.nth(1).screenshot())

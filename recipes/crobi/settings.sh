@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# What the recipes of the Sentence-CROBI paper share. Runs have one name in all of them, so each is made once.
+source "$(dirname "$0")/../common.sh"
+
+case $PROFILE in
+  paper)
+    cross=FacebookAI/roberta-large bi=google-bert/bert-base-uncased
+    settings=(--fp16) stage=(--intermediate_epochs 3)
+    seeds=${SEEDS:-1 2 3 4 5} costly_seeds=$seeds
+    systems=${SYSTEMS:-crobi cross-smart deberta albert ernie${STRUCTBERT:+ structbert}${MT_DNN:+ mt-dnn-smart}}
+    ;;
+  small | smoke)
+    cross=cross-encoder/ms-marco-MiniLM-L6-v2 bi=sentence-transformers/all-MiniLM-L6-v2
+    settings=(--num_train_epochs 1 --learning_rate 1e-4 --freeze_embeddings)
+    stage=(--intermediate_epochs 1 --intermediate_max_train_samples 3000)
+    seeds=${SEEDS:-1 2 3} costly_seeds=${SEEDS:-1}
+    systems=${SYSTEMS:-crobi cross-smart}
+    ;;
+esac
+
+# pairs TASK SYSTEM SEED FLAG...: one run, named TASK-SYSTEM-seedSEED. What follows a + in SYSTEM only names the run.
+pairs() {
+  local flags system=${2%%+*}
+  case ${system%-smart} in
+    crobi | crobi-after-*) flags=(--model crobi --model_name_or_path "$cross" --bi_model_name_or_path "$bi") ;;
+    cross) flags=(--model cross --model_name_or_path "$cross") ;;
+    bi) flags=(--model bi --model_name_or_path "$bi") ;;
+    albert) flags=(--model cross --model_name_or_path albert/albert-xxlarge-v2 --learning_rate 1e-5) ;;
+    deberta) flags=(--model cross --model_name_or_path microsoft/deberta-large --learning_rate 1e-5) ;;
+    ernie) flags=(--model cross --model_name_or_path nghuyong/ernie-2.0-large-en) ;;
+    funnel) flags=(--model cross --model_name_or_path funnel-transformer/xlarge-base --learning_rate 1e-5) ;;
+    modernbert) flags=(--model cross --model_name_or_path answerdotai/ModernBERT-large) ;;
+    bort) flags=(--model cross --model_name_or_path amazon/bort) ;;
+    structbert) flags=(--model cross --model_name_or_path "${STRUCTBERT:?name a StructBERT folder}") ;;
+    mt-dnn) flags=(--model cross --model_name_or_path "${MT_DNN:?name an MT-DNN folder}") ;;
+    *) echo "error: unknown system '$system'. See recipes/README.md." >&2; exit 2 ;;
+  esac
+  case $system in
+    *-smart) flags+=(--smart) ;;
+    *-after-*) flags+=(--intermediate_tasks "${system#*-after-}" "${stage[@]}") ;;
+  esac
+  train "$1-$2-seed$3" run_glue_pairs.py --task_name "$1" --seed "$3" "${settings[@]}" "${flags[@]}" "${@:4}"
+}
+
+# compare TASK FLAG...: each of the systems. With small models, only CROBI on MRPC has several seeds.
+compare() {
+  local system seed
+  for system in $systems; do
+    for seed in $([[ $1-$system == mrpc-crobi ]] && echo "$seeds" || echo "$costly_seeds"); do
+      pairs "$1" "$system" "$seed" "${@:2}"
+    done
+  done
+}
+
+# bagging FLAG...: the MRPC runs of the paper's ensemble.
+bagging() {
+  local seed
+  for seed in $seeds; do pairs mrpc crobi "$seed" "$@"; done
+  for seed in $costly_seeds; do
+    pairs mrpc crobi-after-mnli "$seed" "$@"
+    pairs mrpc crobi-after-paws "$seed" "$@"
+  done
+}

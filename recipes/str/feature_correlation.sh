@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Figure 3 of the IITK paper: the correlations of the 42 features.
+source "$(dirname "$0")/settings.sh"
+
+metric_mlp "$@"
+step "$PYTHON" "$ROOT/recipes/feature_correlation.py" "$OUT/metric-mlp" "$OUT/reports/feature-correlation"

@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the recipes for the IITK paper's own methods share.
+source "$(dirname "$0")/../common.sh"
+
+case $PROFILE in
+  paper)
+    size=(--fp16) network=() regressor=(--max_seq_length 512)
+    simcse=(--num_train_epochs 15) tsdae=(--num_train_epochs 20)
+    ;;
+  small | smoke)
+    LANGUAGES=${LANGUAGES:-amh eng hau}
+    size=(--num_layers 2 --max_train_samples 600) network=(--max_seq_length 32)
+    regressor=(--num_train_epochs 1 --learning_rate 1e-4 --max_seq_length 128 --freeze_embeddings)
+    simcse=(--num_train_epochs 1 --freeze_embeddings --eval_strategy no) tsdae=("${simcse[@]}")
+    ;;
+esac
+read -ra languages <<<"${LANGUAGES:-amh arq ary eng esp hau kin mar tel}"
+
+# score NAME FLAG...: one run on all the languages, with Track A's data.
+score() { train "$1" run_str.py --track a --language "${languages[@]}" "${@:2}"; }
+
+metric_mlp() {
+  score metric-mlp --model metric_mlp --model_name_or_path distilbert/distilroberta-base "${size[@]}" "${network[@]}" "$@"
+}
+
+# cosine_after OBJECTIVE TRACK LANGUAGE FLAG...: pre-train on a language's training texts, without their scores, and
+# score its pairs by cosine.
+cosine_after() {
+  local name=$3-$1 flags texts=(--dataset_name SemRel/SemRel2024 --dataset_config_name "$3")
+  if [ -n "${DATA_DIR:-}" ]; then texts=(--train_file "$DATA_DIR/semrel/Track A/$3/$3_train.csv"); fi
+  case $1 in
+    simcse) flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}") ;;
+    tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased "${tsdae[@]}") ;;
+  esac
+  encoder "$name-encoder" --objective "$1" "${texts[@]}" "${size[@]}" "${flags[@]}" "${@:4}"
+  train "$name" run_str.py --track "$2" --language "$3" --model bi --frozen --model_name_or_path "$OUT/$name-encoder" \
+    --do_eval --do_predict "${@:4}"
+}
