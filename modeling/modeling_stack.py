@@ -34,7 +34,7 @@ MEMBERS = ("label_free", "features", "terms", "cross_encoder")
 
 
 class StackConfig(ScorerConfig):
-    """`free_weights` make the label-free score from standardised features. `language_weight` 0 ignores languages.
+    """`free_weights` make the label-free score. `language_weight` is 0 unless every language has labels.
 
     With `siamese`, the trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
     """
@@ -75,6 +75,7 @@ class StackModel(Classifier):
         self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
         self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
         self.register_buffer("encoder_trust", torch.ones(languages))
+        self.register_buffer("trained_scales", torch.tensor([[1.0, 0.0]] * languages))  # slope and offset
         self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
         learnt = languages if config.language_weight else 0  # a term's weight does not carry over to another language
         self.register_buffer("term_weights", torch.zeros(learnt, config.buckets, 2))
@@ -137,7 +138,8 @@ class StackModel(Classifier):
         return torch.cat([standard, F.one_hot(language, self.config.num_languages) * self.config.language_weight], 1)
 
     def kernel_inputs(self, points: Tensor) -> Tensor:
-        distances = torch.cdist(points.double(), self.landmarks.double()).square().float()
+        ours, theirs = points.double(), self.landmarks.double()
+        distances = (ours.square().sum(1, keepdim=True) + theirs.square().sum(1) - 2 * ours @ theirs.T).float()
         parts = [(-distances / self.config.kernel_width).exp(), points]
         if self.config.language_weight:  # an encoder tells more in one language than in another, and so does length
             own = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
@@ -156,7 +158,9 @@ class StackModel(Classifier):
         # Back on the scale of the first feature, so that scores without labels read roughly as a cosine does.
         free = (characters + self.encoder_trust[language] * encoder) * self.feature_deviations[language, 0]
         free = free + self.feature_means[language, 0]
-        return torch.stack([free, self.kernel(self.kernel_inputs(points))[:, 0], signals["terms"], signals["joint"]], 1)
+        slope, offset = self.trained_scales[language].unbind(1)
+        kernel = self.kernel(self.kernel_inputs(points))[:, 0]
+        return torch.stack([free, kernel, signals["terms"], slope * signals["joint"] + offset], 1)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
         """Takes what `StackProcessor` gives."""

@@ -12,7 +12,7 @@ WORDS = (WORD, STOP_WORD)
 
 
 def _of_kinds(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> Tensor:
-    return values * torch.isin(term_ids % KINDS, term_ids.new_tensor(kinds))[..., None]
+    return values * values.new_tensor([kind in kinds for kind in range(KINDS)])[term_ids % KINDS, None]
 
 
 def _sums(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:

@@ -12,7 +12,7 @@ case $PROFILE in
   small | smoke)
     cross=cross-encoder/ms-marco-MiniLM-L6-v2 bi=sentence-transformers/all-MiniLM-L6-v2
     settings=(--num_train_epochs 1 --learning_rate 1e-4 --freeze_embeddings)
-    stage=(--intermediate_epochs 1 --intermediate_max_train_samples 3000)
+    stage=(--intermediate_epochs 1 --intermediate_max_train_samples 2000)
     seeds=${SEEDS:-1 2 3} costly_seeds=${SEEDS:-1}
     systems=${SYSTEMS:-crobi cross-smart}
     ;;
@@ -39,6 +39,7 @@ pairs() {
     *-smart) flags+=(--smart) ;;
     *-after-*) flags+=(--intermediate_tasks "${system#*-after-}" "${stage[@]}") ;;
   esac
+  if [[ $PROFILE != paper && $1 != mrpc ]]; then flags+=(--max_train_samples 4000); fi
   train "$1-$2-seed$3" run_glue_pairs.py --task_name "$1" --seed "$3" "${settings[@]}" "${flags[@]}" "${@:4}"
 }
 

@@ -36,6 +36,13 @@ def at_most(rows: Rows, size: int) -> Rows:
     return rows if len(rows) <= size else random.Random(0).sample(list(rows), size)
 
 
+def rising_line(scores: np.ndarray, rows: Rows) -> tuple[float, float]:
+    """The slope and offset that fit `scores` to the labels of `rows`, and leave their order alone."""
+    labels = np.array([row["label"] for row in rows])
+    slope = max(np.cov(scores, labels, bias=True)[0, 1] / max(scores.var(), 1e-12), 0.05 * labels.std())
+    return float(slope), float(labels.mean() - slope * scores.mean())
+
+
 @dataclass
 class Fitted:
     """A scorer. `known` has the scores that fitting has computed already; `log` is the Trainer's, if one ran."""
@@ -68,11 +75,9 @@ class Fitted:
         return [self.known[row["texts"]] for row in rows]
 
     def calibrate(self, train: Rows) -> None:
-        """Fit a rising line from the model's scores to those of `train`, which leaves their order alone."""
+        """Put the model's scores on the scale of `train`."""
         rows = at_most(train, CALIBRATION_ROWS)
-        raw, labels = np.array(self.scores(rows)), np.array([row["label"] for row in rows])
-        slope = max(np.cov(raw, labels, bias=True)[0, 1] / max(raw.var(), 1e-12), 0.05 * labels.std())
-        rescale_scores(self.model, slope, labels.mean() - slope * raw.mean())
+        rescale_scores(self.model, *rising_line(np.array(self.scores(rows)), rows))
         self.known.clear()
 
     def keep_in_range(self, train: Rows) -> None:

@@ -18,7 +18,15 @@ from modeling.sentence_encoder import stored_pooling
 from pairlab.training.arguments import RunArguments
 from pairlab.training.relatedness.arguments import SENTENCE_LENGTH, ScorerArguments, trained_method
 from pairlab.training.relatedness.encoders import warn_of_unspelled
-from pairlab.training.relatedness.scoring import Fitted, Rows, at_most, batches, by_language
+from pairlab.training.relatedness.scoring import (
+    CALIBRATION_ROWS,
+    Fitted,
+    Rows,
+    at_most,
+    batches,
+    by_language,
+    rising_line,
+)
 from pairlab.training.steps import input_length
 
 logger = logging.getLogger(__name__)
@@ -34,6 +42,7 @@ FEWEST_PAIRS = 30  # of a language, to tell the mean and deviation of a feature
 MOST_PAIRS = 30_000  # of each split, to fit on
 LANDMARKS = 1024
 TERM_PENALTY = 15.0
+TRANSFER_WEIGHT = 0.3  # of the trained encoder beside the label-free score, where a language has no labels
 PRIOR_PAIRS = 20  # the blend starts from equal weights, which count as so many pairs
 
 
@@ -44,6 +53,7 @@ def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | N
     encoder, tokenizer = load_encoder(name, layers, trust), load_tokenizer(name, trust)
     warn_of_unspelled(tokenizer, rows, name)
     groups = by_language(rows)
+    all_labelled = len(by_language(train)) == len(groups)
     config = StackConfig(
         bi_encoder_config=encoder.config,
         cross_encoder_config=(cross.model.encoder if cross else encoder).config,
@@ -52,8 +62,8 @@ def build_stack(args: ScorerArguments, training: RunArguments, cross: Fitted | N
         pooling=cross.model.config.pooling if cross else "mean",
         num_languages=len(groups),
         free_weights=FREE_WEIGHTS,
-        num_landmarks=min(LANDMARKS, len(train)) or 1,
-        language_weight=2.0 if len(by_language(train)) == len(groups) else 0.0,
+        num_landmarks=min(LANDMARKS, len(train)) if all_labelled else 1,
+        language_weight=2.0 if all_labelled else 0.0,
     )
     length = input_length(args.max_seq_length or SENTENCE_LENGTH, name, trust)
     joined = (cross.processor.tokenizer, cross.processor.max_length) if cross else (tokenizer, length)
@@ -105,8 +115,6 @@ def _set_layer(layer: torch.nn.Linear, weights: Any, bias: float) -> None:
 def _fit_kernel(model: Any, points: Tensor, train: Rows) -> np.ndarray:
     """Returns what the kernel leaves unexplained of each score."""
     labels = np.array([row["label"] for row in train])
-    if not model.config.language_weight:
-        labels = _within_language(labels, train) + labels.mean()
     model.landmarks.copy_(points[torch.randperm(len(points))[: model.config.num_landmarks]])
     inputs = model.kernel_inputs(points).double().cpu().numpy()
     ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(inputs, labels)
@@ -144,10 +152,32 @@ def _fit_blend(model: Any, members: np.ndarray, validation: Rows) -> None:
     return _set_layer(model.blend, weights, labels.mean() - members.mean(0) @ weights)
 
 
+def _fit_transfer(model: Any, signals: dict[str, Tensor], labelled: Rows) -> None:
+    """For languages without labels. `labelled` are the first rows of `signals`, and put the scores on their scale.
+
+    Feature weights from other languages do harm, so there are none. The trained encoder counts in a language
+    as far as it agrees with the label-free score there.
+    """
+    free, _, _, trained = model.members(signals).unbind(1)
+    for language in signals["language"].unique():
+        ours, theirs = (scores[signals["language"] == language] for scores in (free, trained))
+        if len(ours) > 2 and ours.std() * theirs.std() > 0:
+            agreement = torch.stack([ours, theirs]).corrcoef()[0, 1].clamp(min=0)
+            slope = TRANSFER_WEIGHT * agreement**3 * ours.std() / theirs.std()
+            model.trained_scales[language] = torch.stack([slope, -slope * theirs.mean()])
+        else:
+            model.trained_scales[language] = 0
+    scores = model.members(signals)[: len(labelled), [0, 3]].sum(1).double().cpu().numpy()
+    slope, offset = rising_line(scores, labelled) if labelled else (1.0, 0.0)
+    _set_layer(model.blend, [slope, 0, 0, slope], offset)
+
+
 @torch.no_grad()
 def fit_stack(fitted: Fitted, train: Rows, validation: Rows, unlabelled: Rows) -> None:
     model = fitted.model
     train, validation, unlabelled = (at_most(rows, MOST_PAIRS) for rows in (train, validation, unlabelled))
+    if not model.config.language_weight:
+        train, validation = [], validation or at_most(train, CALIBRATION_ROWS)
     others = [*validation, *unlabelled]
     parts = [
         fitted.collect(lambda **batch: model.signals(**batch, cross=False), train),
@@ -156,14 +186,11 @@ def fit_stack(fitted: Fitted, train: Rows, validation: Rows, unlabelled: Rows) -
     signals = {name: torch.cat([part[name] for part in parts if part]) for name in parts[0] or parts[1]}
     _fit_scaling(model, signals)
     if train:
-        residuals = _fit_kernel(model, model.points(signals)[: len(train)], train)
-        if len(model.term_weights):
-            _fit_term_weights(model, train, residuals)
-            scores = [model.term_score(**batch.to(model.device)) for batch in batches(TermProcessor(), others)]
-            signals["terms"] = torch.cat([signals["terms"][: len(train)], *scores])
-    members = model.members(signals)[len(train) :]
-    if train:
-        _fit_blend(model, members[: len(validation)].double().cpu().numpy(), validation)
+        _fit_term_weights(model, train, _fit_kernel(model, model.points(signals)[: len(train)], train))
+        scores = [model.term_score(**batch.to(model.device)) for batch in batches(TermProcessor(), others)]
+        signals["terms"] = torch.cat([signals["terms"][: len(train)], *scores])
+        _fit_blend(model, model.members(signals)[len(train) :][: len(validation)].double().cpu().numpy(), validation)
     else:
-        _set_layer(model.blend, [1.0, 0, 0, 0], 0.0)
-    fitted.known = dict(zip((row["texts"] for row in others), model.blend(members)[:, 0].tolist(), strict=True))
+        _fit_transfer(model, signals, validation)
+    scores = model.blend(model.members(signals)[len(train) :])[:, 0].tolist()
+    fitted.known = dict(zip((row["texts"] for row in others), scores, strict=True))
