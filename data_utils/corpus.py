@@ -14,12 +14,10 @@ from data_utils.errors import DataError
 from data_utils.labels import label_key
 from data_utils.loading import Data, open_tables
 from data_utils.rows import Row, read_rows, sample
-from data_utils.tables import Table, read_lines, read_table, split_pair_cells, suffix_of
+from data_utils.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
 from data_utils.tasks import Task, find_task
 
 logger = logging.getLogger(__name__)
-
-PLAIN_SUFFIXES = (".txt", ".text", "")
 
 
 def main_language(rows: Sequence[Row]) -> str:
@@ -29,7 +27,11 @@ def main_language(rows: Sequence[Row]) -> str:
 
 def _open_file(file: str, args: SourceArguments) -> Table:
     plain = suffix_of(Path(file)) in PLAIN_SUFFIXES and not args.text_columns
-    return read_lines(file, args.encoding) if plain else split_pair_cells(read_table(file, args.encoding))
+    return (
+        read_lines(file, args.encoding)
+        if plain
+        else split_pair_cells(read_table(file, args.encoding, sheet=args.sheet))
+    )
 
 
 def _read(table: Table, args: SourceArguments, task: Task | None) -> list[Row]:

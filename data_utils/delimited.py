@@ -31,7 +31,7 @@ def _quoted(open_text: Opener, delimiter: str, strict: bool = True) -> Records:
 def _literal(open_text: Opener, delimiter: str) -> Records:
     with open_text() as file:
         for line, text in enumerate(file, 1):
-            yield line, text.rstrip("\r\n").split(delimiter)
+            yield line, cells.split(delimiter) if (cells := text.rstrip("\r\n")) else []
 
 
 def _widths(records: Records) -> Counter[int]:

@@ -5,31 +5,30 @@ import gzip
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
+from data_utils.cells import WrittenFloat, as_text
 from data_utils.delimited import Opener, Records, guess_delimiter, read_delimited
 from data_utils.errors import DataError
+from data_utils.sheets import WORKBOOKS, read_sheet
 
-UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip")
+PLAIN_SUFFIXES = (".txt", ".text", "")
 
 
 @dataclass
 class Table:
-    """`records` gives the line number and the cells of each row, once. Every row has one cell per column."""
+    """`records` gives the line number and the cells of each row, once. Every row has one cell per column.
+
+    `from_spreadsheet` marks a workbook, or text with a BOM or another encoding than UTF-8. `types` are Parquet's.
+    """
 
     source: str
     columns: list[str]
     records: Records
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or value != value:  # NaN is how a data frame stores an empty cell
-        return ""
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | list | dict) else str(value)
+    from_spreadsheet: bool = False
+    types: list[Any] | None = None
 
 
 def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
@@ -71,7 +70,7 @@ def _json_objects(open_text: Opener, path: Path) -> Iterator[tuple[int, dict[str
             if not text.strip():
                 continue
             try:
-                row = json.loads(text, parse_int=str, parse_float=str)  # numbers stay as they were written
+                row = json.loads(text, parse_float=WrittenFloat)
             except (ValueError, RecursionError):
                 row = None
             if not isinstance(row, dict):
@@ -89,7 +88,8 @@ def _read_parquet(path: Path) -> Table:
     except (OSError, ValueError) as error:
         raise DataError(f"{path} is not a whole Parquet file. Write it again.") from error
     rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
-    return table_of(str(path), file.schema_arrow.names, enumerate(rows, 1))
+    table = table_of(str(path), file.schema_arrow.names, enumerate(rows, 1))
+    return replace(table, types=file.schema_arrow.types)
 
 
 def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
@@ -150,21 +150,45 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_table(file: str | Path, encoding: str | None = None, columns: Sequence[str] | None = None) -> Table:
-    """Read CSV, TSV, JSON Lines or Parquet. `columns` names the first columns of a TSV file without a header."""
+def _without_blanks(records: Records, keep_inner: bool) -> Records:
+    """With `keep_inner`, a row of empty cells stays if there are rows above and below it. An empty line is no row."""
+    waiting: list[int] | None = None
+    for line, cells in records:
+        if any(map(str.strip, cells)):
+            yield from ((blank, [""]) for blank in waiting or ())
+            yield line, cells
+            waiting = []
+        elif keep_inner and waiting is not None and cells:
+            waiting.append(line)
+
+
+def read_table(
+    file: str | Path,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    keep_blank_rows: bool = False,
+) -> Table:
+    """Read CSV, TSV, JSON Lines, Parquet or a workbook. `columns` names the first columns of a headless TSV file."""
     path = Path(file).expanduser()
     suffix = suffix_of(path)
-    if suffix in UNSUPPORTED:
-        raise DataError(f"{path}: {suffix} files cannot be read. Save the table as CSV, TSV, JSON Lines or Parquet.")
+    if suffix == ".zip":
+        raise DataError(f"{path} is an archive. Unpack it, and name the table in it.")
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
-    open_text = text_opener(path, encoding)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        names = {name: None for _, row in _json_objects(open_text, path) for name in row}
-        return table_of(str(path), list(names), _json_objects(open_text, path))
-    delimiter = "\t" if suffix == ".tsv" or columns else guess_delimiter(open_text)
-    records = (record for record in read_delimited(open_text, delimiter, str(path)) if any(map(str.strip, record[1])))
+    if suffix in WORKBOOKS:
+        records, from_spreadsheet = read_sheet(path, sheet), True
+    else:
+        open_text = text_opener(path, encoding)
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            names = {name: None for _, row in _json_objects(open_text, path) for name in row}
+            return table_of(str(path), list(names), _json_objects(open_text, path))
+        delimiter = "\t" if suffix == ".tsv" or columns else guess_delimiter(open_text)
+        records = read_delimited(open_text, delimiter, str(path))
+        with open_text() as text:
+            from_spreadsheet = text.encoding != "utf-8-sig" or text.buffer.read(3) == codecs.BOM_UTF8
+    records = _without_blanks(records, keep_blank_rows)
     header = list(columns) if columns else [name.strip() for name in next(records, (0, []))[1]]
     if not header:
         raise DataError(f"{path} is empty. It needs a header and at least one row.")
-    return Table(str(path), header, _fitted(records, len(header), path, cut=bool(columns)))
+    return Table(str(path), header, _fitted(records, len(header), path, cut=bool(columns)), from_spreadsheet)

@@ -12,6 +12,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from data_utils.tables import read_table
+
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "data_utils" / "samples"
 DATA = ROOT.parent / "shared" / "data"
@@ -115,3 +117,14 @@ def report(output_dir, runs, *flags):
     flags = ["--output_dir", output_dir, "--resamples", 500, *flags]
     importlib.import_module("run_report").main(list(map(str, [*runs, *flags])))
     return read_json(output_dir / "report.json")["tasks"]
+
+
+def command(script, **settings):
+    """Run `run_<script>.py` in this process with just these flags."""
+    importlib.import_module(f"run_{script}").main(as_flags(settings))
+
+
+def table(path):
+    """The rows of a file of any form, as dicts of strings."""
+    read = read_table(path, keep_blank_rows=True)
+    return [dict(zip(read.columns, cells, strict=True)) for _, cells in read.records]
