@@ -62,6 +62,7 @@ def main(argv: Sequence[str]) -> None:
     train_rows = data.splits.get("train", [])
     weights = class_weights(model_args.class_weights, data.label_names, train_rows)
     supervised.choose_metric(args, data.label_names, default="macro_f1")
+    supervised.check_target_precision(args, data.positive_label, data.splits)
     language = main_language(train_rows) if train_rows and not model_args.model_name_or_path else "other"
     model_args = resolve_model(model_args, language, train=bool(train_rows))
     compared = bool(train_rows and data.label_names)

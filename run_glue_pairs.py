@@ -77,6 +77,7 @@ def main(argv: Sequence[str]) -> None:
         raise UsageError("--intermediate_tasks needs training data for the final task too. Give --train_file.")
     stage_inputs = [load_stage(stage, data_args) for stage in stages]
     supervised.choose_metric(args, data.label_names, default="accuracy")
+    supervised.check_target_precision(args, data.positive_label, data.splits)
     model_args = resolve_models(model_args, train="train" in data.splits)
     method, parent = str(model_args.model), parent_run(model_args.model_name_or_path)
 

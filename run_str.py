@@ -154,6 +154,7 @@ def main(argv: Sequence[str]) -> None:
         else make_folds(data, task_args.folds, task_args.group_folds, data_args.split_seed)
     )
     supervised.choose_metric(args, None, default="spearman")
+    supervised.check_target_precision(args, None, data.splits)
     spec = resolve_scorer(spec, track, labelled=bool(train))
     described = data.describe()
     for number, file in enumerate(spec.corpus_files or (), 1):

@@ -3,13 +3,15 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from pairlab.evaluation.decision import fit_rule
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import FORMAT_VERSION, RESULTS_FILE, RUN_FILE, write_json, write_predictions, write_text
-from pairlab.evaluation.runs import ENSEMBLE, SavedRun, join
+from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, join
 from pairlab.evaluation.scores import score
 from pairlab.evaluation.summary import PREFIXES, markdown_table, results_tables
 from pairlab.evaluation.systems import training_data
@@ -25,18 +27,24 @@ def _mean_record(records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {**first, "prediction": max(means, key=means.__getitem__), "probabilities": means}
 
 
+def mean_predictions(members: Sequence[SavedRun], split: str) -> Records:
+    """Empty if a member lacks the split."""
+    if not all(split in member.predictions for member in members):
+        return []
+    joined = join(members, [member.predictions[split] for member in members], split)
+    return [_mean_record(records) for records in zip(*joined, strict=True)]
+
+
 def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
     """Of each split that all members have answered alike. Members are recorded by their path from `folder`."""
     first, predictions = members[0], {}
-    for split in (split for split in PREFIXES if all(split in member.predictions for member in members)):
+    for split in PREFIXES:
         try:
-            joined = join(members, [member.predictions[split] for member in members], split)
-        except RunError as error:
-            logger.warning(
-                f"The ensemble {folder.name} has no {split} predictions, since {str(error).split('. R')[0]}."
-            )
-        else:
-            predictions[split] = [_mean_record(records) for records in zip(*joined, strict=True)]
+            if records := mean_predictions(members, split):
+                predictions[split] = records
+        except RunError:
+            logger.warning(f"The ensemble {folder.name} has no {split} predictions: its members' rows differ there.")
+    rule = fit_rule(predictions.get("validation", []), first.positive, first.arguments.get("target_precision"))
     shared = [*predictions, *(["train"] if len(set(map(training_data, members))) == 1 else [])]
     record = {
         "format_version": FORMAT_VERSION,
@@ -46,6 +54,7 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
         "parent": None,
         "stages": [],
         "positive_label": first.positive,
+        "decision_rule": rule and asdict(rule),
         "members": [
             {
                 "path": Path(os.path.relpath(member.folder.resolve(), folder.resolve())).as_posix(),

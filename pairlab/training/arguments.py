@@ -56,6 +56,7 @@ class RunArguments(TrainingArguments):
         "group_by_length", "How training batches are drawn."
     )
     early_stopping_patience: int | None = flag(None, "Stop after so many validations without a new best.")
+    target_precision: float | None = flag(None, "Set the saved threshold for this precision on validation, not for F1.")
     checkpoint_minutes: float = flag(20, "Also save a checkpoint after so many minutes without one; 0 for never.")
     keep_checkpoints: bool = flag(False, "Keep the checkpoint-* folders when the run has finished.")
     freeze_embeddings: bool = flag(False, "Do not train the word embeddings of pretrained encoders.")
@@ -69,6 +70,8 @@ class RunArguments(TrainingArguments):
     def __post_init__(self) -> None:
         require_positive(self, "per_device_train_batch_size", "per_device_eval_batch_size", "learning_rate", "lora_r")
         require_positive(self, "gradient_accumulation_steps", "early_stopping_patience", "num_train_epochs")
+        if self.target_precision is not None and not 0 < self.target_precision <= 1:
+            raise UsageError("--target_precision must be above 0 and at most 1.")
         asked = {"train": self.do_train, "validation": self.do_eval, "test": self.do_predict}
         self.wanted_splits = [split for split, wanted in asked.items() if wanted]
         self.save_strategy = self.save_strategy or ("steps" if self.save_steps else "epoch")

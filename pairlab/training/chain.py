@@ -37,7 +37,7 @@ class ChainArguments:
             folder = Path(self.intermediate_dir or Path(final.output_dir) / "stages")
             training.output_dir = str(folder / f"{index + 1}-{task.lower()}")
             training.push_to_hub, training.resume_from_checkpoint = False, None
-            training.metric_for_best_model = training.greater_is_better = None
+            training.metric_for_best_model = training.greater_is_better = training.target_precision = None
             if epochs := self.intermediate_epochs:
                 training.num_train_epochs, training.max_steps = epochs[index % len(epochs)], -1
             sizes = self.intermediate_max_train_samples

@@ -45,7 +45,10 @@ def _config_flags(path: str) -> list[str]:
 
 
 def parse_arguments(
-    kinds: Sequence[Any], argv: Sequence[str], description: str | None, defaults: Callable[[Any], dict[str, Any]]
+    kinds: Sequence[Any],
+    argv: Sequence[str],
+    description: str | None,
+    defaults: Callable[[Any], dict[str, Any]] = lambda _: {},
 ) -> Any:
     """One instance of each dataclass in `kinds`. Flags override `--config`, which overrides `defaults`.
 

@@ -6,11 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from transformers import EvalPrediction
 
+from pairlab.evaluation.decision import fit_rule
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.records import prediction_records, write_predictions
 from pairlab.evaluation.summary import PREFIXES
@@ -43,6 +45,11 @@ def choose_metric(args: RunArguments, names: list[str] | None, default: str) -> 
         raise UsageError(f"--metric_for_best_model must be one of: {', '.join(choices)}.")
     if args.greater_is_better is None:
         args.greater_is_better = not args.metric_for_best_model.endswith("loss")
+
+
+def check_target_precision(args: RunArguments, positive: str | None, splits: Mapping[str, Rows]) -> None:
+    if args.target_precision is not None and (positive is None or "validation" not in splits):
+        raise UsageError("--target_precision needs validation data, and two classes of which one is --positive_label.")
 
 
 def _logits(predictions: Any) -> np.ndarray:
@@ -133,5 +140,10 @@ def evaluate_and_save(
     model = plain_model(trainer, model)
     rescale_scores(model, targets.deviation, targets.mean)  # the saved model gives scores on the data's own scale
     model.config.texts_per_example = len(next(iter(splits.values()))[0]["texts"])
+    if trainer.train_dataset or "validation" in predictions:  # else the model keeps the rule that it came with
+        rule = fit_rule(predictions.get("validation", []), targets.positive, run.args.target_precision)
+        model.config.decision_rule = rule and asdict(rule)
+        if rule:
+            logger.info(rule.describe())
     save_model(run, model, trainer.processing_class, trainer.state.log_history)
     return results | majority_scores(splits, targets), predictions.get("test", [])

@@ -144,7 +144,8 @@ def _fit_blend(model: Any, members: np.ndarray, validation: Rows) -> None:
     if len(validation) < 2:
         return _set_layer(model.blend, prior, 0.0)
     labels = np.array([row["label"] for row in validation])
-    pull = np.diag(np.sqrt(PRIOR_PAIRS) * members.std(0))
+    # Without the floor, a member that hardly varies could be blown up until its rounding errors count.
+    pull = np.diag(np.sqrt(PRIOR_PAIRS) * members.std(0).clip(min=0.05 * labels.std()))
     system = np.vstack([_within_language(members, validation), pull])
     weights, _ = nnls(system, np.concatenate([_within_language(labels, validation), pull @ prior]))
     weights = weights if weights.any() else prior
