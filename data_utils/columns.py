@@ -15,6 +15,7 @@ PAIR_NAMES = (
     ("text", "textpair"),
 )
 TEXT_NAMES = ("text", "sentence", "review", "comment", "content", "message", "body", "文本", "评论", "内容")
+RARER_TEXT_NAMES = ("question", "description", "title", "subject", "summary", "句子", "问题", "评价", "评论内容")
 LABEL_NAMES = (
     *("label", "labels", "goldlabel", "isduplicate", "isparaphrase", "duplicate", "paraphrase", "quality"),
     *("class", "category", "sentiment", "target", "score", "similarity", "relatedness", "标签", "类别"),
@@ -71,7 +72,7 @@ def _label_column(table: Table, given: Columns, required: bool) -> str | None:
 
 def _text_columns(table: Table, count: int | None, label: str | None, identifier: str | None) -> Sequence[str]:
     pairs = [found for names in PAIR_NAMES if len(found := _usual(table, names)) == 2]
-    singles = [[name] for name in _usual(table, TEXT_NAMES)]
+    singles = [[name] for name in _usual(table, TEXT_NAMES) or _usual(table, RARER_TEXT_NAMES)]
     candidates = {2: pairs, 1: singles, None: pairs or singles}[count]
     rest = [name for name in table.columns if name and name not in (label, identifier)]
     if not candidates and len(rest) == (count or 1) and (label or identifier):  # a known name shows it is a header
@@ -96,3 +97,17 @@ def resolve_columns(table: Table, given: Columns, count: int | None, need_label:
     if given.texts:
         return Columns([_named(table, name, "--text_columns") for name in given.texts], label, identifier)
     return Columns(_text_columns(table, count, label, identifier), label, identifier)
+
+
+def text_columns(table: Table, given: Columns, count: int | None) -> Sequence[str]:
+    """For a table whose other columns are only carried along, so that their names may be anything."""
+    if given.texts:
+        if len(given.texts) not in ([count] if count else [1, 2]):
+            raise DataError(
+                f"This model reads {count or '1 or 2'} text(s) a row, and --text_columns names {len(given.texts)}."
+            )
+        return [_named(table, name, "--text_columns") for name in given.texts]
+    label, identifier = (
+        next((name for name in table.columns if _key(name) in names), None) for names in (LABEL_NAMES, ID_NAMES)
+    )
+    return _text_columns(table, count, label, identifier)

@@ -29,6 +29,8 @@ def explained(name: str, part: str) -> Iterator[None]:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         if "trust_remote_code" in str(error):
             message = f"{name} needs its own code to run. Read that code, then pass --trust_remote_code."
+        elif (Path(name) / "model.onnx").is_file() and part in ("model", "weights"):
+            message = f"{name} is an ONNX export, which can only predict. Name the run that it was made from."
         elif Path(name).is_dir():
             message = f"Cannot read the {part} in {name}: {reason} Name the folder of a finished run or a model."
         else:

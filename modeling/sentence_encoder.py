@@ -14,12 +14,21 @@ POOLING_FILE = "1_Pooling/config.json"
 POOLING_KEYS = {"cls": "pooling_mode_cls_token", "mean": "pooling_mode_mean_tokens", "max": "pooling_mode_max_tokens"}
 
 
+def _stored(name: str, file: str) -> dict[str, Any]:
+    with explained(name, file):
+        quietly = {f"_raise_exceptions_for_{cause}": False for cause in ("missing_entries", "connection_errors")}
+        path = cached_file(backbone_path(name), file, **quietly)
+        return json.loads(Path(path).read_text("utf-8")) if path else {}
+
+
+def stored_length(name: str) -> int | None:
+    """The most tokens that the encoder `name` was meant to read, if it says."""
+    return _stored(name, "sentence_bert_config.json").get("max_seq_length")
+
+
 def stored_pooling(name: str) -> str | None:
     """The pooling that the encoder `name` was trained with, if it says."""
-    with explained(name, "pooling"):
-        quietly = {f"_raise_exceptions_for_{cause}": False for cause in ("missing_entries", "connection_errors")}
-        path = cached_file(backbone_path(name), POOLING_FILE, **quietly)
-        stored = json.loads(Path(path).read_text("utf-8")) if path else {}
+    stored = _stored(name, POOLING_FILE)
     return next(
         (mode for mode, key in POOLING_KEYS.items() if stored.get(key) or stored.get("pooling_mode") == mode), None
     )

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from os import PathLike
 
     from pairlab.inference.predictor import Predictor
@@ -10,8 +11,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 
-def load(path: "str | PathLike[str]", device: str | None = None, trust_remote_code: bool = False) -> "Predictor":
-    """Open a run folder for `predict`. The device defaults to a GPU where there is one."""
+def load(
+    path: "str | PathLike[str] | Sequence[str | PathLike[str]]",
+    device: str | None = None,
+    trust_remote_code: bool = False,
+) -> "Predictor":
+    """Open a model, or a list of them as an ensemble, for `predict` and `embed`. The device defaults to a GPU."""
     from pairlab.inference.predictor import Predictor
 
-    return Predictor(str(path), device, trust_remote_code)
+    return Predictor(path, device, trust_remote_code)

@@ -4,6 +4,7 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,9 @@ COMMANDS = {
     "str": "score how related two texts are, with or without labels",
     "contrastive-pretrain": "pre-train an encoder on unlabelled text: weighted, simcse or tsdae",
     "classification": "train and evaluate a classifier of single texts: encoder, crnn or lfcn",
+    "predict": "add a model's answers to the rows of a table",
+    "mine": "find the duplicates among the texts of a file",
+    "export": "write a model as ONNX",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
 Main = Callable[[Sequence[str]], None]
@@ -33,6 +37,7 @@ def _set_up_logging() -> None:
 def run(main: Main, argv: Sequence[str] | None = None) -> None:
     """Call a script's `main`. A user's mistake ends with status 2 and one message."""
     _set_up_logging()
+    signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
     if "torch" in sys.modules:
         from pairlab.runtime import tune_process
 
@@ -47,7 +52,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
             raise
         _fail(f"error: {error}" if status < 128 else str(error), status)
     except KeyboardInterrupt:
-        _fail("Interrupted. Run the same command again to resume.", 130)
+        _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
 
 
 def _fail(message: str, status: int) -> None:

@@ -32,7 +32,7 @@ def assert_reloads(folder, batch_sizes=(1, 32)):
     stored = read_predictions(folder, "test")
     assert numbers(stored).std(0).min() > 1e-5
     for batch_size in batch_sizes:
-        again = pairlab.load(folder, "cpu").predict([record["texts"] for record in stored], batch_size)
+        again = pairlab.load(folder, "cpu").predict([record["texts"] for record in stored], batch_size, plain=True)
         np.testing.assert_allclose(numbers(again), numbers(stored), atol=2e-5)
 
 

@@ -14,8 +14,20 @@ def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_p
     python("-m", "build", "--wheel", "--outdir", tmp_path, source, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    patterns = ("run_*.py", "modeling/*.py", "data_utils/**/*.py", "data_utils/samples/*", "pairlab/**/*.py")
-    assert names == {path.relative_to(ROOT).as_posix() for pattern in patterns for path in ROOT.glob(pattern)}
+    patterns = (
+        "run_*.py",
+        "modeling/*.py",
+        "data_utils/**/*.py",
+        "data_utils/samples/*",
+        "pairlab/**/*.py",
+        "pairlab/**/page.*",
+    )
+    assert names == {
+        path.relative_to(ROOT).as_posix()
+        for pattern in patterns
+        for path in ROOT.glob(pattern)
+        if path.suffix != ".pyc"
+    }
 
     site, work = tmp_path / "site", tmp_path / "work"
     python("-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"))

@@ -1,0 +1,57 @@
+"""The table that a trained model is put to work on: its flags, and its texts row by row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from data_utils.arguments import flag
+from data_utils.columns import Columns, text_columns
+from data_utils.errors import DataError
+from data_utils.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
+
+
+@dataclass
+class InputArguments:
+    input_file: str | None = flag(None, "CSV, TSV, JSON Lines, Parquet or xlsx; or .txt, with a text on each line.")
+    text_columns: list[str] | None = flag(None, "The columns with the texts, where the header is ambiguous.")
+    encoding: str | None = flag(None, "The encoding of files that are neither UTF-8 nor UTF-16.")
+    sheet: str | None = flag(None, "The sheet of a workbook, if not its first.")
+
+    def open(self, count: int | None) -> tuple[Table, Iterator[tuple[list[str], tuple[str, ...]]]]:
+        """The table, and each row's cells and `count` texts (None: as many as the header suggests)."""
+        if not self.input_file:
+            raise DataError("Name the table with --input_file.")
+        if suffix_of(Path(self.input_file)) in PLAIN_SUFFIXES and not self.text_columns and count != 2:
+            table = read_lines(self.input_file, self.encoding)
+        else:
+            table = read_table(self.input_file, self.encoding, sheet=self.sheet, keep_blank_rows=True)
+        # SemEval's files hold both texts in one cell. It is split to be read, and written back whole.
+        header = (
+            split_pair_cells(Table(table.source, table.columns, iter(())))
+            if count == 2 and not self.text_columns
+            else table
+        )
+        places = [header.columns.index(name) for name in text_columns(header, Columns(self.text_columns), count)]
+
+        def rows() -> Iterator[tuple[list[str], tuple[str, ...]]]:
+            for line, cells in table.records:
+                parts = cells
+                if header.columns != table.columns:
+                    _, parts = next(split_pair_cells(Table(table.source, table.columns, iter([(line, cells)]))).records)
+                yield cells, tuple(parts[place] for place in places)
+
+        return table, rows()
+
+
+@dataclass
+class OutputArguments:
+    output_file: str | None = flag(
+        None, "Where the rows go, with their new columns: .csv, .tsv, .jsonl, .parquet or .xlsx."
+    )
+    escape_formulas: bool = flag(True, "In CSV and TSV, put a ' before text that a spreadsheet would run as a formula.")
+
+    @property
+    def path(self) -> Path:
+        if not self.output_file:
+            raise DataError("Name the file to write with --output_file.")
+        return Path(self.output_file).expanduser()

@@ -1,0 +1,135 @@
+import random
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import pairlab
+from pairlab.inference import retrieval
+from pairlab.inference.errors import InferenceError
+from pairlab.inference.grouping import group_texts
+from pairlab.inference.members import unit
+from pairlab.inference.mining import MiningSettings, mine
+from pairlab.inference.retrieval import find_candidates
+from tests.helpers import command, sample_rows, table, write_csv
+
+TEXTS = [row[side] for row in sample_rows("pairs_test.csv") for side in ("sentence1", "sentence2")]
+
+
+def on_a_circle(degrees):
+    return np.stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], 1).astype(np.float32)
+
+
+def partition(texts, groups):
+    return {frozenset(text for text, one in zip(texts, groups, strict=True) if one == group) for group in set(groups)}
+
+
+def test_a_chain_of_links_does_not_become_one_group():
+    vectors, links = on_a_circle(np.arange(9) * 20), list(pairwise(range(9)))
+    groups = group_texts(links, dict.fromkeys(links, True), vectors, 0.9)
+    assert sorted(map(sorted, groups)) == [[0, 1], [2, 3], [4, 5], [6, 7]]
+
+
+def test_a_large_group_stays_whole_and_one_wrong_link_does_not_join_two():
+    vectors = on_a_circle(np.concatenate([np.linspace(0, 5, 50), np.linspace(60, 65, 50)]))
+    links = list(pairwise(range(100)))
+    groups = group_texts([*links[:49], *links[50:], links[49]], dict.fromkeys(links, True), vectors, 0.9)
+    assert sorted(map(sorted, groups)) == [list(range(50)), list(range(50, 100))]
+
+
+def test_the_model_s_verdict_outweighs_the_cosine():
+    verdicts = {(0, 1): True, (1, 2): True, (0, 2): False}
+    assert list(map(sorted, group_texts([(0, 1), (1, 2)], verdicts, on_a_circle([0, 1, 2]), 0.9))) == [[0, 1]]
+
+
+def test_candidates_are_the_nearest_and_the_cap_is_counted():
+    vectors = on_a_circle([0, 1, 3, 7, 90, 91, 180])
+    found = find_candidates(vectors, None, 1, 0.9, exact=False)
+    assert (found.pairs.tolist(), found.crowded, found.recall) == ([[0, 1], [1, 2], [2, 3], [4, 5]], 4, None)
+    assert found.cosines[2] == pytest.approx(np.cos(np.radians(4)))
+    assert len(find_candidates(vectors, None, 3, 0.9, exact=False).pairs) == 6 + 1
+    assert find_candidates(vectors[4:], vectors[:5], 3, 0.9, exact=False).pairs.tolist() == [[0, 4], [1, 4]]
+
+
+def test_faiss_finds_planted_pairs_and_says_its_true_recall(monkeypatch, caplog):
+    monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    generator = np.random.default_rng(0)
+    vectors = unit(generator.normal(size=(1500, 32)).repeat(2, 0) + generator.normal(0, 0.2, (3000, 32))).astype("f")
+    exact = find_candidates(vectors, None, 5, 0.85, exact=True)
+    assert (
+        np.array_equal(find_candidates(vectors, None, 5, 0.85, exact=False).pairs, exact.pairs)
+        and len(exact.pairs) > 1490
+    )
+    monkeypatch.setattr(retrieval, "PROBES", 1)
+    hasty = find_candidates(vectors, None, 5, 0.85, exact=False)
+    assert hasty.recall == pytest.approx(len(hasty.pairs) / len(exact.pairs), abs=0.03) and hasty.recall < 0.96
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert np.array_equal(find_candidates(vectors, None, 5, 0.85, exact=False).pairs, exact.pairs)
+    assert "pairlab[faiss]" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def models(trained, tiny):
+    return pairlab.load(tiny.bert), pairlab.load(trained("crobi"))
+
+
+def test_only_doubtful_pairs_go_to_the_model_and_its_rule_decides_them(models):
+    retriever, judge = models
+    cosines = sorted(pair.cosine for pair in mine(TEXTS, retriever, settings=MiningSettings(threshold=0)).pairs)
+    low, high = cosines[-100] - 1e-7, cosines[-21] + 1e-7
+    band = {"min_cosine": low, "sure_cosine": high}
+    pairs = mine(TEXTS, retriever, judge, settings=MiningSettings(**band)).pairs
+    asked = [pair for pair in pairs if pair.decided_by == "model"]
+    assert (len(pairs), len(asked)) == (100, 80) and all(pair.duplicate for pair in pairs if pair.cosine > high)
+    answers = judge.predict(sorted((TEXTS[pair.first], TEXTS[pair.second]), key=str.casefold) for pair in asked)
+    assert [pair.score for pair in asked] == pytest.approx([answer["score"] for answer in answers], abs=1e-4)
+    assert all(pair.duplicate == (pair.score >= judge.rule.threshold) for pair in asked)
+    capped = mine(TEXTS, retriever, judge, settings=MiningSettings(**band, max_reranked=30, neighbours=200))
+    unasked = sum(pair.decided_by == "cosine" and pair.cosine <= high for pair in capped.pairs)
+    assert capped.caps == [f"{unasked} doubtful pairs were decided by cosine alone (--max_reranked 30)."]
+    assert sum(pair.decided_by == "model" for pair in capped.pairs) == 30
+
+
+def test_the_band_comes_from_validation_data_and_row_order_changes_nothing(models):
+    shuffled = random.Random(0).sample(TEXTS, len(TEXTS))
+    first, second = (mine(texts, *models) for texts in (TEXTS, shuffled))
+    assert partition(TEXTS, first.groups) == partition(shuffled, second.groups) and any(first.groups)
+    assert any("--neighbours 10" in cap for cap in first.caps)
+    same = [row for row in sample_rows("pairs_validation.csv") if row["label"] == "paraphrase"]
+    cosines = sorted(one["score"] for one in models[0].predict((row["sentence1"], row["sentence2"]) for row in same))
+    assert cosines[0] <= first.band.low <= cosines[1]
+
+
+@pytest.mark.parametrize(("method", "message"), [("encoder", "a model of pairs"), ("lexical", "with --threshold")])
+def test_a_model_that_cannot_decide_is_refused(models, trained, method, message):
+    with pytest.raises(InferenceError, match=message):
+        mine(TEXTS, models[0], pairlab.load(trained(method)))
+
+
+@pytest.mark.parametrize("texts", [[], [""], ["one"], ["", " "]])
+def test_nothing_to_find(models, texts):
+    assert mine(texts, *models).groups == mine(texts, *models, against=[]).groups == [None] * len(texts)
+
+
+def test_a_real_encoder_groups_tickets_with_no_trained_model(tmp_path, capsys):
+    tickets = [
+        *("How do I reset my password?", "The printer is out of paper.", "", "=cmd()", "How can I reset my password?"),
+        *("the printer  is out of PAPER.", "", "My invoice shows the wrong address.", "word " * 400),
+    ]
+    source = write_csv(tmp_path / "in.csv", [("key", "Description"), *enumerate(tickets)])
+    command("mine", input_file=source, output_file=tmp_path / "out.xlsx")
+    found = table(tmp_path / "out.xlsx")
+    assert [row["Description"] for row in found] == tickets
+    assert [row["group"] for row in found] == ["1", "2", "", "", "1", "2", "", "", ""]
+    pairs = [(row["row_1"], row["row_2"], row["decided_by"]) for row in table(tmp_path / "out_pairs.xlsx")]
+    assert pairs == [("2", "6", "exact"), ("1", "5", "cosine")]
+    assert "4 of 9 rows are in 2 groups" in (printed := capsys.readouterr().out)
+    assert "Cap: 1 texts were compared by their first 256 tokens" in printed
+
+    known = write_csv(tmp_path / "known.csv", [["faq"], ["Where is the office?"], [tickets[4]], [tickets[1]]])
+    command("mine", input_file=source, against_file=known, against_text_column="faq", output_file=tmp_path / "b.csv")
+    found = table(tmp_path / "b.csv")
+    assert [row["match_row"] for row in found] == ["2", "3", "", "", "2", "3", "", "", ""]
+    assert found[0]["match_text"] == tickets[4] and found[0]["group"] == found[4]["group"] != found[1]["group"]

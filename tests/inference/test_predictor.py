@@ -1,0 +1,125 @@
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+import pairlab
+from pairlab.evaluation.records import read_predictions
+from pairlab.inference import predictor as module
+from pairlab.inference import sentence_cache
+from pairlab.inference.errors import InferenceError
+from tests.helpers import SAMPLES, read_json, report, run, sample_rows
+from tests.scripts.test_every_model import ENCODERS, TEXTS, embeddings, numbers
+
+PAIRS = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_validation.csv")]
+SAME = np.array([row["label"] == "paraphrase" for row in sample_rows("pairs_validation.csv")])
+
+
+def said_yes(answers):
+    return np.array([answer["prediction"] == "paraphrase" for answer in answers])
+
+
+@pytest.mark.parametrize("method", ["crobi", "cross"])
+def test_predict_uses_the_stored_rule_and_the_run_s_own_files_do_not(trained, method):
+    predictor, stored = pairlab.load(trained(method)), read_predictions(trained(method), "validation")
+    rule = read_json(trained(method) / "config.json")["decision_rule"]
+    answers, odds = predictor.predict(PAIRS), numbers(stored) ** (1 / rule["temperature"])
+    scores = np.array([answer["score"] for answer in answers])
+    np.testing.assert_allclose(scores, odds[:, 1] / odds.sum(1), atol=1e-4)
+    assert (said_yes(answers) == (scores >= rule["threshold"])).all()
+    assert f1_score(SAME, said_yes(answers)) == pytest.approx(max(f1_score(SAME, scores >= one) for one in scores))
+    assert (said_yes(stored) == (numbers(stored)[:, 1] > 0.5)).all()
+    assert (said_yes(predictor.predict(PAIRS, plain=True)) == said_yes(stored)).all()
+    assert said_yes(predictor.predict(PAIRS, threshold=np.median(scores))).sum() == 30
+
+
+def test_a_rule_can_be_refitted_without_training_and_is_never_stale(trained, train, tmp_path):
+    def rule(name, **flags):
+        return pairlab.load(run("glue_pairs", tmp_path / name, model_name_or_path=trained("crobi"), **flags)).rule
+
+    assert rule("precise", validation_file=SAMPLES / "pairs_validation.csv", target_precision=0.55).precision >= 0.55
+    assert SAME[said_yes(pairlab.load(tmp_path / "precise").predict(PAIRS))].mean() >= 0.55
+    assert rule("kept", test_file=SAMPLES / "pairs_test.csv") == pairlab.load(trained("crobi")).rule
+    assert rule("dropped", train_file=SAMPLES / "pairs_test.csv", validation_fraction=0).rows == 0
+    with pytest.raises(ValueError, match="--target_precision needs"):
+        train("cross-scores", tmp_path / "scores", target_precision=0.9)
+
+
+def test_an_ensemble_of_runs_or_its_folder_gives_the_report_s_answers(trained, tmp_path):
+    runs = [shutil.copytree(trained(method), tmp_path / "all" / method) for method in ("crobi", "cross", "bi")]
+    report(tmp_path / "all/report", runs, "--ensemble", "three", "*")
+    direct = pairlab.load(runs).predict(PAIRS)
+    (folder,) = (tmp_path / "all").rename(tmp_path / "moved").glob("report/ensembles/*")
+    ensemble = pairlab.load(folder)
+    assert ensemble.predict(PAIRS) == direct and ensemble.rule.rows == 60
+    np.testing.assert_allclose(
+        numbers(ensemble.predict(PAIRS, plain=True)), numbers(read_predictions(folder, "validation")), atol=1e-5
+    )
+    shutil.rmtree(tmp_path / "moved/bi")
+    with pytest.raises(InferenceError, match="needs its member .*bi"):
+        pairlab.load(folder)
+
+
+def test_scores_are_averaged_and_unlike_models_are_refused(trained):
+    runs = [trained(method) for method in ("lexical", "regressor")]
+    each = [numbers(pairlab.load(one).predict(PAIRS)) for one in runs]
+    np.testing.assert_allclose(numbers(pairlab.load(runs).predict(PAIRS)), np.mean(each, 0))
+    with pytest.raises(InferenceError, match="cannot be an ensemble"):
+        pairlab.load([trained("crobi"), trained("encoder")])
+
+
+@pytest.mark.parametrize("method", ["crobi", "cross", "regressor"])
+def test_with_both_orders_swapping_changes_nothing(trained, method):
+    predictor, swapped = pairlab.load(trained(method)), [pair[::-1] for pair in PAIRS]
+    one, other = (numbers(predictor.predict(pairs, plain=True)) for pairs in (PAIRS, swapped))
+    assert np.abs(one - other).max() > 1e-5
+    assert predictor.predict(PAIRS, both_orders=True) == predictor.predict(swapped, both_orders=True)
+    np.testing.assert_allclose(
+        numbers(predictor.predict(PAIRS, both_orders=True, plain=True)), (one + other) / 2, atol=2e-5
+    )
+
+
+@pytest.mark.parametrize("method", ["crobi", "bi", "metric_mlp", "stack", "simcse"])
+def test_a_repeated_sentence_is_encoded_once_within_a_bounded_cache(trained, monkeypatch, method):
+    monkeypatch.setattr(module, "WINDOW", 16)
+    sentences = [first for first, _ in PAIRS[:12]]
+    pairs, encoded = [(one, other) for one in sentences for other in sentences], []
+    member = (predictor := pairlab.load(trained(method))).members[0]
+    member.encoder.embeddings.register_forward_hook(lambda _, __, output: encoded.append(len(output)))
+    cached = numbers(predictor.predict(pairs, 8))
+    assert sum(encoded) == 12
+    monkeypatch.setattr(sentence_cache, "MOST_BYTES", 2000)
+    np.testing.assert_allclose(numbers(predictor.predict(pairs, 8)), cached, atol=1e-4)
+    assert sum(encoded) > 50 and 0 <= member.caches[0].size <= 2000
+
+
+def test_a_stream_reads_only_a_window_ahead(trained):
+    inputs = iter([("a", "b")] * 3 * module.WINDOW)
+    next(pairlab.load(trained("lexical")).stream(inputs))
+    assert len(list(inputs)) == 2 * module.WINDOW
+
+
+@pytest.mark.parametrize("method", ENCODERS)
+def test_an_encoder_embeds_and_scores_pairs_by_cosine(trained, method):
+    predictor, expected = pairlab.load(trained(method)), embeddings(trained(method))
+    np.testing.assert_allclose(predictor.embed(TEXTS), expected, atol=1e-5)
+    cosine = expected[0] @ expected[1] / np.linalg.norm(expected[:2], axis=1).prod()
+    assert predictor.predict([TEXTS[:2]])[0]["score"] == pytest.approx(cosine, abs=1e-5)
+
+
+def test_embed_gives_the_vectors_that_the_model_s_head_reads(trained):
+    predictor, seen = pairlab.load(trained("crobi")), []
+    predictor.model.head.register_forward_pre_hook(lambda _, inputs: seen.extend(one[0] for one in inputs[1:]))
+    predictor.predict(PAIRS[:1])
+    np.testing.assert_allclose(predictor.embed(PAIRS[0]), np.stack(seen), atol=1e-5)
+    assert predictor.embed([]).shape == (0, 16) and predictor.predict([]) == []
+    assert np.linalg.norm(predictor.embed(["a \ud800"], normalize=True)) == pytest.approx(1)
+    with pytest.raises(InferenceError, match="no sentence vectors"):
+        pairlab.load(trained("cross")).embed(TEXTS)
+
+
+@pytest.mark.parametrize("inputs", ["text", ["text"], [("a", None)], [("a", "b", "c")], [None], [{"a": 1, "b": 2}]])
+def test_wrong_inputs(trained, inputs):
+    with pytest.raises(ValueError, match="pair of strings|takes a list"):
+        pairlab.load(trained("lexical")).predict(inputs)

@@ -1,0 +1,105 @@
+import json
+import re
+import sys
+from functools import cache
+
+import numpy as np
+import onnx
+import pytest
+
+import pairlab
+from modeling import CheckpointError
+from pairlab.inference import export
+from pairlab.inference.errors import InferenceError
+from tests.helpers import ROOT, SAMPLES, command, python, read_json, table
+from tests.scripts.test_every_model import TEXTS, numbers
+
+NEURAL = ["crobi", "cross", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "metric_mlp", "stack", "tsdae"]
+LONG = "Far longer than anything that the export has seen. " * 30
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    @cache
+    def folder(method, **flags):
+        target = tmp_path_factory.mktemp(method) / "onnx"
+        command("export", model_name_or_path=trained(method), output_dir=target, **flags)
+        return target
+
+    return folder
+
+
+@pytest.mark.parametrize("method", NEURAL)
+def test_the_export_answers_as_the_run_does_at_any_shape(trained, exported, method):
+    original, graph = pairlab.load(trained(method)), pairlab.load(exported(method))
+    examples = [(LONG, ""), ("", ""), *zip(TEXTS, reversed(TEXTS), strict=True)]
+    examples = [example[: original.texts] for example in examples]
+    expected = numbers(original.predict(examples))
+    for batch_size in (1, 2, 32):
+        np.testing.assert_allclose(numbers(graph.predict(examples, batch_size)), expected, atol=1e-4, rtol=1e-5)
+    assert graph.rule == original.rule and not list(exported(method).glob("*.safetensors"))
+    assert read_json(exported(method) / "export.json")["parity"]["fp32"]["rows"] >= 60
+
+
+def test_int8_is_smaller_and_close_and_run_predict_takes_it(trained, exported, tmp_path):
+    small = exported("crobi", int8=True)
+    graphs = [onnx.load(folder / "model.onnx").graph for folder in (small, exported("crobi"))]
+    ours, theirs = (sum(len(weight.raw_data) for weight in graph.initializer) for graph in graphs)
+    assert ours < 0.45 * theirs and "MatMulInteger" in {node.op_type for node in graphs[0].node}
+    command("predict", model_name_or_path=small, input_file=SAMPLES / "pairs_test.csv", output_file=tmp_path / "a.csv")
+    rows = table(tmp_path / "a.csv")
+    expected = pairlab.load(trained("crobi")).predict((row["sentence1"], row["sentence2"]) for row in rows)
+    difference = max(abs(float(row["score"]) - one["score"]) for row, one in zip(rows, expected, strict=True))
+    assert 0 < difference < 0.05
+    assert read_json(small / "export.json")["parity"]["int8"]["largest_difference"] == pytest.approx(
+        difference, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder"])
+def test_the_documented_example_runs_without_torch_or_pairlab(trained, exported, tmp_path, method):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1]
+    original = pairlab.load(trained(method))
+    examples = [
+        (LONG, "It opens at 9 am."),
+        *((row["sentence1"], row["sentence2"]) for row in table(SAMPLES / "pairs_test.csv")),
+    ]
+    examples = [example if original.texts == 2 else example[0] for example in examples]
+    barred = "import sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'pairlab', 'modeling']))\n"
+    if original.texts == 1:
+        code = code[: code.index("print(")]
+    (tmp_path / "example.py").write_text(f"{barred}{code}\nprint(json.dumps(predict({examples!r})))")
+    found = json.loads(python("example.py", exported(method), cwd=tmp_path).stdout.splitlines()[-1])
+    expected = original.predict(examples)
+    if original.classes:
+        assert [choice for choice, _ in found] == [one["prediction"] for one in expected]
+        found = [list(probabilities.values()) for _, probabilities in found]
+    np.testing.assert_allclose(found, numbers(expected), atol=1e-4, rtol=1e-5)
+
+
+def test_a_graph_that_fails_the_check_is_not_written(trained, tmp_path, monkeypatch):
+    forward = export.Graph.forward
+    monkeypatch.setattr(export.Graph, "forward", lambda *inputs: tuple(one * 1.5 for one in forward(*inputs)))
+    with pytest.raises(InferenceError, match="differs from PyTorch"):
+        command("export", model_name_or_path=trained("crnn"), output_dir=tmp_path / "onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_mistakes(trained, exported, tmp_path, monkeypatch):
+    for model, target, message in (
+        (trained("lexical"), tmp_path, "no network to export"),
+        (trained("crobi"), trained("crobi"), "never overwritten"),
+        (exported("crnn"), tmp_path, "one PyTorch model"),
+    ):
+        with pytest.raises(InferenceError, match=message):
+            command("export", model_name_or_path=model, output_dir=target)
+    with pytest.raises(CheckpointError, match="is an ONNX export"):
+        command(
+            "classification",
+            model_name_or_path=exported("crnn"),
+            test_file=SAMPLES / "reviews_en.csv",
+            output_dir=tmp_path,
+        )
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InferenceError, match=r"pairlab\[onnx\]"):
+        pairlab.load(exported("crnn"))
