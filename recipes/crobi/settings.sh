@@ -18,7 +18,8 @@ case $PROFILE in
     ;;
 esac
 
-# pairs TASK SYSTEM SEED FLAG...: one run, named TASK-SYSTEM-seedSEED. What follows a + in SYSTEM only names the run.
+# pairs TASK SYSTEM SEED FLAG...: one run, named TASK-SYSTEM-seedSEED. What follows a + in SYSTEM only names the run,
+# but for +whole: two cores otherwise train on a sample of PAWS and QQP.
 pairs() {
   local flags system=${2%%+*}
   case ${system%-smart} in
@@ -39,7 +40,7 @@ pairs() {
     *-smart) flags+=(--smart) ;;
     *-after-*) flags+=(--intermediate_tasks "${system#*-after-}" "${stage[@]}") ;;
   esac
-  if [[ $PROFILE != paper && $1 != mrpc ]]; then flags+=(--max_train_samples 4000); fi
+  if [[ $PROFILE != paper && $1 != mrpc && $2 != *+whole ]]; then flags+=(--max_train_samples 4000); fi
   train "$1-$2-seed$3" run_glue_pairs.py --task_name "$1" --seed "$3" "${settings[@]}" "${flags[@]}" "${@:4}"
 }
 

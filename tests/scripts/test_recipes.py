@@ -98,6 +98,11 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     if recipe.stem == "feature_correlation":
         assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
         return
+    if recipe.parent.name == "serve":
+        assert any(
+            name in Path(last[-1]).read_text() for name in ("peak_memory_gb", "retrieval_recall", "onnx_accuracy")
+        )
+        return
     folder = Path(last[last.index("--output_dir") + 1])
     if recipe.stem == "paper_size":
         assert read_json(folder / "all_results.json")["train_steps"] == 3

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# How well mining finds QQP's labelled duplicates.
+source "$(dirname "$0")/settings.sh"
+
+pairs qqp crobi+whole 1 "$@"
+measure mining-quality mining_quality.py "$OUT/qqp-crobi+whole-seed1" "$retriever"

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# CROBI as ONNX against PyTorch, on all of the MRPC test.
+source "$(dirname "$0")/settings.sh"
+
+pairs mrpc crobi 1 "$@"
+measure onnx onnx_parity.py "$OUT/mrpc-crobi-seed1"
