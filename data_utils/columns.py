@@ -4,23 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from data_utils.errors import DataError
+from data_utils.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, name_key
 from data_utils.tables import Table
 
-_STEMS = ("sentence", "text", "question", "sent", "s", "q", "string", "title", "句子", "文本")
-PAIR_NAMES = (
-    *((f"{stem}{first}", f"{stem}{second}") for stem in _STEMS for first, second in ("12", "ab")),
-    ("1string", "2string"),
-    ("premise", "hypothesis"),
-    ("question", "sentence"),
-    ("text", "textpair"),
-)
-TEXT_NAMES = ("text", "sentence", "review", "comment", "content", "message", "body", "文本", "评论", "内容")
-RARER_TEXT_NAMES = ("question", "description", "title", "subject", "summary", "句子", "问题", "评价", "评论内容")
-LABEL_NAMES = (
-    *("label", "labels", "goldlabel", "isduplicate", "isparaphrase", "duplicate", "paraphrase", "quality"),
-    *("class", "category", "sentiment", "target", "score", "similarity", "relatedness", "标签", "类别"),
-)
-ID_NAMES = ("id", "pairid", "idx", "index", "guid", "uid")
+HEADER_HINT = "If it has no header, add one or give --column_names."
 
 
 @dataclass(frozen=True)
@@ -32,17 +19,13 @@ class Columns:
     id: str | None = None
 
 
-def _key(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def _listed(table: Table) -> str:
     return ", ".join(repr(name[:30]) for name in table.columns[:20])
 
 
 def _find(table: Table, name: str) -> str | None:
     found = [column for column in table.columns if column == name]
-    found = found or [column for column in table.columns if _key(column) == _key(name)]
+    found = found or [column for column in table.columns if name_key(column) == name_key(name)]
     if len(found) > 1:
         raise DataError(f"{table.source} has {len(found)} columns named {name!r}. Rename all but one.")
     return found[0] if found else None
@@ -63,10 +46,10 @@ def _label_column(table: Table, given: Columns, required: bool) -> str | None:
     if given.label:
         return _named(table, given.label, "--label_column") if required else _find(table, given.label)
     found = [name for name in _usual(table, LABEL_NAMES) if name not in (given.texts or ())]
-    if len(found) > 1 and _key(found[0]) != "label":
+    if len(found) > 1 and name_key(found[0]) != "label":
         raise DataError(f"{table.source} has several label columns: {', '.join(found)}. Choose with --label_column.")
     if required and not found:
-        raise DataError(f"{table.source} has no label column. Set --label_column from its columns: {_listed(table)}.")
+        raise DataError(f"{table.source} has no label column. Set --label_column from: {_listed(table)}. {HEADER_HINT}")
     return found[0] if found else None
 
 
@@ -80,7 +63,7 @@ def _text_columns(table: Table, count: int | None, label: str | None, identifier
     if len(candidates) != 1:
         raise DataError(
             f"Cannot tell which columns of {table.source} hold the text. Name them with "
-            f"--text_columns {'A B' if count == 2 else 'NAME'}, from: {_listed(table)}. The first row must be a header."
+            f"--text_columns {'A B' if count == 2 else 'NAME'}, from: {_listed(table)}. {HEADER_HINT}"
         )
     return candidates[0]
 
@@ -108,6 +91,6 @@ def text_columns(table: Table, given: Columns, count: int | None) -> Sequence[st
             )
         return [_named(table, name, "--text_columns") for name in given.texts]
     label, identifier = (
-        next((name for name in table.columns if _key(name) in names), None) for names in (LABEL_NAMES, ID_NAMES)
+        next((name for name in table.columns if name_key(name) in names), None) for names in (LABEL_NAMES, ID_NAMES)
     )
     return _text_columns(table, count, label, identifier)

@@ -26,11 +26,11 @@ def main_language(rows: Sequence[Row]) -> str:
 
 
 def _open_file(file: str, args: SourceArguments) -> Table:
-    plain = suffix_of(Path(file)) in PLAIN_SUFFIXES and not args.text_columns
+    plain = suffix_of(Path(file)) in PLAIN_SUFFIXES and not (args.text_columns or args.column_names)
     return (
         read_lines(file, args.encoding)
         if plain
-        else split_pair_cells(read_table(file, args.encoding, sheet=args.sheet))
+        else split_pair_cells(read_table(file, args.encoding, args.column_names, args.sheet))
     )
 
 

@@ -14,17 +14,22 @@ from data_utils.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, spl
 class InputArguments:
     input_file: str | None = flag(None, "CSV, TSV, JSON Lines, Parquet or xlsx; or .txt, with a text on each line.")
     text_columns: list[str] | None = flag(None, "The columns with the texts, where the header is ambiguous.")
-    encoding: str | None = flag(None, "The encoding of files that are neither UTF-8 nor UTF-16.")
+    encoding: str | None = flag(None, "The encoding of text files, where it cannot be told.")
+    column_names: list[str] | None = flag(None, "The names of all columns, for files without a header.")
     sheet: str | None = flag(None, "The sheet of a workbook, if not its first.")
 
     def open(self, count: int | None) -> tuple[Table, Iterator[tuple[list[str], tuple[str, ...]]]]:
         """The table, and each row's cells and `count` texts (None: as many as the header suggests)."""
         if not self.input_file:
             raise DataError("Name the table with --input_file.")
-        if suffix_of(Path(self.input_file)) in PLAIN_SUFFIXES and not self.text_columns and count != 2:
+        if (
+            suffix_of(Path(self.input_file)) in PLAIN_SUFFIXES
+            and not (self.text_columns or self.column_names)
+            and count != 2
+        ):
             table = read_lines(self.input_file, self.encoding)
         else:
-            table = read_table(self.input_file, self.encoding, sheet=self.sheet, keep_blank_rows=True)
+            table = read_table(self.input_file, self.encoding, self.column_names, self.sheet, keep_blank_rows=True)
         # SemEval's files hold both texts in one cell. It is split to be read, and written back whole.
         header = (
             split_pair_cells(Table(table.source, table.columns, iter(())))

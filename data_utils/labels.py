@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -33,13 +34,13 @@ def _spelling(cell: object) -> str:
 
 def label_key(cell: object) -> str:
     """Equal for spellings of one label: `Yes` and `yes`; `1`, `1.0` and `TRUE`."""
-    key = _spelling(cell).casefold()
+    key = _spelling(unicodedata.normalize("NFKC", str(cell))).casefold()
     return {"true": "1", "false": "0"}.get(key, key)
 
 
 def _number(cell: object) -> float | None:
     try:
-        value = float(str(cell).replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", str(cell)).replace(",", ".").replace("−", "-").replace("_", " "))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

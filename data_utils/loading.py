@@ -55,7 +55,9 @@ def open_tables(args: SourceArguments, task: Task | None, beside: bool = False) 
 def _wanted_tables(args: DataArguments, task: Task | None, wanted: Collection[str], beside: bool) -> dict[str, Table]:
     files = dict(zip(SPLITS, (args.train_file, args.validation_file, args.test_file), strict=True))
     tables = {} if task and args.train_file and not args.data_dir else open_tables(args, task, beside)
-    tables |= {split: read_table(file, args.encoding, sheet=args.sheet) for split, file in files.items() if file}
+    tables |= {
+        split: read_table(file, args.encoding, args.column_names, args.sheet) for split, file in files.items() if file
+    }
     if not tables:
         raise DataError("No data given. Use --task_name (which --data_dir needs too), --dataset_name or --train_file.")
     if not wanted:

@@ -1,6 +1,8 @@
 """The rows of one sheet of a workbook."""
 
 import logging
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from data_utils.cells import as_text
 from data_utils.delimited import Records
 from data_utils.errors import DataError
+from data_utils.limits import check_file, check_workbook
 
 logger = logging.getLogger(__name__)
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
 
 def _cell(value: Any) -> str:
@@ -36,12 +39,13 @@ def _choose(book: CalamineWorkbook, path: Path, name: str | None) -> Any:
 
 def read_sheet(path: Path, name: str | None) -> Records:
     """Without a `name`, the first sheet that is visible and not empty. A formula gives its stored result."""
-    if not path.is_file():
-        raise DataError(f"There is no file {path}. Check the path.")
+    check_file(path)
     try:
+        if zipfile.is_zipfile(path):
+            check_workbook(path)
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose(book, path, name)
-    except (CalamineError, OSError) as error:
+    except (CalamineError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from error
     rows = sheet.iter_rows() if sheet and sheet.height else ()
     return ((line, list(map(_cell, row))) for line, row in enumerate(rows, 1))

@@ -58,7 +58,7 @@ def _with_pair_ids(table: Table) -> Table:
 
 
 def _cut_mrpc_validation(train: Table, ids_file: Path) -> dict[str, Table]:
-    ids = {"_".join(cells) for _, cells in read_table(ids_file, columns=("first", "second")).records}
+    ids = {"_".join(cells) for _, cells in read_table(ids_file, columns=("first", "second"), more_columns=True).records}
     records = list(train.records)
     return {
         split: Table(train.source, train.columns, iter([row for row in records if (row[1][-1] in ids) == held]))
@@ -69,7 +69,11 @@ def _cut_mrpc_validation(train: Table, ids_file: Path) -> dict[str, Table]:
 def folder_tables(task: Task, data_dir: str, encoding: str | None, beside: bool = False) -> dict[str, Table]:
     folder = _task_folder(task, Path(data_dir).expanduser(), beside)
     tables = {
-        split: _with_pair_ids(read_table(path, encoding, STS_COLUMNS if path.name.startswith("sts-") else None))
+        split: _with_pair_ids(
+            read_table(path, encoding, STS_COLUMNS, more_columns=True)
+            if path.name.startswith("sts-")
+            else read_table(path, encoding)
+        )
         for split, path in _split_files(task, folder).items()
     }
     if "train" in tables and "validation" not in tables and (ids_file := _first_file(folder, MRPC_DEV_IDS)):

@@ -1,18 +1,24 @@
 """The one reader: a file of any supported form becomes a table of strings."""
 
 import codecs
-import gzip
 import hashlib
-import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from data_utils.cells import WrittenFloat, as_text
-from data_utils.delimited import Opener, Records, guess_delimiter, read_delimited
+from data_utils.cells import as_text
+from data_utils.delimited import Records, find_layout, read_delimited
 from data_utils.errors import DataError
+from data_utils.headers import LOOKED_AT, header_place
+from data_utils.json_rows import json_objects
+from data_utils.limits import check_cells, check_file, check_unpacked
 from data_utils.sheets import WORKBOOKS, read_sheet
+from data_utils.text_files import text_opener
+
+logger = logging.getLogger(__name__)
 
 PLAIN_SUFFIXES = (".txt", ".text", "")
 
@@ -32,64 +38,30 @@ class Table:
 
 
 def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
-    return Table(source, list(columns), ((line, [as_text(row.get(name)) for name in columns]) for line, row in objects))
-
-
-def text_opener(path: Path, encoding: str | None = None) -> Opener:
-    """Opens `path` as text, as often as needed. Raises now if any of its bytes cannot be decoded."""
-    if not path.is_file():
-        raise DataError(f"There is no file {path}. Check the path.")
-    open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
-
-    def open_text() -> TextIO:
-        return open_file(path, "rt", encoding=encoding, newline="")
-
-    try:
-        with open_file(path, "rb") as raw:
-            start = raw.read(2)
-        if encoding is None or codecs.lookup(encoding).name == "utf-8":
-            encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-        with open_text() as file:
-            while file.read(1 << 20):
-                pass
-    except UnicodeError as error:
-        raise DataError(
-            f"{path} is not {str(encoding).removesuffix('-sig')} text. Name its encoding, "
-            "for example --encoding gb18030 or --encoding cp1252."
-        ) from error
-    except LookupError as error:
-        raise DataError(f"Unknown --encoding {encoding}. Try utf-8, utf-16, gb18030 or cp1252.") from error
-    except (OSError, EOFError) as error:
-        raise DataError(f"Cannot read {path}: {error}. Check the file and its permissions.") from error
-    return open_text
-
-
-def _json_objects(open_text: Opener, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    with open_text() as file:
-        for line, text in enumerate(file, 1):
-            if not text.strip():
-                continue
-            try:
-                row = json.loads(text, parse_float=WrittenFloat)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
-                raise DataError(f"{path}, line {line} is not a JSON object. JSON Lines has one object on each line.")
-            yield line, row
+    records = ((line, check_cells(source, line, [as_text(row.get(name)) for name in columns])) for line, row in objects)
+    return Table(source, list(columns), records)
 
 
 def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
+    check_file(path)
+    broken = DataError(f"{path} is not a whole Parquet file. Write it again.")
     try:
         file = pyarrow.parquet.ParquetFile(path)
-    except FileNotFoundError as error:
-        raise DataError(f"There is no file {path}. Check the path.") from error
     except (OSError, ValueError) as error:
-        raise DataError(f"{path} is not a whole Parquet file. Write it again.") from error
-    rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
-    table = table_of(str(path), file.schema_arrow.names, enumerate(rows, 1))
-    return replace(table, types=file.schema_arrow.types)
+        raise broken from error
+    check_unpacked(path, sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups)))
+    if len(set(names := file.schema_arrow.names)) < len(names):
+        raise DataError(f"{path} has two columns of one name. Rename one.")
+
+    def rows() -> Iterator[dict[str, Any]]:
+        try:
+            yield from (row for batch in file.iter_batches(256) for row in batch.to_pylist())
+        except (OSError, ValueError) as error:
+            raise broken from error
+
+    return replace(table_of(str(path), names, enumerate(rows(), 1)), types=file.schema_arrow.types)
 
 
 def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
@@ -99,7 +71,7 @@ def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
                 f"{path}, line {line} has {len(cells)} cells, and the header has {width}. "
                 "Put the cell that holds the delimiter in quotes."
             )
-        yield line, cells[:width] + [""] * (width - len(cells))
+        yield line, check_cells(path, line, cells[:width]) + [""] * (width - len(cells))
 
 
 def read_lines(file: str | Path, encoding: str | None = None) -> Table:
@@ -162,33 +134,46 @@ def _without_blanks(records: Records, keep_inner: bool) -> Records:
             waiting.append(line)
 
 
+def _below_title(records: Records) -> Records:
+    first = list(islice(records, LOOKED_AT))
+    filled = [place for place, (_, cells) in enumerate(first) if any(map(str.strip, cells))]
+    start = filled[header_place([first[place][1] for place in filled])] if filled else 0
+    return chain(first[start:], records)
+
+
 def read_table(
     file: str | Path,
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
     sheet: str | None = None,
     keep_blank_rows: bool = False,
+    more_columns: bool = False,
 ) -> Table:
-    """Read CSV, TSV, JSON Lines, Parquet or a workbook. `columns` names the first columns of a headless TSV file."""
+    """Read CSV, TSV, JSON, Parquet or a workbook.
+
+    `columns` names the columns of a file without a header; with `more_columns`, the first of a TSV file.
+    """
     path = Path(file).expanduser()
     suffix = suffix_of(path)
-    if suffix == ".zip":
-        raise DataError(f"{path} is an archive. Unpack it, and name the table in it.")
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
     if suffix in WORKBOOKS:
-        records, from_spreadsheet = read_sheet(path, sheet), True
+        records, from_spreadsheet = _without_blanks(read_sheet(path, sheet), keep_blank_rows), True
+        records = records if columns else _below_title(records)
     else:
         open_text = text_opener(path, encoding)
         if suffix in (".jsonl", ".ndjson", ".json"):
-            names = {name: None for _, row in _json_objects(open_text, path) for name in row}
-            return table_of(str(path), list(names), _json_objects(open_text, path))
-        delimiter = "\t" if suffix == ".tsv" or columns else guess_delimiter(open_text)
-        records = read_delimited(open_text, delimiter, str(path))
+            if not (names := {name: None for _, row in json_objects(open_text, path) for name in row}):
+                raise DataError(f"{path} is empty. It needs at least one object with fields.")
+            return table_of(str(path), list(names), json_objects(open_text, path))
+        layout = find_layout(open_text, tabs=suffix == ".tsv" or more_columns, headless=bool(columns))
+        records = _without_blanks(read_delimited(open_text, layout, str(path)), keep_blank_rows)
         with open_text() as text:
             from_spreadsheet = text.encoding != "utf-8-sig" or text.buffer.read(3) == codecs.BOM_UTF8
-    records = _without_blanks(records, keep_blank_rows)
-    header = list(columns) if columns else [name.strip() for name in next(records, (0, []))[1]]
+    line, header = (0, list(columns)) if columns else next(records, (0, []))
     if not header:
         raise DataError(f"{path} is empty. It needs a header and at least one row.")
-    return Table(str(path), header, _fitted(records, len(header), path, cut=bool(columns)), from_spreadsheet)
+    if line > 1:
+        logger.info(f"{path}: the header is line {line}; what is above it is left out.")
+    header = [name.strip() for name in header]
+    return Table(str(path), header, _fitted(records, len(header), path, cut=more_columns), from_spreadsheet)

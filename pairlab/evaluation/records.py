@@ -21,17 +21,8 @@ FREE_FLAGS = (
     *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio", "push_to_hub", "hub_", "skip_memory"),
     *("per_device_eval", "eval_accumulation", "dataloader_num", "dataloader_p", "local_rank", "ddp_timeout"),
     *("activation_checkpointing", "gradient_checkpointing", "torch_empty_cache", "trust_remote_code", "guide_cache"),
-    *(
-        "data_dir",
-        "train_file",
-        "validation_file",
-        "test_file",
-        "corpus_files",
-        "encoding",
-        "sheet",
-        "intermediate_dir",
-        "do_",
-    ),
+    *("data_dir", "train_file", "validation_file", "test_file", "corpus_files", "intermediate_dir", "do_"),
+    *("encoding", "sheet", "column_names", "check_data"),
 )
 
 

@@ -1,15 +1,18 @@
 import gzip
 import json
+import zipfile
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data_utils import limits
 from data_utils.errors import DataError
 from data_utils.tables import read_table
-from tests.helpers import write_csv
+from tests.helpers import SAMPLES, write_csv
 
 CELLS = st.sampled_from(["None", "NA", "007", '"', '"open', "a,b", "a\tb", "a\nb", "1.0", "=1+1"]) | st.text(
     st.characters(exclude_categories=["Cs", "Cc"]), max_size=8
@@ -53,15 +56,125 @@ def test_encodings(tmp_path, stored, flag):
     ("name", "content", "message"),
     [
         ("a.csv", b"", "is empty"),
-        ("a.csv", b"text,label\ncaf\xe9,1\n", "--encoding"),
+        (
+            "a.csv",
+            ("text,label\n" + "Доставка была быстрой, и еда очень вкусная.,1\n" * 3).encode("cp1251"),
+            "--encoding",
+        ),
+        ("a.csv", "text,label\n好吃,1\n很好,1\n".encode() + b"caf\xe9,1\n", "line 4 is not UTF-8, though"),
+        ("a.csv", "text,label\na,1\n".encode("utf-16-le"), "NUL bytes"),
+        ("a.csv", b"PK\3\4", "Rename it to .xlsx"),
+        ("a.jsonl", b"", "is empty"),
+        ("a.jsonl", b'{"a": ' + b"[" * 101 + b"]" * 101 + b"}", "nested deeper"),
+        ("a.json", b"[" * 100_000, "nested deeper"),
+        ("a.json", b'[{"a": 1}, 2]', "item 2"),
         ("a.tsv", b"text\tlabel\na\t1\nb\tc\t0\n", "line 3 has 3 cells"),
         ("a.csv", b'text,label\n"a,b",1\n"open,0\nc,1\n', "line 3"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2"),
         ("a.parquet", b"PAR1", "not a whole Parquet"),
         ("a.csv.gz", gzip.compress(b"text,label\na,1\n")[:-9], "Cannot read"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DataError, match=message):
         cells(tmp_path / name)
+
+
+WESTERN = [
+    "Le café était fermé, et nous sommes allés à la plage.",
+    "Die Straße ist für größere Fahrzeuge gesperrt.",
+    "¿Dónde está la estación? El niño llegó mañana.",
+    "The café is near the station.",
+]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1"])
+@pytest.mark.parametrize("text", WESTERN)
+def test_western_text_is_recognised(tmp_path, caplog, encoding, text):
+    rows = [["text", "label"], [text, "1"], ["It’s “fine” – €5" if encoding == "cp1252" else "Plain.", "0"]]
+    (tmp_path / "a.csv").write_bytes(write_csv(tmp_path / "b.csv", rows).read_bytes().decode().encode(encoding))
+    assert cells(tmp_path / "a.csv") == rows and "as cp1252: line 2" in caplog.text
+
+
+@pytest.mark.parametrize("lines", [8, 121])
+def test_chinese_text_is_recognised(tmp_path, lines):
+    text = "".join((SAMPLES / "reviews_zh.csv").read_text("utf-8").splitlines(keepends=True)[:lines])
+    (tmp_path / "a.csv").write_bytes(text.encode("gb18030"))
+    assert cells(tmp_path / "a.csv") == cells(SAMPLES / "reviews_zh.csv")[:lines]
+
+
+TITLES = st.lists(
+    st.sampled_from([[], ["", "", ""], ["Reviews, May"], ["Report", "", ""], ["# by; me"], ["Exported", "2024"]]),
+    max_size=3,
+)
+
+
+@given(
+    title=TITLES,
+    rows=st.lists(st.tuples(CELLS.map(str.strip), CELLS.map(str.strip)), min_size=1, max_size=4),
+    below=st.integers(0, 2),
+)
+@pytest.mark.parametrize("form", [",", ";", "\t", "xlsx"])
+def test_titles_above_and_empty_rows_below_change_nothing(tmp_path_factory, form, title, rows, below):
+    path = tmp_path_factory.getbasetemp() / ("titled.xlsx" if form == "xlsx" else "titled.csv")
+    rows = [[" ID", "Text ", "LABEL"], *([f"{number:03}", *row] for number, row in enumerate(rows))]
+    whole = [*title, *rows, *[["", "", ""]] * below]
+    if form == "xlsx":
+        book = openpyxl.Workbook()
+        for line, row in enumerate(whole, 1):
+            for column, text in enumerate(row, 1):
+                book.active.cell(line, column, text or None).data_type = "s" if text else "n"
+        book.save(path)
+    else:
+        write_csv(path, whole, delimiter=form)
+    assert cells(path) == [["ID", "Text", "LABEL"], *rows[1:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("sep=;\nleft;right\na,b;c\n", [["left", "right"], ["a,b", "c"]]),
+        ('text, label\n"a, b", 1\n', [["text", "label"], ["a, b", "1"]]),
+        ("My data\nleft,right\na,b\nc,d\n", [["left", "right"], ["a", "b"], ["c", "d"]]),
+        (",body copy\n0,a\n1,b\n", [["", "body copy"], ["0", "a"], ["1", "b"]]),
+        ("Reviews of May\n\ntext\ngood\n", [["text"], ["good"]]),
+        ("text\na; b\nc; d\n", [["text"], ["a; b"], ["c; d"]]),
+        ("faq\na; b\nc\nd\n", [["faq"], ["a; b"], ["c"], ["d"]]),
+        ("left,right\ntext,score\na,b\n", [["left", "right"], ["text", "score"], ["a", "b"]]),
+        ("Score\nid,text,label\n1,a,b\n", [["id", "text", "label"], ["1", "a", "b"]]),
+    ],
+)
+def test_the_header_is_found(tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    assert cells(tmp_path / "a.csv") == expected
+
+
+def test_a_json_array_and_a_file_without_a_header(tmp_path):
+    (tmp_path / "a.json").write_text('[\n {"text": "a", "label": 1},\n {"text": "b"}\n]')
+    (tmp_path / "a.csv").write_text("a;1\nb;\n")
+    expected = [["text", "label"], ["a", "1"], ["b", ""]]
+    assert cells(tmp_path / "a.json") == cells(tmp_path / "a.csv", columns=["text", "label"]) == expected
+
+
+def test_files_over_a_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_OF_RATIO", 10**6)
+    monkeypatch.setattr(limits, "LONGEST_LINE", 2 * limits.LONGEST_CELL)
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"text\n" * 10**6))
+    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * 10**7)
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "text", "stray"
+    book.save(tmp_path / "corner.xlsx")
+    (tmp_path / "cell.csv").write_text(f"text,label\n{'x' * (limits.LONGEST_CELL + 1)},1\n")
+    (tmp_path / "cell.jsonl").write_text(json.dumps({"text": "x" * (limits.LONGEST_CELL + 1)}))
+    (tmp_path / "line.csv").write_text("x" * 3 * limits.LONGEST_CELL)
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(limits.LARGEST_FILE + 1)
+    messages = {"bomb": "200 times its size", "corner": "column XFD and row 1048576", "cell": "a cell over the limit"}
+    for path in tmp_path.iterdir():
+        with pytest.raises(
+            DataError, match=(messages | {"line": "a line over", "huge": "8 GB"})[path.name.partition(".")[0]]
+        ):
+            cells(path)
