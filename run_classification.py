@@ -7,6 +7,7 @@ from typing import Any
 from transformers import set_seed
 
 from data_utils.arguments import DataArguments
+from data_utils.checks import check_data, show_check
 from data_utils.collators import AedaCollator, LabelCollator
 from data_utils.corpus import main_language
 from data_utils.loading import Data, load_data
@@ -15,10 +16,11 @@ from pairlab.evaluation.baselines import fit_tfidf
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
 from pairlab.training.control import compare_with_control, plan_control
+from pairlab.training.data_check import token_reader
 from pairlab.training.heads import Targets
 from pairlab.training.parsing import parse_arguments
 from pairlab.training.run_folder import Run, open_run, parent_run
-from pairlab.training.text_models import TextModelArguments, build_text_model, class_weights, resolve_model
+from pairlab.training.text_models import TEXT_LENGTH, TextModelArguments, build_text_model, class_weights, resolve_model
 from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger("pairlab")
@@ -65,12 +67,16 @@ def main(argv: Sequence[str]) -> None:
     supervised.check_target_precision(args, data.positive_label, data.splits)
     language = main_language(train_rows) if train_rows and not model_args.model_name_or_path else "other"
     model_args = resolve_model(model_args, language, train=bool(train_rows))
+    check = check_data(data.splits, data.label_names, token_reader(model_args, TEXT_LENGTH, apart=True))
+    show_check(check, alone=args.check_data)
+    if args.check_data:
+        return
     compared = bool(train_rows and data.label_names)
     control = plan_control(model_args, args) if compared else None
 
     method, task = str(model_args.model), data.task.name if data.task else data_args.dataset_name
     parent = parent_run(model_args.model_name_or_path)
-    with open_run(args, (model_args, data_args), method, task, data.describe(), parent) as run:
+    with open_run(args, (model_args, data_args), method, task, data.describe(), parent, check) as run:
         if not run.finished:
             if control:
                 logger.info("First the control: the same fine-tuning without pre-training (--control false skips it).")

@@ -9,12 +9,14 @@ from transformers import set_seed
 
 from data_utils.arguments import SourceArguments
 from data_utils.augmentation import RULES, preview
+from data_utils.checks import check_data, show_check
 from data_utils.corpus import load_corpus, main_language
 from data_utils.loading import Data
 from data_utils.pretraining import ContrastiveCollator, DenoisingCollator
 from pairlab import cli
 from pairlab.training import steps
 from pairlab.training.arguments import RunArguments
+from pairlab.training.data_check import token_reader
 from pairlab.training.errors import UsageError
 from pairlab.training.guide import cosine_quantile, guide_vectors
 from pairlab.training.parsing import parse_arguments
@@ -104,9 +106,13 @@ def main(argv: Sequence[str]) -> None:
         print(preview(texts, method.preview, args.seed, method.augmentation_language))
         return
     method = resolve_models(method, main_language(data.splits["train"]))
+    check = check_data(data.splits, data.label_names, token_reader(method, 128, apart=True))
+    show_check(check, alone=args.check_data)
+    if args.check_data:
+        return
 
     task, parent = data.task.name if data.task else data_args.dataset_name, parent_run(method.model_name_or_path)
-    with open_run(args, (method, data_args), method.objective, task, data.describe(), parent) as run:
+    with open_run(args, (method, data_args), method.objective, task, data.describe(), parent, check) as run:
         if not run.finished:
             pretrain(run, method, data)
         run.print_results()

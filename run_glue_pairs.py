@@ -8,6 +8,7 @@ from functools import partial
 from transformers import set_seed
 
 from data_utils.arguments import DataArguments
+from data_utils.checks import check_data, show_check
 from data_utils.collators import LabelCollator
 from data_utils.loading import Data, load_data
 from data_utils.submissions import glue_submission
@@ -15,9 +16,16 @@ from pairlab import cli
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
 from pairlab.training.chain import ChainArguments, Stage
+from pairlab.training.data_check import token_reader
 from pairlab.training.errors import UsageError
 from pairlab.training.heads import Targets
-from pairlab.training.pair_models import PairModelArguments, build_pair_model, resolve_models
+from pairlab.training.pair_models import (
+    PAIR_LENGTH,
+    SENTENCE_LENGTH,
+    PairModelArguments,
+    build_pair_model,
+    resolve_models,
+)
 from pairlab.training.parsing import parse_arguments
 from pairlab.training.run_folder import Run, open_run, parent_run
 from pairlab.training.smart import SmartArguments, SmartTrainer
@@ -80,12 +88,17 @@ def main(argv: Sequence[str]) -> None:
     supervised.check_target_precision(args, data.positive_label, data.splits)
     model_args = resolve_models(model_args, train="train" in data.splits)
     method, parent = str(model_args.model), parent_run(model_args.model_name_or_path)
+    length = (model_args.bi_max_seq_length or SENTENCE_LENGTH) if method == "bi" else PAIR_LENGTH
+    check = check_data(data.splits, data.label_names, token_reader(model_args, length, apart=method == "bi"))
+    show_check(check, alone=args.check_data)
+    if args.check_data:
+        return
 
     described = data.describe()
     for number, (stage, (_, stage_data)) in enumerate(zip(stages, stage_inputs, strict=True), 1):
         described[f"stage {number} ({stage.task}) train"] = stage_data.describe()["train"]
     task = data.task.name if data.task else data_args.dataset_name
-    with open_run(args, (model_args, data_args, chain_args, smart), method, task, described, parent) as run:
+    with open_run(args, (model_args, data_args, chain_args, smart), method, task, described, parent, check) as run:
         if not run.finished:
             for stage, (stage_args, stage_data) in zip(stages, stage_inputs, strict=True):
                 logger.info(f"Intermediate task: {stage.task}")

@@ -11,6 +11,7 @@ from transformers import set_seed
 
 from data_utils import lexicon
 from data_utils.arguments import DataArguments
+from data_utils.checks import check_data, show_check
 from data_utils.collators import SwappingCollator
 from data_utils.cooccurrence import count_cooccurrences, read_paragraphs
 from data_utils.folds import make_folds
@@ -27,10 +28,18 @@ from pairlab.evaluation.records import read_predictions, write_predictions, writ
 from pairlab.runtime import peak_memory
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
+from pairlab.training.data_check import token_reader
 from pairlab.training.heads import Targets, rescale_scores
 from pairlab.training.parsing import parse_arguments
 from pairlab.training.relatedness import counted, stack
-from pairlab.training.relatedness.arguments import ScorerArguments, TrackArguments, resolve_scorer, trained_method
+from pairlab.training.relatedness.arguments import (
+    PAIR_LENGTH,
+    SENTENCE_LENGTH,
+    ScorerArguments,
+    TrackArguments,
+    resolve_scorer,
+    trained_method,
+)
 from pairlab.training.relatedness.encoders import build_scorer
 from pairlab.training.relatedness.metric_mlp import fit_metric_mlp
 from pairlab.training.relatedness.results import scored_records, write_and_score
@@ -156,13 +165,20 @@ def main(argv: Sequence[str]) -> None:
     supervised.choose_metric(args, None, default="spearman")
     supervised.check_target_precision(args, None, data.splits)
     spec = resolve_scorer(spec, track, labelled=bool(train))
+    joined = spec.model in ("regressor", "stack") and bool(spec.model_name_or_path) and not spec.siamese
+    check = check_data(
+        data.splits, data.label_names, token_reader(spec, PAIR_LENGTH if joined else SENTENCE_LENGTH, apart=not joined)
+    )
+    show_check(check, alone=args.check_data)
+    if args.check_data:
+        return
     described = data.describe()
     for number, file in enumerate(spec.corpus_files or (), 1):
         described[f"corpus {number}"] = {"source": file, **file_fingerprint(file, encoding)}
 
     task = f"semrel-{track}" if track else data.task.name if data.task else data_args.dataset_name
     parent = parent_run(spec.model_name_or_path or spec.bi_model_name_or_path)
-    with open_run(args, (spec, task_args, data_args), str(spec.model), task, described, parent) as run:
+    with open_run(args, (spec, task_args, data_args), str(spec.model), task, described, parent, check) as run:
         if not run.finished:
             by_id = {record["id"]: record for record in cross_validate(run, spec, folds, encoding)}
             fitted = fit(run, spec, data, encoding)

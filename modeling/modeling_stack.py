@@ -118,8 +118,8 @@ class StackModel(Classifier):
         joint = matches.new_zeros(len(matches))
         if cross and self.cross_encoder is not None:
             if self.config.siamese:
-                pooled = embed(self.cross_encoder, input_ids, attention_mask, self.config.pooling)
-                pooled = F.cosine_similarity(*pooled.unbind(1))[:, None]
+                u, v = embed(self.cross_encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
+                pooled = F.cosine_similarity(u, v)[:, None]
             else:
                 states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
                 pooled = pool(states, attention_mask, self.config.pooling)

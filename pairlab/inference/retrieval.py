@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ def _approximate(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.
         logger.warning("Comparing every text with every other. For a faster search: pip install 'pairlab[faiss]'")
         return None
     cells = max(1, min(round(2 * len(keys) ** 0.5), len(keys) // 39))  # FAISS wants 39 points for each
-    index = faiss.index_factory(keys.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(keys.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
     index.cp.max_points_per_centroid, index.nprobe = 64, PROBES
     index.train(keys)
     index.add(keys)

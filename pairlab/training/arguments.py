@@ -56,6 +56,7 @@ class RunArguments(TrainingArguments):
         "group_by_length", "How training batches are drawn."
     )
     early_stopping_patience: int | None = flag(None, "Stop after so many validations without a new best.")
+    check_data: bool = flag(False, "Show the whole check of the data, and stop.")
     target_precision: float | None = flag(None, "Set the saved threshold for this precision on validation, not for F1.")
     checkpoint_minutes: float = flag(20, "Also save a checkpoint after so many minutes without one; 0 for never.")
     keep_checkpoints: bool = flag(False, "Keep the checkpoint-* folders when the run has finished.")

@@ -128,7 +128,7 @@ def _check_folder(folder: Path, record: Mapping[str, Any]) -> None:
         )
 
 
-def _claim(folder: Path, record: Mapping[str, Any], stack: ExitStack) -> None:
+def _claim(folder: Path, record: Mapping[str, Any], check: Any, stack: ExitStack) -> None:
     try:
         _check_folder(folder, record)  # before the lock too, so that a refused folder is left untouched
         folder.mkdir(parents=True, exist_ok=True)
@@ -136,6 +136,8 @@ def _claim(folder: Path, record: Mapping[str, Any], stack: ExitStack) -> None:
         _check_folder(folder, record)
         if not (folder / RUN_FILE).is_file():
             write_json(folder / STARTED_FILE, record)
+            if check:
+                write_json(folder / "data_check.json", check)
     except Timeout as error:
         raise UsageError(f"Another run is using {folder}. Wait for it, or name another --output_dir.") from error
     except OSError as error:
@@ -144,9 +146,18 @@ def _claim(folder: Path, record: Mapping[str, Any], stack: ExitStack) -> None:
 
 @contextmanager
 def open_run(
-    args: RunArguments, groups: tuple[Any, ...], method: str, task: str | None, data: Any, parent: Any
+    args: RunArguments,
+    groups: tuple[Any, ...],
+    method: str,
+    task: str | None,
+    data: Any,
+    parent: Any,
+    check: Any = None,
 ) -> Iterator[Run]:
-    """Claim `args.output_dir` for the run that the argument `groups` and `data` describe, or refuse it."""
+    """Claim `args.output_dir` for the run that the argument `groups` and `data` describe, or refuse it.
+
+    `check` is the data check, to keep in the folder.
+    """
     folder = Path(args.output_dir)
     record = {
         "format_version": FORMAT_VERSION,
@@ -164,7 +175,7 @@ def open_run(
     }
     with ExitStack() as stack:
         if args.should_save:
-            _claim(folder, record, stack)
+            _claim(folder, record, check, stack)
         args.distributed_state.wait_for_everyone()
         run = Run(folder, record, args, (folder / RUN_FILE).is_file())
         if run.finished:

@@ -61,6 +61,7 @@ def test_a_mistake_is_explained(methods, tmp_path, monkeypatch, capsys, method, 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(runtime, "tune_process", lambda: None)
     write_csv(tmp_path / "one_class.csv", [("text1", "text2", "label"), *((n, n, "yes") for n in range(9))])
     (tmp_path / "blank.txt").write_text("\n \n")
@@ -83,4 +84,4 @@ def test_the_script_itself_shows_no_traceback(tmp_path):
 def test_every_command_has_help(command, capsys):
     with pytest.raises(SystemExit) as stop:
         importlib.import_module(f"run_{command.replace('-', '_')}").main(["--help"])
-    assert stop.value.code == 0 and "--train_file" in capsys.readouterr().out
+    assert stop.value.code == 0 and "--output_" in capsys.readouterr().out

@@ -75,9 +75,9 @@ def _metrics(run: SavedRun, records: Records, wanted: str | None) -> list[str]:
         shown = ["accuracy", "f1" if run.positive else "macro_f1"]
         if len(records[0]["texts"]) == 1:
             shown = ["macro_f1", "accuracy"]
-    return (
-        list(dict.fromkeys([wanted, *shown])) if wanted in (CLASS_METRICS if run.classes else SCORE_METRICS) else shown
-    )
+    if wanted and wanted in (CLASS_METRICS if run.classes else SCORE_METRICS):
+        return list(dict.fromkeys([wanted, *shown]))
+    return shown
 
 
 def _describe(system: System, records: Mapping[SavedRun, Records], scores: Mapping[SavedRun, Any]) -> dict[str, Any]:

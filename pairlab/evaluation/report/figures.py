@@ -26,7 +26,7 @@ STYLE: Any = {
 MOST_POINTS = 2000  # of one language
 
 
-def _look(number: int) -> dict[str, str]:
+def _look(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": ("-", "--", ":")[number // len(COLOURS) % 3]}
 
 
@@ -101,8 +101,9 @@ def _scatter(records: Records, scores: dict[str, float], colour: str) -> Figure:
     figure = Figure((size * columns, size * rows + 0.3))
     for number, (language, places) in enumerate(parts.items(), 1):
         axes, shown = figure.add_subplot(rows, columns, number), places[:: math.ceil(len(places) / MOST_POINTS)]
-        sides = ([records[place][side] for place in shown] for side in ("label", "prediction"))
-        axes.scatter(*sides, s=7, color=colour, alpha=min(0.8, 8 / len(shown) ** 0.5), linewidths=0, rasterized=True)
+        gold, predicted = ([records[place][side] for place in shown] for side in ("label", "prediction"))
+        alpha = min(0.8, 8 / len(shown) ** 0.5)
+        axes.scatter(gold, predicted, s=7, color=colour, alpha=alpha, linewidths=0, rasterized=True)
         axes.set_title(f"{_label(language)} ρ = {scores.get(f'spearman/{language}', scores['spearman']):.3f}", size=9)
     figure.supxlabel("gold", size=9)
     figure.supylabel("predicted", size=9)
