@@ -58,7 +58,7 @@ def submissions(run: SavedRun) -> dict[str, str]:
 def main(argv: Sequence[str]) -> None:
     paths, options = parse_arguments(argv)
     folder = options.output_dir
-    runs = [load_run(path, usual_positive) for path in find_runs(paths, but=folder)]
+    runs = [load_run(path, usual_positive) for path in find_runs(paths)]
     sections = build_sections(runs, options)
     tasks = [section.summary for section in sections]
     tables = [table for task in tasks for table in tables_of(task)]

@@ -1,6 +1,7 @@
 """The objects of a JSON Lines file, or of a JSON array."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from data_utils import limits
 from data_utils.cells import WrittenFloat
 from data_utils.errors import DataError
 from data_utils.text_files import Opener
+
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # what is left of an emoji where a text was cut; tokenizers refuse it
 
 
 def _too_deep(value: Any) -> bool:
@@ -52,4 +55,10 @@ def json_objects(open_text: Opener, path: Path) -> Iterator[tuple[int, dict[str,
                 raise DataError(
                     f"{path}, {'item' if is_array else 'line'} {line} is not a JSON object with named fields."
                 )
-            yield line, row
+            yield (
+                line,
+                {
+                    name: _HALF_CHARACTER.sub("\ufffd", one) if isinstance(one, str) else one
+                    for name, one in row.items()
+                },
+            )

@@ -52,8 +52,9 @@ class Output:
     @property
     def columns(self) -> list[str]:
         columns = list(self.source.columns if self.source else ())
+        taken = set(map(str.casefold, columns))
         for name in self.added:
-            while name.casefold() in map(str.casefold, columns[: len(self.source.columns) if self.source else 0]):
+            while name.casefold() in taken:
                 name = f"pairlab_{name}"
             columns.append(name)
         return columns

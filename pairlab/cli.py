@@ -1,5 +1,6 @@
 """The `pairlab` command, and the way in which every script starts and fails."""
 
+import errno
 import importlib
 import io
 import logging
@@ -20,6 +21,7 @@ COMMANDS = {
     "export": "write a model as ONNX",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # known by their text, since tokenizers raises a bare Exception
 Main = Callable[[Sequence[str]], None]
 
 
@@ -47,6 +49,8 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
     try:
         main(sys.argv[1:] if argv is None else argv)
     except Exception as error:
+        if not hasattr(error, "pairlab_status") and any(os.strerror(code) in str(error) for code in DISK_FULL):
+            _fail(f"error: {error}. Free some disk space, and run the same command again.", 1)
         # The layers share no base class, so each of our errors carries its status.
         if (status := getattr(error, "pairlab_status", None)) is None:
             raise

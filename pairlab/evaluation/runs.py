@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 Records = list[dict[str, Any]]
 
 REPORT_FILE = "report.json"
-ENSEMBLE = "ensemble"
+ENSEMBLE, ENSEMBLES = "ensemble", "ensembles"  # the method, and a report's folder of them
 
 
 @dataclass(eq=False)
@@ -75,20 +75,21 @@ def _below(folder: Path, top: bool, seen: set[Path]) -> Iterator[Path]:
         if top:
             raise RunError(f"{folder} has not finished. Run its command again, or leave it out.")
         logger.warning(f"Leaving out {folder}: it has not finished.")
-    elif top or not ((folder / REPORT_FILE).is_file() or folder.name.startswith(".")):
+    elif top or not (
+        folder.name.startswith(".") or (folder.name == ENSEMBLES and (folder.parent / REPORT_FILE).exists())
+    ):
         for child in sorted(filter(Path.is_dir, folder.iterdir())):
             yield from _below(child, False, seen)
 
 
-def find_runs(paths: Sequence[str], but: Path) -> list[Path]:
-    """Each run folder among or below `paths`, once. Searching skips `but`, reports, and what lies inside a run."""
+def find_runs(paths: Sequence[str]) -> list[Path]:
+    """Each run folder among or below `paths`, once. Searching skips reports' ensembles, and what lies inside a run."""
     found: dict[Path, Path] = {}
     for path in (Path(one).expanduser() for one in paths):
         if not path.is_dir():
             raise RunError(f"There is no folder {path}. Name run folders, or a folder that holds them.")
-        skipped = {but.resolve(), but.resolve() / "ensembles"} - {path.resolve()}
         try:
-            folders = list(_below(path, True, skipped))
+            folders = list(_below(path, True, set()))
         except OSError as error:
             raise RunError(f"Cannot read {error.filename}: {error.strerror}.") from error
         if not folders:

@@ -178,3 +178,8 @@ def test_files_over_a_limit_are_refused(tmp_path, monkeypatch):
             DataError, match=(messages | {"line": "a line over", "huge": "8 GB"})[path.name.partition(".")[0]]
         ):
             cells(path)
+
+
+def test_half_an_emoji_becomes_the_replacement_character(tmp_path):
+    (tmp_path / "a.jsonl").write_text(r'{"text": "\ud83d\ude00 \ud83d"}')
+    assert cells(tmp_path / "a.jsonl")[1] == ["😀 \ufffd"]

@@ -204,3 +204,25 @@ def test_an_unlabelled_test_split_gives_a_submission(train, tmp_path, task, fold
     header, *lines = (line.split("\t") for line in (tmp_path / file).read_text().splitlines())
     assert header == ["index", "prediction"] and [index for index, _ in lines] == list(map(str, range(rows)))
     assert {answer for _, answer in lines} <= answers and "test_accuracy" not in results(tmp_path)
+
+
+def test_a_head_for_three_labels_is_rebuilt_for_two_and_the_user_is_told(train, tmp_path, caplog):
+    files = {"train_file": SAMPLES / "nli.csv", "validation_file": None, "test_file": None}
+    three = train("cross", tmp_path / "three", **files)
+    two = train("cross", tmp_path / "two", model_name_or_path=three, learning_rate=1e-9)
+    assert "New output layer for not_paraphrase, paraphrase (the model gave contradiction, entailment" in caplog.text
+    before, after = weights(three), weights(two)
+    changed = {
+        name
+        for name in before
+        if before[name].shape != after[name].shape or not before[name].allclose(after[name], atol=1e-6)
+    }
+    assert changed == {"classifier.out_proj.weight", "classifier.out_proj.bias"}
+
+
+def test_an_undefined_correlation_is_never_the_best(train, tmp_path, monkeypatch):
+    scores = iter([float("nan"), 0.1, float("nan")])
+    monkeypatch.setattr(
+        "pairlab.training.supervised.validation_metrics", lambda _: lambda _: {"spearman": next(scores, 0)}
+    )
+    assert results(train("cross-scores", tmp_path, num_train_epochs=3))["kept_step"] == 6

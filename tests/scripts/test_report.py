@@ -66,6 +66,12 @@ def test_a_parent_folder_gives_means_over_seeds_and_tests_between_systems(tmp_pa
     assert "with 3, Wilcoxon's p cannot fall below 0.25" in capsys.readouterr().out and alike
 
 
+def test_a_report_that_lies_among_the_runs_hides_none_of_them(tmp_path):
+    sweep(tmp_path / "runs", "cross", 1)
+    assert report(tmp_path / "runs", [tmp_path])[0]["rows"] == 300
+    assert [len(system["runs"]) for system in report(tmp_path / "other", [tmp_path])[0]["systems"]] == [3, 1]
+
+
 def test_six_seeds_are_enough(tmp_path, capsys):
     runs = sweep(tmp_path, "good", 2, range(6)) + sweep(tmp_path, "poor", 0.5, range(6))
     assert report(tmp_path / "report", runs)[0]["comparisons"][0]["wilcoxon"]["p_holm"] == 2 / 2**6

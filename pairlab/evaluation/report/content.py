@@ -15,7 +15,7 @@ from pairlab.evaluation.comparisons import compare
 from pairlab.evaluation.ensembles import make_ensemble
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.published import SEMEVAL, published_beside
-from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, folder_name, join
+from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, folder_name, join
 from pairlab.evaluation.scores import CLASS_METRICS, SCORE_METRICS, calibration, confusion_matrix, languages, score
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
 
@@ -64,7 +64,7 @@ def _ensembles(title: str, systems: Sequence[System], options: Options, taken: s
         while name.casefold() in taken:
             name += "+"
         taken.add(name.casefold())
-        system.runs = [make_ensemble(system.runs, options.output_dir / "ensembles" / name)]
+        system.runs = [make_ensemble(system.runs, options.output_dir / ENSEMBLES / name)]
     return made
 
 

@@ -152,11 +152,16 @@ def _latex(text: str) -> str:
 
 
 def as_latex(tables: Sequence[Table]) -> str:
-    lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
+    lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
     for table in tables:
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in table.rows)
-        lines += ["", r"\begin{table}", r"\centering", r"\begin{adjustbox}{max width=\linewidth}"]
+        lines += [
+            "",
+            r"\begin{table}",
+            r"\centering",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        ]
         lines += [rf"\begin{{tabular}}{{{'l' * len(table.rows[0])}}}", r"\toprule", header, r"\midrule", *rows]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}"]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
         lines += [rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes]))}}}", r"\end{table}"]
     return "\n".join(lines) + "\n"
