@@ -39,7 +39,7 @@ def test_every_kind_of_checkpoint_answers_a_file(trained, tmp_path, method):
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    zip(["csv", "tsv", "jsonl", "parquet", "xlsx"], ["xlsx", "jsonl", "parquet", "csv", "tsv"], strict=True),
+    [("csv", "xlsx"), ("tsv", "jsonl"), ("jsonl", "parquet"), ("parquet", "csv"), ("xlsx", "tsv")],
 )
 def test_every_row_and_column_is_kept_in_any_form(trained, tmp_path, caplog, source, target):
     Output(tmp_path / f"in.{source}", Table("", HEADER, iter(()))).write(ROWS)
