@@ -10,6 +10,7 @@ if [ -z "${PYTHON:-}" ]; then
   if [ -x "$ROOT/.venv/bin/python" ]; then PYTHON=$ROOT/.venv/bin/python; else PYTHON=python3; fi
 fi
 export PYTHONPATH=$ROOT${PYTHONPATH:+:$PYTHONPATH}
+[ -z "${RECORD:-}" ] || [ -n "${DRY_RUN:-}" ] || mkdir -p "$RECORD"
 RUNS=() # the folders that the next report covers
 
 # step COMMAND...: runs it, or prints it in a dry run.

@@ -10,7 +10,7 @@ from pathlib import Path
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
 from pairlab.evaluation.records import write_json
-from recipes.serve.processes import ROOT, timed
+from recipes.processes import ROOT, timed
 
 TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws")
 PEER = """import json, sys

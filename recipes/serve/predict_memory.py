@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairlab.evaluation.records import read_predictions, write_json
-from recipes.serve.processes import ROOT, timed
+from recipes.processes import ROOT, timed
 
 
 def main(argv: Sequence[str]) -> None:

@@ -98,7 +98,10 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     if recipe.stem == "feature_correlation":
         assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
         return
-    if recipe.parent.name == "serve":
+    if recipe.stem == "kills":
+        assert [trial["identical"] for trial in read_json(last[-1])] == [True] * 7
+        return
+    if recipe.parent.name in ("serve", "faults"):
         assert any(
             name in Path(last[-1]).read_text() for name in ("peak_memory_gb", "retrieval_recall", "onnx_accuracy")
         )
