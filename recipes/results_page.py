@@ -26,15 +26,54 @@ def figure(group: str, name: str, metric: str, scale: int = 100, digits: int = 1
     return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
 
 
-def crobi() -> Table:
-    rows = {"distilroberta-base + all-MiniLM-L6-v2, 3 epochs": "mrpc", "MNLI, then MRPC, small": "mnli-mrpc"}
-    metrics = ("eval_accuracy", "test_accuracy", "test_f1")
+def stored(group: str, name: str) -> Any:
+    return json.loads((RECIPES / group / "results" / f"{name}.json").read_text("utf-8"))
+
+
+def _pairs(title: str, name: str, rival: str = "") -> list[str]:
+    metrics = (f"eval_{rival}accuracy", f"test_{rival}accuracy", f"test_{rival}f1")
     return [
-        ["", "dev accuracy", "test accuracy", "test F1"],
-        *([title, *(figure("crobi", name, metric, digits=2) for metric in metrics)] for title, name in rows.items()),
-        ["majority class", *(figure("crobi", "mrpc", key.replace("_", "_majority_"), digits=2) for key in metrics)],
-        ["the paper: roberta-large + bert-base-uncased", "", "89.09", "91.88"],
+        title,
+        "" if rival else str(len(runs("crobi", name))),
+        *(figure("crobi", name, key, digits=2) for key in metrics),
     ]
+
+
+def mrpc() -> Table:
+    rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
+    rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
+    rows |= {"CROBI after PAWS †": "crobi-after-paws"}
+    (task,) = stored("crobi", "mrpc-ensemble.report")["tasks"]
+    ensemble = next(system for system in task["systems"] if system["name"] == "all-crobi")
+    scores = (f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1"))
+    return [
+        ["", "runs", "dev accuracy", "test accuracy", "test F1"],
+        *(_pairs(title, f"mrpc-{name}") for title, name in rows.items()),
+        ["ensemble of these CROBI runs", str(ensemble["members"]), *scores],
+        _pairs("CROBI on distilroberta-base, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
+        _pairs("majority class", "mrpc-crobi+distilroberta", "majority_"),
+        ["published: CROBI", "5", "", "89.09", "91.88"],
+        ["published: its ensemble", "15", "", "91.07", "93.35"],
+    ]
+
+
+def ablation() -> Table:
+    table = [["A", "B", "A − B", "95% interval", "bootstrap p", "McNemar p, seed 1", "Wilcoxon p"]]
+    for test in stored("crobi", "ablation.report")["tasks"][0]["comparisons"]:
+        low, high, difference = (
+            f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
+        )
+        p_values = (f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon"))
+        table.append([test["first"], test["second"], difference, f"{low} to {high}", *p_values])
+    return table
+
+
+def paws_qqp() -> Table:
+    table = [["", "runs", "dev accuracy", "test accuracy", "test F1"]]
+    for task in ("PAWS", "QQP"):
+        name = f"{task.lower()}-crobi"
+        table += [_pairs(f"{task} †: CROBI", name), _pairs(f"{task} †: majority class", name, "majority_")]
+    return table
 
 
 def paper_size() -> Table:
@@ -100,7 +139,42 @@ def tracks_b_c() -> Table:
 
 def str_methods() -> Table:
     names = ("jaccard", "jaccard-no-stop-words", "dice", "dice-no-stop-words", "tfidf", "ngd", "bigram")
-    return _spearman({name: (name, "") for name in (*names, "metric-mlp", "regressor")}, "amh eng hau")
+    table = [
+        row[:-1] for row in _spearman({name: (name, "") for name in (*names, "metric-mlp", "regressor")}, "amh eng hau")
+    ]
+    table.append(["regressor on ms-marco-MiniLM-L6-v2", "", figure("str", "eng-regressor", "test_spearman", 1, 3), ""])
+    for title, published in (("SimCSE", "0.55 0.81 0.22"), ("TSDAE", "0.07 0.81 0.38")):
+        ours = (figure("str", f"{language}-{title.lower()}", "test_spearman", 1, 3) for language in table[0][1:])
+        table += [[title, *ours], _published(f"{title}, published", published)]
+    return table
+
+
+def counting() -> Table:
+    run = stored("str", "counting")
+    sentences, pairs, memory = (
+        run["results"][key] for key in ("counted_sentences", "counted_pairs", "train_peak_memory_gb")
+    )
+    return [
+        ["text, MB", "sentences", "word pairs", "peak memory, GB"],
+        [f"{run['corpus_bytes'] / 1e6:.0f}", f"{sentences:,}", f"{pairs:,}", f"{memory:.1f}"],
+    ]
+
+
+def kills() -> Table:
+    trials = stored("faults", "kills")
+    groups = {
+        place: [one for one in trials if one["killed"] == place] for place in sorted({one["killed"] for one in trials})
+    }
+    return [
+        ["killed", "runs", "of them with two processes", "identical"],
+        *(
+            [
+                place,
+                *map(str, (len(own), sum("two" in one["case"] for one in own), sum(one["identical"] for one in own))),
+            ]
+            for place, own in groups.items()
+        ),
+    ]
 
 
 def stsb() -> Table:
@@ -112,7 +186,8 @@ def stsb() -> Table:
 
 
 def filled(page: str) -> str:
-    tables = (crobi, paper_size, all_labels, few_labels, track_a, tracks_b_c, str_methods, stsb)
+    tables = [mrpc, ablation, paws_qqp, paper_size, all_labels, few_labels, track_a, tracks_b_c, str_methods, stsb]
+    tables += [counting, kills]
 
     def table(marker: re.Match[str]) -> str:
         header, *rows = next(make for make in tables if make.__name__ == marker[1])()
