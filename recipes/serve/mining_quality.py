@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> None:
         ("neighbours", (retriever, None), MiningSettings(threshold=-1)),
         ("own_neighbours", (judge, None), MiningSettings(threshold=-1)),
     ):
-        mined = mine(texts, *models, None, settings)
+        mined = mine(texts, models[0], models[1], settings=settings)
         candidates = {pair[:2] for pair in mined.pairs}
         retrieved = np.array([first == second or (first, second) in candidates for first, second in pairs])
         results[name] = {"retrieval_recall": retrieved[same].mean()}
