@@ -25,32 +25,56 @@ def drop(states: Tensor, dropout: Any) -> Tensor:
     return states * (draws >= dropped - 2**15).to(states.dtype).mul_(2**16 / (2**16 - dropped))
 
 
-def run_layer(layer: Any, tokens: Tensor, mask: Tensor, slots: Tensor, first_token_only: bool) -> Tensor:
-    """One Transformer layer over `tokens` (real tokens, hidden), which lie at `slots` of the flattened `mask`."""
-    attention = layer.attention.self
-    batch, length = mask.shape
+class _Rearrange(torch.autograd.Function):
+    """`rows[there]`, whose gradient is gathered too; torch would add it up row by row."""
 
-    def split_heads(states: Tensor) -> Tensor:  # -> (batch, heads, positions, head size)
-        return states.view(batch, -1, attention.num_attention_heads, attention.attention_head_size).transpose(1, 2)
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, there: Tensor, back: Tensor, used: Tensor | None) -> Tensor:
+        ctx.back, ctx.used = back, used
+        return rows.index_select(0, there)
 
-    def pad(states: Tensor) -> Tensor:
-        return states.new_zeros(batch * length, states.size(-1)).index_copy_(0, slots, states)
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        rows = gradient.index_select(0, ctx.back)
+        return rows if ctx.used is None else rows.mul_(ctx.used), None, None, None
 
-    keys, values = split_heads(pad(attention.key(tokens))), split_heads(pad(attention.value(tokens)))
+
+class Layout:
+    """Where the real tokens of a batch lie. For attention, each position of padding repeats the token before it."""
+
+    def __init__(self, mask: Tensor, heads: int) -> None:
+        self.length, head = mask.size(1), torch.arange(heads)
+        row, column = mask.nonzero().unbind(1)  # (tokens)
+        self.slots = row * self.length + column
+        self.places = (mask.flatten().cumsum(0) - 1).view(mask.shape)  # (batch, length)
+        self.to_heads = (self.places[:, None] * heads + head[:, None]).flatten()
+        self.to_tokens = ((row[:, None] * heads + head) * self.length + column[:, None]).flatten()
+        self.real = mask[:, None].expand(-1, heads, -1).reshape(-1, 1, self.length)  # (batch x heads, 1, length)
+
+    def split(self, tokens: Tensor, size: int) -> Tensor:
+        """(tokens, hidden) -> (batch x heads, length, head size). Padding is never read, so it has no gradient."""
+        return _Rearrange.apply(tokens.view(-1, size), self.to_heads, self.to_tokens, None).view(-1, self.length, size)
+
+    def join(self, heads: Tensor) -> Tensor:
+        return _Rearrange.apply(heads.flatten(0, 1), self.to_tokens, self.to_heads, self.real.view(-1, 1))
+
+
+def run_layer(layer: Any, tokens: Tensor, layout: Layout, first_token_only: bool) -> Tensor:
+    """One Transformer layer over `tokens`, (real tokens, hidden)."""
+    attention, size = layer.attention.self, layer.attention.self.attention_head_size
+    keys, values = layout.split(attention.key(tokens), size), layout.split(attention.value(tokens), size)
     if first_token_only:
-        tokens = tokens[slots % length == 0]
+        tokens = tokens.index_select(0, layout.places[:, 0])
     queries = attention.query(tokens)
-    queries = split_heads(queries if first_token_only else pad(queries))
-    visible = mask[:, None, None, :]
-    if attention.training:
-        scores = (queries * attention.scaling) @ keys.transpose(-1, -2)
-        weights = scores.masked_fill_(~visible, torch.finfo(scores.dtype).min).softmax(-1)
+    queries = queries.view(-1, 1, size) if first_token_only else layout.split(queries, size)
+    if attention.training or torch.compiler.is_exporting():
+        hidden = torch.where(layout.real, 0.0, torch.finfo(queries.dtype).min).to(queries.dtype)
+        weights = torch.baddbmm(hidden, queries * attention.scaling, keys.mT).softmax(-1)
         context = drop(weights, attention.dropout) @ values
-    else:
-        context = F.scaled_dot_product_attention(queries, keys, values, visible, scale=attention.scaling)
-    context = context.transpose(1, 2).flatten(2).flatten(0, 1)
-    if not first_token_only:
-        context = context.index_select(0, slots)
+    else:  # this never holds all the weights at once
+        parts = (part[:, None] for part in (queries, keys, values, layout.real))
+        context = F.scaled_dot_product_attention(*parts, scale=attention.scaling)[:, 0]
+    context = (context if first_token_only else layout.join(context)).view(-1, tokens.size(1))
 
     mix, feed = layer.attention.output, layer.output
     tokens = mix.LayerNorm(drop(mix.dense(context), mix.dropout) + tokens)
@@ -71,15 +95,14 @@ class UnpaddedLayers(nn.Module):
         wants_layers = any(kwargs.get(name) for name in ("output_hidden_states", "output_attentions"))
         if mask is None or wants_layers or self.layer[0].gradient_checkpointing:
             return self.stock_class.forward(self, hidden_states, attention_mask, **kwargs)
-        slots = mask.flatten().nonzero().squeeze(1)
-        flat = hidden_states.flatten(0, 1)
-        tokens = flat.index_select(0, slots)
+        layout = Layout(mask, self.config.num_attention_heads)
+        tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)
         for layer in self.layer:
-            tokens = run_layer(layer, tokens, mask, slots, self.first_token_only and layer is self.layer[-1])
+            tokens = run_layer(layer, tokens, layout, self.first_token_only and layer is self.layer[-1])
         if self.first_token_only:
             states = tokens[:, None]
         else:
-            states = tokens.new_zeros(flat.shape).index_copy_(0, slots, tokens).view(hidden_states.shape)
+            states = tokens.index_select(0, layout.places.flatten()).view(hidden_states.shape) * mask[..., None]
         return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=states)
 
     @staticmethod
@@ -92,7 +115,7 @@ class UnpaddedLayers(nn.Module):
         if attention_mask.dtype != torch.bool or attention_mask.dim() != 4:
             return None
         mask = attention_mask[:, 0, 0]
-        return mask if mask[:, 0].all() else None
+        return mask if torch.compiler.is_exporting() or mask[:, 0].all() else None
 
 
 def use_unpadded_layers(model: PreTrainedModel) -> None:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.encoders import embed
+from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.records import FORMAT_VERSION, write_json, write_text
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
@@ -144,6 +145,7 @@ def export(original: Predictor, folder: Path, int8: bool, records: Records) -> d
     except ImportError as error:
         raise missing_extra("Exporting", "onnx") from error
     member, texts = Checkpoint(first.name, "cpu", first.trust_remote_code, stock=True), len(records[0]["texts"])
+    use_unpadded_layers(member.model)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name[:60]}.", dir=folder.parent) as scratch:
         (draft := Path(scratch, "export")).mkdir()
