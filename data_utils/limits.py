@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from data_utils.errors import DataError
@@ -12,7 +14,9 @@ LARGEST_JSON_ARRAY, DEEPEST_JSON = 500 * 10**6, 100
 LARGEST_WORKBOOK, MOST_SHEET_CELLS = 2 * 10**9, 50_000_000  # unpacked bytes; rows x columns up to the last value
 MOST_RATIO, FREE_OF_RATIO = 200, 500 * 10**6  # of unpacked to packed bytes, beyond so many
 
-_CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c\s[^<>]{0,200}?\br=["\']([A-Za-z]{1,7})(\d{1,10})[^<>]{0,200}(?<!/)>')
+_ANY_TAG, _SHARED_STRING = re.compile(rb"<"), re.compile(rb"<(?:\w+:)?si[\s/>]")
+_ROW_OR_CELL = re.compile(rb"<(?:\w+:)?(row|c)(?=[\s/>])([^<>]{0,900})>(?:\s*<(?:\w+:)?v>(\d{1,10})<)?")
+_PLACE, _IS_SHARED = re.compile(rb"""\sr=["']([A-Za-z]{0,7})(\d{1,10})"""), re.compile(rb"""\st=["']s["']""")
 
 
 def check_file(path: Path) -> None:
@@ -35,21 +39,62 @@ def check_cells(source: object, line: int, cells: list[str]) -> list[str]:
     return cells
 
 
+def _blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, tag: re.Pattern[bytes]) -> Iterator[bytes]:
+    """Parts of an entry, cut before a `tag` where there is one. Reading also shows that the stated size is true."""
+    rest = b""
+    with archive.open(entry) as file:
+        while block := file.read(1 << 22):
+            block = rest + block
+            cut = max((found.start() for found in tag.finditer(block, max(0, len(block) - 2000))), default=len(block))
+            yield block[:cut]
+            rest = block[cut:]
+    yield rest
+
+
+def _shared_lengths(archive: zipfile.ZipFile) -> list[int]:
+    """The bytes of each shared string, with its markup."""
+    starts, offset = [], 0
+    for entry in (one for one in archive.infolist() if one.filename.lower().endswith("sharedstrings.xml")):
+        for block in _blocks(archive, entry, _ANY_TAG):
+            starts += [offset + found.start() for found in _SHARED_STRING.finditer(block)]
+            offset += len(block)
+    return [end - start for start, end in pairwise([*starts, offset])]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter % 32) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _reach(blocks: Iterable[bytes], shared: list[int]) -> tuple[int, int, int]:
+    """A sheet's last row and column with a value, and the bytes of the shared strings that it uses.
+
+    A row or cell that does not say where it lies follows the one before.
+    """
+    row = column = last_row = last_column = size = 0
+    for block in blocks:
+        for kind, attributes, value in _ROW_OR_CELL.findall(block):
+            letters, number = place.groups() if (place := _PLACE.search(attributes)) else (b"", b"")
+            if kind == b"row":
+                row, column = int(number or row + 1), 0
+                continue
+            row, column = int(number or row), _column_number(letters) or column + 1
+            if not attributes.endswith(b"/"):
+                last_row, last_column = max(last_row, row), max(last_column, column)
+            if value and _IS_SHARED.search(attributes) and int(value) < len(shared):
+                size += shared[int(value)]
+    return last_row, last_column, size
+
+
 def check_workbook(path: Path) -> None:
-    """A sheet is read into a full grid, so one value in its far corner would take all memory."""
+    """A sheet is read into a full grid, with a copy of a shared string in each cell that uses it."""
     with zipfile.ZipFile(path) as archive:
         check_unpacked(path, sum(entry.file_size for entry in archive.infolist()), LARGEST_WORKBOOK)
+        shared, size = _shared_lengths(archive), 0
         for entry in archive.infolist():
-            widest, rows, tail = b"A", 0, b""
-            with archive.open(entry) as file:  # reading also shows that the stated size is true
-                while block := file.read(1 << 22):
-                    for column, row in _CELL_WITH_VALUE.findall(tail + block):
-                        if (len(column), column) > (len(widest), widest):
-                            widest = column
-                        rows = max(rows, int(row))
-                    tail = block[-500:]
-            if rows * sum((letter % 32) * 26**place for place, letter in enumerate(widest[::-1])) > MOST_SHEET_CELLS:
+            rows, columns, used = _reach(_blocks(archive, entry, _ROW_OR_CELL), shared)
+            check_unpacked(path, size := size + used, LARGEST_WORKBOOK)
+            if rows * columns > MOST_SHEET_CELLS:
                 raise DataError(
-                    f"{path} has a sheet that reaches column {widest.decode()} and row {rows}, over the limit of "
+                    f"{path} has a sheet that reaches column {columns:,} and row {rows:,}, over the limit of "
                     f"{MOST_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
                 )

@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +14,8 @@ from data_utils.delimited import Records, find_layout, read_delimited
 from data_utils.errors import DataError
 from data_utils.headers import LOOKED_AT, header_place
 from data_utils.json_rows import json_objects
-from data_utils.limits import check_cells, check_file, check_unpacked
+from data_utils.limits import check_cells
+from data_utils.parquet import read_parquet
 from data_utils.sheets import WORKBOOKS, read_sheet
 from data_utils.text_files import text_opener
 
@@ -40,28 +41,6 @@ class Table:
 def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
     records = ((line, check_cells(source, line, [as_text(row.get(name)) for name in columns])) for line, row in objects)
     return Table(source, list(columns), records)
-
-
-def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet
-
-    check_file(path)
-    broken = DataError(f"{path} is not a whole Parquet file. Write it again.")
-    try:
-        file = pyarrow.parquet.ParquetFile(path)
-    except (OSError, ValueError) as error:
-        raise broken from error
-    check_unpacked(path, sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups)))
-    if len(set(names := file.schema_arrow.names)) < len(names):
-        raise DataError(f"{path} has two columns of one name. Rename one.")
-
-    def rows() -> Iterator[dict[str, Any]]:
-        try:
-            yield from (row for batch in file.iter_batches(256) for row in batch.to_pylist())
-        except (OSError, ValueError) as error:
-            raise broken from error
-
-    return replace(table_of(str(path), names, enumerate(rows(), 1)), types=file.schema_arrow.types)
 
 
 def _fitted(records: Records, width: int, path: Path, cut: bool) -> Records:
@@ -156,7 +135,8 @@ def read_table(
     path = Path(file).expanduser()
     suffix = suffix_of(path)
     if suffix in (".parquet", ".pq"):
-        return _read_parquet(path)
+        schema, rows = read_parquet(path)
+        return replace(table_of(str(path), schema.names, enumerate(rows, 1)), types=schema.types)
     if suffix in WORKBOOKS:
         records, from_spreadsheet = _without_blanks(read_sheet(path, sheet), keep_blank_rows), True
         records = records if columns else _below_title(records)

@@ -172,7 +172,11 @@ def test_files_over_a_limit_are_refused(tmp_path, monkeypatch):
     (tmp_path / "line.csv").write_text("x" * 3 * limits.LONGEST_CELL)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(limits.LARGEST_FILE + 1)
-    messages = {"bomb": "200 times its size", "corner": "column XFD and row 1048576", "cell": "a cell over the limit"}
+    messages = {
+        "bomb": "200 times its size",
+        "corner": "column 16,384 and row 1,048,576",
+        "cell": "a cell over the limit",
+    }
     for path in tmp_path.iterdir():
         with pytest.raises(
             DataError, match=(messages | {"line": "a line over", "huge": "8 GB"})[path.name.partition(".")[0]]
