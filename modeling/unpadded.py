@@ -1,7 +1,7 @@
 """A faster CPU path through BERT-shaped encoders, with the same weights, names and results.
 
 The linear layers see real tokens only, the last layer can stop at the first token, and dropout masks
-are drawn four to a random word. Anything that this module does not know takes the stock path.
+are cut from a ready sequence. Anything that this module does not know takes the stock path.
 """
 
 from typing import Any
@@ -12,17 +12,9 @@ from torch.nn import functional as F
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
+from .dropout import QuickDropout, drop
+
 KNOWN_BACKBONES = ("bert", "roberta", "xlm-roberta")
-
-
-def drop(states: Tensor, dropout: Any) -> Tensor:
-    """Apply an `nn.Dropout` from 16 random bits per element; torch's CPU kernel spends 64."""
-    if not dropout.training or dropout.p == 0:
-        return states
-    words = torch.empty((states.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: states.numel()].view(states.shape)
-    dropped = min(round(dropout.p * 2**16), 2**16 - 1)
-    return states * (draws >= dropped - 2**15).to(states.dtype).mul_(2**16 / (2**16 - dropped))
 
 
 class _Rearrange(torch.autograd.Function):
@@ -77,8 +69,8 @@ def run_layer(layer: Any, tokens: Tensor, layout: Layout, first_token_only: bool
     context = (context if first_token_only else layout.join(context)).view(-1, tokens.size(1))
 
     mix, feed = layer.attention.output, layer.output
-    tokens = mix.LayerNorm(drop(mix.dense(context), mix.dropout) + tokens)
-    return feed.LayerNorm(drop(feed.dense(layer.intermediate(tokens)), feed.dropout) + tokens)
+    tokens = mix.LayerNorm(drop(mix.dense(context), mix.dropout, tokens))
+    return feed.LayerNorm(drop(feed.dense(layer.intermediate(tokens)), feed.dropout, tokens))
 
 
 class UnpaddedLayers(nn.Module):
@@ -134,3 +126,4 @@ def use_unpadded_layers(model: PreTrainedModel) -> None:
         stock = type(module.encoder).__module__.startswith("transformers.")
         if stock and module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder:
             module.encoder = UnpaddedLayers(module.encoder, any(module is backbone for backbone in first_token))
+            module.embeddings.dropout = QuickDropout(module.embeddings.dropout.p).train(module.embeddings.training)

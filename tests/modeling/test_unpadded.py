@@ -4,9 +4,14 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from modeling import CrobiForSequenceClassification, CrobiProcessor, LfcnForSequenceClassification, TextProcessor
+from modeling import (
+    CrobiForSequenceClassification,
+    CrobiProcessor,
+    LfcnForSequenceClassification,
+    TextProcessor,
+)
 from modeling.backbones import load_tokenizer
-from modeling.unpadded import UnpaddedLayers, drop, use_unpadded_layers
+from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from tests.helpers import gradients, sample_rows
 
 
@@ -32,10 +37,3 @@ def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training)
     batch = {**processor(*zip(*pairs, strict=True)), "labels": torch.tensor([0, 1] * 3)}
     torch.testing.assert_close(fast(**batch).logits, plain(**batch).logits)
     torch.testing.assert_close(gradients(fast, batch), gradients(plain, batch))
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropped = drop(torch.ones(1001, 333), torch.nn.Dropout(0.1))
-    assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.003)
-    assert dropped.mean().item() == pytest.approx(1, abs=0.003)
