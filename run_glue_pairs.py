@@ -12,11 +12,14 @@ from data_utils.checks import check_data, show_check
 from data_utils.collators import LabelCollator
 from data_utils.loading import Data, load_data
 from data_utils.submissions import glue_submission
+from data_utils.unlabelled import with_unlabelled
 from pairlab import cli
+from pairlab.inference.predictor import Predictor
 from pairlab.training import steps, supervised
 from pairlab.training.arguments import RunArguments
 from pairlab.training.chain import ChainArguments, Stage
 from pairlab.training.data_check import token_reader
+from pairlab.training.distillation import DistillationArguments, Lessons, TeacherCollator
 from pairlab.training.errors import UsageError
 from pairlab.training.heads import Targets
 from pairlab.training.pair_models import (
@@ -36,22 +39,32 @@ logger = logging.getLogger("pairlab")
 PAPER_SETTINGS = {"learning_rate": 2e-5, "per_device_train_batch_size": 16, "num_train_epochs": 10.0}
 
 
-def train_task(run: Run, model_args: PairModelArguments, smart: SmartArguments, data: Data, reset_output: bool) -> None:
+def train_task(
+    run: Run,
+    model_args: PairModelArguments,
+    smart: SmartArguments,
+    data: Data,
+    reset_output: bool,
+    lessons: Lessons | None = None,
+) -> None:
     """Train on one task if it has training rows, evaluate, and finish its run folder."""
     args, train_rows = run.args, data.splits.get("train", [])
     set_seed(args.seed)
     targets = Targets.of(data.label_names, data.positive_label, train_rows)
     model, processor = build_pair_model(model_args, targets, bool(train_rows), reset_output)
+    collator = LabelCollator(processor, targets.encode)
+    rows = lessons.answered(targets) if lessons else train_rows
     model, to_save = steps.prepare_model(model, args)
     trainer = (partial(SmartTrainer, smart=smart) if smart.smart and train_rows else PairlabTrainer)(
         model=model,
         args=args,
-        train_dataset=train_rows,
+        train_dataset=rows,
         eval_dataset=supervised.validation_rows(data.splits),
-        data_collator=LabelCollator(processor, targets.encode),
+        data_collator=TeacherCollator(collator, targets) if lessons else collator,
         processing_class=processor,
         compute_metrics=supervised.validation_metrics(targets),
-        lengths=steps.token_counts(processor, train_rows),
+        lengths=steps.token_counts(processor, rows),
+        teacher_loss=lessons and lessons.args.loss,
     )
     results = steps.train(trainer) if train_rows else {}
     scores, test_predictions = supervised.evaluate_and_save(run, trainer, to_save, data.splits, targets)
@@ -73,9 +86,20 @@ def load_stage(stage: Stage, data_args: DataArguments) -> tuple[DataArguments, D
     return stage_args, data
 
 
+def load_lessons(
+    distillation: DistillationArguments, data_args: DataArguments, data: Data, args: RunArguments, trust: bool
+) -> Lessons:
+    if "train" not in data.splits:
+        raise UsageError("--teacher needs training data. Give --train_file or --task_name.")
+    rows = with_unlabelled(data, data_args, distillation.unlabelled_file, distillation.altered_copies)
+    teacher = Predictor(distillation.teacher, str(args.device), trust)
+    return Lessons(distillation, teacher, rows, Targets(data.label_names, data.positive_label), trust)
+
+
 def main(argv: Sequence[str]) -> None:
-    kinds = (PairModelArguments, DataArguments, ChainArguments, SmartArguments, RunArguments)
-    model_args, data_args, chain_args, smart, args = parse_arguments(kinds, argv, __doc__, lambda _: PAPER_SETTINGS)
+    kinds = (PairModelArguments, DataArguments, ChainArguments, SmartArguments, DistillationArguments, RunArguments)
+    parsed = parse_arguments(kinds, argv, __doc__, lambda _: PAPER_SETTINGS)
+    model_args, data_args, chain_args, smart, distillation, args = parsed
     smart.check(args)
 
     # Read all data and find all models first, so that a mistake shows at once and not after the first stage.
@@ -94,11 +118,15 @@ def main(argv: Sequence[str]) -> None:
     if args.check_data:
         return
 
-    described = data.describe()
+    described, lessons = data.describe(), None
+    if distillation.teacher:
+        lessons = load_lessons(distillation, data_args, data, args, model_args.trust_remote_code)
+        described["distillation"] = lessons.describe()
     for number, (stage, (_, stage_data)) in enumerate(zip(stages, stage_inputs, strict=True), 1):
         described[f"stage {number} ({stage.task}) train"] = stage_data.describe()["train"]
     task = data.task.name if data.task else data_args.dataset_name
-    with open_run(args, (model_args, data_args, chain_args, smart), method, task, described, parent, check) as run:
+    flags = (model_args, data_args, chain_args, smart, distillation)
+    with open_run(args, flags, method, task, described, parent, check) as run:
         if not run.finished:
             for stage, (stage_args, stage_data) in zip(stages, stage_inputs, strict=True):
                 logger.info(f"Intermediate task: {stage.task}")
@@ -109,7 +137,7 @@ def main(argv: Sequence[str]) -> None:
                 model_args = replace(model_args, model_name_or_path=str(stage_run.folder), bi_model_name_or_path=None)
                 parent = parent_run(model_args.model_name_or_path)
                 run.record["stages"].append(parent)
-            train_task(run, model_args, smart, data, reset_output=bool(stages))
+            train_task(run, model_args, smart, data, reset_output=bool(stages), lessons=lessons)
         run.print_results()
 
 

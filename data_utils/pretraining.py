@@ -31,9 +31,14 @@ def text_id(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), signed=True)
 
 
+def split_words(text: str) -> list[str]:
+    """Each with the space before it. In scripts without spaces a character is a word."""
+    return _WORD.findall(text.strip())
+
+
 def delete_words(text: str, ratio: float, rng: random.Random) -> str:
-    """Drop each word with probability `ratio`, but keep one. In scripts without spaces a character is a word."""
-    words = _WORD.findall(text.strip())
+    """Drop each word with probability `ratio`, but keep one."""
+    words = split_words(text)
     kept = [word for word in words if rng.random() >= ratio]
     return "".join(kept or words and [rng.choice(words)]).strip()
 

@@ -17,6 +17,21 @@ def supervised_loss(logits: Tensor, labels: Tensor, class_weights: list[float] |
     return F.cross_entropy(logits, labels, weight=weights, reduction="none").mean()
 
 
+def distillation_loss(logits: Tensor, teacher: Tensor, labels: Tensor, weight: float, temperature: float) -> Tensor:
+    """Hinton et al. (2015): the divergence from the teacher's softened logits, or the squared error from its score.
+
+    A row whose label is not NaN gives the share 1 - `weight` of its loss to that label.
+    """
+    logits, known = logits.float(), labels.nan_to_num(0)
+    if logits.size(-1) == 1:
+        taught, own = (logits - teacher).square().squeeze(-1), (logits.squeeze(-1) - known).square()
+    else:
+        student, target = ((one / temperature).log_softmax(-1) for one in (logits, teacher))
+        taught = temperature**2 * F.kl_div(student, target, reduction="none", log_target=True).sum(-1)
+        own = F.cross_entropy(logits, known.long(), reduction="none")
+    return torch.where(labels.isnan(), taught, weight * taught + (1 - weight) * own).mean()
+
+
 def contrastive_loss(similarities: Tensor, positives: Tensor, kept: Tensor, temperature: float) -> Tensor:
     """Eq. 4 of the weighted-contrast paper: cross-entropy over (anchors, candidates) cosines.
 

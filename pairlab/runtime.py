@@ -1,13 +1,23 @@
-"""The process: its peak memory, and settings that make CPU work faster."""
+"""The process: its hardware and peak memory, and settings that make CPU work faster."""
 
 import ctypes
 import math
 import platform
 import sys
+from pathlib import Path
 
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
+    processor = names[0].partition(":")[2].strip() if names else platform.machine()
+    return f"{processor}, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
 
 
 def peak_memory(device: torch.device) -> float:

@@ -20,6 +20,11 @@ KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_)?spearman(_low|_high)?)/
 def summarise(folder: Path) -> dict[str, Any]:
     run, results = (json.loads((folder / name).read_text("utf-8")) for name in ("run.json", "all_results.json"))
     settings = {name: run["arguments"][name] for name in SETTINGS if run["arguments"].get(name) is not None}
+    if teachers := run["arguments"].get("teacher"):
+        settings |= {
+            name: run["arguments"][name] for name in ("altered_copies", "teacher_weight", "teacher_temperature")
+        }
+        settings["teacher"] = [Path(name).name for name in teachers]
     if run["parent"]:
         settings["model_name_or_path"] = Path(run["parent"]["path"]).name
     return {

@@ -22,7 +22,7 @@ FREE_FLAGS = (
     *("per_device_eval", "eval_accumulation", "dataloader_num", "dataloader_p", "local_rank", "ddp_timeout"),
     *("activation_checkpointing", "gradient_checkpointing", "torch_empty_cache", "trust_remote_code", "guide_cache"),
     *("data_dir", "train_file", "validation_file", "test_file", "corpus_files", "intermediate_dir", "do_"),
-    *("encoding", "sheet", "column_names", "check_data"),
+    *("encoding", "sheet", "column_names", "check_data", "teacher_cache"),
 )
 
 

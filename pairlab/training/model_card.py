@@ -7,7 +7,7 @@ from pairlab.evaluation.summary import markdown_table, results_tables
 
 SHOWN_FLAGS = (
     *("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path", "num_layers", "intermediate_tasks"),
-    *("learning_rate", "per_device_train_batch_size", "num_train_epochs", "use_peft", "seed"),
+    *("learning_rate", "per_device_train_batch_size", "num_train_epochs", "use_peft", "teacher", "seed"),
 )
 PIPELINE_USAGE = """from transformers import pipeline
 

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 
 from pairlab import __version__
@@ -26,6 +25,7 @@ from pairlab.evaluation.records import (
     write_text,
 )
 from pairlab.evaluation.summary import results_tables
+from pairlab.runtime import hardware
 from pairlab.training.arguments import RunArguments
 from pairlab.training.checkpoints import remove_checkpoints
 from pairlab.training.errors import UsageError
@@ -69,15 +69,6 @@ def _identity(record: Mapping[str, Any]) -> dict[str, Any]:
     if record["parent"]:
         identity["--model_name_or_path"] = f"the run with hash {record['parent']['fingerprint'][:12]}"
     return identity
-
-
-def _hardware(args: RunArguments) -> str:
-    if args.device.type == "cuda":
-        return torch.cuda.get_device_name(args.device)
-    info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    processor = names[0].partition(":")[2].strip() if names else platform.machine()
-    return f"{processor}, {torch.get_num_threads()} threads" if args.device.type == "cpu" else args.device.type
 
 
 @dataclass
@@ -169,7 +160,7 @@ def open_run(
         "data": data,
         "arguments": plain_arguments(*groups, args),
         "versions": {"pairlab": __version__, "python": platform.python_version(), **{n: version(n) for n in LIBRARIES}},
-        "hardware": _hardware(args),
+        "hardware": hardware(args.device),
         "processes": args.world_size,
         "distributed_type": args.distributed_state.distributed_type.value,
     }

@@ -24,13 +24,18 @@ def _rows_in(batch: dict[str, Any]) -> int:
 
 
 class PairlabTrainer(Trainer):
-    """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by."""
+    """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by.
 
-    def __init__(self, *, args: Any, lengths: Sequence[int] | None = None, **kwargs: Any) -> None:
+    A batch with a `teacher` has the loss `teacher_loss(logits, teacher, labels)`, which stock classifiers lack.
+    """
+
+    def __init__(
+        self, *, args: Any, lengths: Sequence[int] | None = None, teacher_loss: Any = None, **kwargs: Any
+    ) -> None:
         if not kwargs.get("eval_dataset") or args.eval_strategy == IntervalStrategy.NO:
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
         super().__init__(args=args, **kwargs)
-        self.lengths = lengths
+        self.lengths, self.teacher_loss = lengths, teacher_loss
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
@@ -79,12 +84,21 @@ class PairlabTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
         """An epoch's last batch is short, and must not count as much as the others of its step."""
-        loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
+        if "teacher" in inputs:
+            answers = inputs.pop("teacher"), inputs.pop("labels")
+            outputs = model(**inputs)
+            loss = self.teacher_loss(outputs["logits"], *answers)
+        else:
+            loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
         for name, value in outputs.get("statistics", {}).items():
             self.statistics[f"eval_{name}" if return_outputs else name].append(value.mean().item())
         if return_outputs:
             return loss, outputs
         return sum(self.extra_losses(inputs, outputs.get("logits")), loss) * (_rows_in(inputs) / self.mean_batch_rows)
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        """The stock estimate counts all weights anew in every step, and counts padding as work."""
+        return 0
 
     def extra_losses(self, inputs: Any, logits: torch.Tensor) -> Sequence[torch.Tensor]:
         """Terms that need further passes through the model, and so cannot live in its `forward`."""

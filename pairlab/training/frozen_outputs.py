@@ -1,0 +1,46 @@
+"""What a frozen model gives for some texts: computed once, into a file that later runs share."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from huggingface_hub.constants import HF_HOME
+
+from modeling.backbones import backbone_path, load_config
+from pairlab.training.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+
+def model_version(name: str, trust_remote_code: bool) -> str:
+    """Changes with the model: its Hub revision, or the files of its folder."""
+    folder = Path(backbone_path(name))
+    if folder.is_dir():
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+        return str([(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+    return f"{name}@{getattr(load_config(name, trust_remote_code), '_commit_hash', None)}"
+
+
+def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: Callable[[Path], None]) -> np.ndarray:
+    """The array that `write` stores, mapped from disk. `key` is JSON data: all that the array depends on."""
+    digest = hashlib.sha256()
+    for part in key:
+        digest.update(json.dumps(part).encode())
+    folder = Path(cache_dir).expanduser() if cache_dir else Path(HF_HOME) / "pairlab"
+    path = folder / f"{role}-{digest.hexdigest()[:32]}.npy"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):  # one process writes, and the others wait
+            if path.is_file():
+                logger.info(f"Reading the {role}'s outputs from {path}")
+            else:
+                write(path.with_suffix(".partial"))
+                path.with_suffix(".partial").replace(path)
+        return np.load(path, mmap_mode="r")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --{role}_cache_dir.") from error
