@@ -30,12 +30,12 @@ def stored(group: str, name: str) -> Any:
     return json.loads((RECIPES / group / "results" / f"{name}.json").read_text("utf-8"))
 
 
-def _pairs(title: str, name: str, rival: str = "") -> list[str]:
+def _pairs(title: str, name: str, rival: str = "", group: str = "crobi") -> list[str]:
     metrics = (f"eval_{rival}accuracy", f"test_{rival}accuracy", f"test_{rival}f1")
     return [
         title,
-        "" if rival else str(len(runs("crobi", name))),
-        *(figure("crobi", name, key, digits=2) for key in metrics),
+        "" if rival else str(len(runs(group, name))),
+        *(figure(group, name, key, digits=2) for key in metrics),
     ]
 
 
@@ -185,9 +185,105 @@ def stsb() -> Table:
     ]
 
 
+def loading() -> Table:
+    found = (stored("faults", f"loading-{size}") for size in (400_000, 4_000_000))
+    return [
+        ["pairs", "file, MB", "seconds", "peak memory, GB"],
+        *([f"{one['pairs']:,}", str(one["megabytes"]), *_cost(one)] for one in found),
+    ]
+
+
+def _cost(figures: dict[str, float]) -> list[str]:
+    return [f"{figures['seconds']:.0f}", f"{figures['peak_memory_gb']:.2f}"]
+
+
+def predict_memory() -> Table:
+    found = (stored("serve", f"predict-memory-{size}") for size in (10_000, 1_000_000))
+    return [["rows", "seconds", "peak memory, GB"], *([f"{one['rows']:,}", *_cost(one)] for one in found)]
+
+
+def mining_quality() -> Table:
+    found, keys = stored("serve", "mining-quality"), ("retrieval_recall", "precision", "recall", "f1")
+    rows = {"with CROBI": "reranked", "cosine alone, threshold from dev": "cosine"}
+    rows |= {"any of 10 neighbours": "neighbours", "the same, by CROBI's own bi-encoder": "own_neighbours"}
+    return [
+        ["", "retrieval recall", "precision", "recall", "F1"],
+        *(
+            [title, *(f"{found[name][key]:.3f}" if key in found[name] else "" for key in keys)]
+            for title, name in rows.items()
+        ),
+    ]
+
+
+def mining_speed() -> Table:
+    table = [["texts", "pairlab, s", "GB", "`paraphrase_mining`, s", "GB", "times as long"]]
+    for one in (stored("serve", f"mining-speed-{size}") for size in (10_000, 100_000)):
+        ours, theirs = one["pairlab"], one["paraphrase_mining"]
+        table.append([f"{one['texts']:,}", *_cost(ours), *_cost(theirs), f"{ours['seconds'] / theirs['seconds']:.2f}"])
+    return table
+
+
+def _parity(title: str, found: dict[str, float]) -> list[str]:
+    shares = (f"{100 * found[key]:.2f}" for key in ("agreement", "pytorch_accuracy", "onnx_accuracy"))
+    return [title, f"{found['largest_difference']:.1g}", *shares]
+
+
+PARITY = ["", "largest difference", "same answer, %", "accuracy in PyTorch", "in ONNX"]
+
+
+def onnx() -> Table:
+    found = stored("serve", "onnx").items()
+    return [[*PARITY, "MB"], *([*_parity(kind, one), f"{one['megabytes']:.0f}"] for kind, one in found)]
+
+
+ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
+
+
+def _race(name: str, title: str) -> Table:
+    return [
+        [
+            *("" if place else title, contender, f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}"),
+            *(f"{one['peak_memory_gb']:.1f}", f"{one['matmul_share']:.0%}" if "matmul_share" in one else ""),
+        ]
+        for place, (contender, one) in enumerate(stored("speed", name)["contenders"].items())
+    ]
+
+
+RACE = ["", "", "rows/s", "ratio", "peak memory, GB", "share"]
+
+
+def training_speed() -> Table:
+    races = [(kind, name) for kind in ("cross", "crobi", "weighted") for name in ENCODERS]
+    races.insert(4, ("crobi", "distilroberta-base+MiniLM"))
+    return [RACE, *(row for kind, name in races for row in _race(f"{kind}-{name}", f"{kind}, {name}"))]
+
+
+def prediction_speed() -> Table:
+    return [RACE, *(row for name in ENCODERS for row in _race(f"predict-mrpc-cross+{name}-seed1", name))]
+
+
+def int8() -> Table:
+    found = {name: stored("speed", f"predict-mrpc-cross+{name}-seed1")["contenders"] for name in ENCODERS}
+    return [PARITY, *(_parity(name, one["pairlab, int8"]["parity"]) for name, one in found.items())]
+
+
+def distillation() -> Table:
+    return [
+        ["", "runs", "dev accuracy", "test accuracy", "test F1"],
+        _pairs("teacher", "mrpc-crobi+distilroberta"),
+        _pairs("student, taught", "mrpc-cross+taught", group="speed"),
+        _pairs("student, on labels alone", "mrpc-cross+labels", group="speed"),
+    ]
+
+
+def student_speed() -> Table:
+    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+taught-seed1", ""))]
+
+
 def filled(page: str) -> str:
     tables = [mrpc, ablation, paws_qqp, paper_size, all_labels, few_labels, track_a, tracks_b_c, str_methods, stsb]
-    tables += [counting, kills]
+    tables += [counting, kills, loading, predict_memory, mining_quality, mining_speed, onnx]
+    tables += [training_speed, prediction_speed, int8, distillation, student_speed]
 
     def table(marker: re.Match[str]) -> str:
         header, *rows = next(make for make in tables if make.__name__ == marker[1])()

@@ -51,9 +51,13 @@ def write_tasks(folder: Path) -> None:
                 write(folder / "semrel" / f"Track {track.upper()}" / language / name, ["PairID", "Text", "Score"], rows)
 
 
-def write_encoder(folder: Path) -> None:
+def sample_tokenizer() -> Any:
     pieces = build_tokenizer(path.read_text("utf-8") for path in sorted(SAMPLES.glob("*.csv")))
-    tokenizer = BertTokenizer(vocab={**pieces.get_vocab(), "[MASK]": len(pieces)})
+    return BertTokenizer(vocab={**pieces.get_vocab(), "[MASK]": len(pieces)})
+
+
+def write_encoder(folder: Path) -> None:
+    tokenizer = sample_tokenizer()
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     torch.manual_seed(0)
     BertModel(BertConfig(vocab_size=len(tokenizer), initializer_range=0.2, **sizes)).save_pretrained(folder)

@@ -9,6 +9,7 @@ from accelerate.commands.config.config_args import load_config_from_file
 
 from pairlab.training.trainer import PairlabTrainer
 from recipes import results_page
+from recipes.speed import race, stand_ins
 from tests.helpers import ROOT, read_json
 
 RECIPES = sorted(path for path in ROOT.glob("recipes/*/*.sh") if path.name != "settings.sh")
@@ -95,6 +96,12 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     seeds = "1 2" if recipe.stem in ("ablation", "qqp", "track_a") else "1"
     tasks = {"TASKS": "sst2"} if recipe.stem == "few_labels" else {}
     last = smoke(recipe, out, SEEDS=seeds, **tasks)[-1]
+    if recipe.parent.name == "speed":
+        races = {"training": ["cross", "crobi", "weighted"], "prediction": ["predict"], "distillation": ["student"]}
+        for name in races[recipe.stem]:
+            contenders = read_json(next(out.glob(f"{name}-*.json")))["contenders"]
+            assert len(contenders) == len(race.RACES[name]) and all(one["ratio"] > 0 for one in contenders.values())
+        return
     if recipe.stem == "feature_correlation":
         assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
         return
@@ -154,3 +161,20 @@ def test_the_results_page_agrees_with_the_result_files():
     page = results_page.PAGE.read_text("utf-8")
     assert results_page.filled(page) == page
     assert results_page.filled(page.replace("| test F1 |", "| changed |")) == page
+
+
+def test_the_benchmark_runs_on_random_weights_and_pairs(tmp_path, monkeypatch):
+    monkeypatch.setattr(stand_ins, "SHAPES", dict.fromkeys(stand_ins.SHAPES, (1, 64, 5000)))
+    for command in dry_run(ROOT / "recipes/speed/training.sh", RANDOM_WEIGHTS="1", OUT=str(tmp_path), DATA_DIR="")[
+        :3:2
+    ]:
+        script_of(command[1]).main(command[2:] + ["--rows", "32", "--rounds", "1"] * ("crobi" in command))
+    found = read_json(tmp_path / "crobi-random-large.json")
+    assert (found["models"], found["rows"]) == (["random-large", "random-base"], 32)
+
+
+def test_a_ratio_is_taken_within_each_round():
+    times = {"peer": (10, 40, 30), "ours": (5, 10, 30)}
+    rounds = {name: [{"seconds": one, "peak_memory_gb": 1} for one in own] for name, own in times.items()}
+    ours = race.summarise(rounds, rows=100, least_seconds=8)["ours"]
+    assert (ours["ratio"], ours["rows_per_second"], ours["matmul_share"]) == (2, 10, 0.8)

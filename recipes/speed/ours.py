@@ -1,0 +1,95 @@
+"""The jobs in pairlab, through its scripts; and CROBI as the paper pads it, on the stock Trainer."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from unittest.mock import patch
+
+from transformers import Trainer, TrainingArguments
+
+import pairlab
+import run_contrastive_pretrain
+import run_glue_pairs
+from data_utils.collators import LabelCollator
+from pairlab.runtime import tune_process
+from pairlab.training import steps
+from pairlab.training.heads import Targets
+from pairlab.training.pair_models import PairModelArguments, build_pair_model
+from recipes.speed.job import PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
+
+TIMED = ((steps, "train"), (steps, "token_counts"), (run_contrastive_pretrain, "load_guide"))
+
+
+def _script_seconds(script: ModuleType, job: Job, rows: list[dict[str, Any]], flags: dict[str, Any]) -> float:
+    """Training, measuring the rows' lengths, and loading and running the guide. Its cache starts empty."""
+    spans = []
+
+    def timed(function: Callable[..., Any], *args: Any) -> Any:
+        results = []
+        spans.append(seconds(lambda: results.append(function(*args))))
+        return results[0]
+
+    with tempfile.TemporaryDirectory(dir=job.scratch) as folder, ExitStack() as patches:
+        for module, name in TIMED:
+            patches.enter_context(patch.object(module, name, partial(timed, getattr(module, name))))
+        (file := Path(folder, "train.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        flags = flags | {"model_name_or_path": job.model, "train_file": file, "output_dir": Path(folder, "run")}
+        flags |= {"guide_cache_dir": folder} if "guide_model_name_or_path" in flags else {}
+        script.main([word for name, value in flags.items() for word in (f"--{name}", str(value))])
+    return sum(spans)
+
+
+def train_pairs(job: Job, method: str) -> Round:
+    tune_process()
+    rows = [{"text1": a, "text2": b, "label": label} for (a, b), label in zip(job.pairs, job.labels, strict=True)]
+    flags = job.settings(PAIRS_PER_STEP, 1) | {"model": method, "validation_fraction": 0}
+    flags |= {"bi_model_name_or_path": job.second_model} if method == "crobi" else {}
+    return partial(_script_seconds, run_glue_pairs, job, rows, flags)
+
+
+def pretrain(job: Job) -> Round:
+    tune_process()
+    flags = job.settings(TEXTS_PER_STEP, PRETRAINING_EPOCHS)
+    flags |= {"guide_model_name_or_path": job.second_model, "hard_negatives": 0, "corpus_negatives": 1}
+    return partial(_script_seconds, run_contrastive_pretrain, job, [{"text": one[0]} for one in job.triples], flags)
+
+
+def fixed_padding(job: Job) -> Round:
+    def once() -> float:
+        names = {"model_name_or_path": job.model, "bi_model_name_or_path": job.second_model}
+        model, processor = build_pair_model(PairModelArguments(model="crobi", **names), Targets(["0", "1"]), True)  # type: ignore[arg-type]
+        args = TrainingArguments(job.scratch, remove_unused_columns=False, **job.settings(PAIRS_PER_STEP, 1))
+        rows: Any = [{"texts": pair, "label": label} for pair, label in zip(job.pairs, job.labels, strict=True)]
+        return seconds(Trainer(model, args, LabelCollator(partial(processor, padding="max_length"), int), rows).train)
+
+    return once
+
+
+def predict(job: Job, folder: str = "{model}") -> Round:
+    tune_process()
+    model = pairlab.load(folder.format(model=job.model, second_model=job.second_model))
+
+    def once() -> float:
+        for cache in (cache for member in model.members for cache in getattr(member, "caches", ())):
+            cache.known, cache.size = type(cache.known)(), 0
+        return seconds(lambda: model.predict(job.pairs))
+
+    model.predict(job.pairs[:32])
+    return once
+
+
+CONTENDERS = {
+    "pairlab cross": partial(train_pairs, method="cross"),
+    "pairlab crobi": partial(train_pairs, method="crobi"),
+    "fixed padding": fixed_padding,
+    "pairlab weighted": pretrain,
+    "pairlab": predict,
+    "pairlab, ONNX": partial(predict, folder="{model}-onnx"),
+    "pairlab, int8": partial(predict, folder="{model}-int8"),
+    "teacher": partial(predict, folder="{second_model}"),
+}

@@ -1,0 +1,75 @@
+"""The jobs in sentence-transformers, with its defaults but for the batch size and the length limit."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+from recipes.speed.job import PAIR_LENGTH, PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
+
+
+def _by_length(job: Job, tokenizer: Any) -> Any:
+    """Its Trainer ignores `group_by_length`, so it is given batches that are sorted outright."""
+    from sentence_transformers.base.sampler import DefaultBatchSampler
+
+    lengths = [len(tokenizer(*pair)["input_ids"]) for pair in job.pairs]
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+
+    class Sorted(DefaultBatchSampler):
+        def __iter__(self) -> Iterator[list[int]]:
+            return (order[start : start + PAIRS_PER_STEP] for start in range(0, len(order), PAIRS_PER_STEP))
+
+    return Sorted
+
+
+def cross(job: Job, grouped: bool = False) -> Round:
+    from datasets import Dataset
+    from sentence_transformers.cross_encoder import CrossEncoderTrainer, CrossEncoderTrainingArguments
+
+    def once() -> float:
+        model = CrossEncoder(job.model, num_labels=2, max_length=PAIR_LENGTH)
+        sampler = {"batch_sampler": _by_length(job, model.tokenizer)} if grouped else {}
+        args = CrossEncoderTrainingArguments(job.scratch, **job.settings(PAIRS_PER_STEP, 1), **sampler)
+        first, second = zip(*job.pairs, strict=True)
+        data = Dataset.from_dict({"first": first, "second": second, "label": job.labels})
+        return seconds(CrossEncoderTrainer(model, args, data).train)
+
+    return once
+
+
+def gist(job: Job) -> Round:
+    """Without its anchor-anchor and positive-positive terms, it has as many negatives as pairlab."""
+    from datasets import Dataset
+    from sentence_transformers import SentenceTransformerTrainer, SentenceTransformerTrainingArguments
+    from sentence_transformers.sentence_transformer.losses import GISTEmbedLoss
+
+    def once() -> float:
+        model, guide = (SentenceTransformer(name) for name in (job.model, job.second_model))
+        model.max_seq_length = guide.max_seq_length = PAIR_LENGTH
+        loss = GISTEmbedLoss(model, guide, contrast_anchors=False, contrast_positives=False)
+        args = SentenceTransformerTrainingArguments(job.scratch, **job.settings(TEXTS_PER_STEP, PRETRAINING_EPOCHS))
+        data = Dataset.from_list(
+            [dict(zip(("anchor", "positive", "negative"), one, strict=True)) for one in job.triples]
+        )
+        return seconds(SentenceTransformerTrainer(model, args, data, loss=loss).train)
+
+    return once
+
+
+def predict(job: Job, backend: Any = "torch") -> Round:
+    import torch
+
+    options = {"torch": {}, "openvino": {"ov_config": {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}}}
+    model = CrossEncoder(job.model, backend=backend, model_kwargs=options.get(backend))
+    model.predict(job.pairs[:32])
+    return partial(seconds, partial(model.predict, job.pairs))
+
+
+CONTENDERS = {
+    "CrossEncoderTrainer": cross,
+    "CrossEncoderTrainer, grouped": partial(cross, grouped=True),
+    "GISTEmbedLoss": gist,
+    "CrossEncoder.predict": predict,
+    **{f"CrossEncoder.predict, {name}": partial(predict, backend=name) for name in ("onnx", "openvino")},
+}
