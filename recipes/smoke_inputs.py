@@ -37,6 +37,7 @@ def write_tasks(folder: Path) -> None:
     graded = [(key, text, 2 * (label == "positive") + len(text) % 2) for key, text, label in reviews]
     tasks: dict[str, Rows] = {"mrpc": pairs, "paws": pairs[48:], "qqp": pairs[96:], "mnli": read("nli.csv")}
     tasks |= {"stsb": scored, "takeaway": reviews, "food": reviews[48:], "film": graded, "sst2": read("reviews_en.csv")}
+    tasks["rte"] = pairs[144:]
     for split, part in SPLITS.items():
         for task, rows in tasks.items():
             texts = ["text"] if len(rows[0]) == 3 else ["sentence1", "sentence2"]

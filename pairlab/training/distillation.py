@@ -29,7 +29,7 @@ class DistillationArguments:
     teacher: list[str] | None = flag(None, "Learn from this trained model's answers, or from the mean of several.")
     unlabelled_file: str | None = flag(None, "Further pairs for the teacher to answer. Labels in it are not read.")
     altered_copies: int = flag(1, "Copies of each training pair, shortened or swapped, for the teacher to answer.")
-    teacher_weight: float = flag(0.9, "The teacher's share in the loss of a labelled pair.")
+    teacher_weight: float = flag(0.5, "The teacher's share in the loss of a labelled pair.")
     teacher_temperature: float = flag(2.0, "Divides both models' logits, which brings out the teacher's doubts.")
     teacher_cache_dir: str | None = flag(None, "Where the teacher's answers are kept ($HF_HOME/pairlab).")
 

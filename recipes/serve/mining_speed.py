@@ -12,7 +12,7 @@ from data_utils.loading import load_data
 from pairlab.evaluation.records import write_json
 from recipes.processes import ROOT, timed
 
-TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws")
+TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")
 PEER = """import json, sys
 from sentence_transformers import SentenceTransformer, util
 util.paraphrase_mining(SentenceTransformer(sys.argv[1]), [json.loads(line)["text"] for line in open(sys.argv[2])])"""
@@ -27,6 +27,8 @@ def main(argv: Sequence[str]) -> None:
     distinct = {
         " ".join(text.casefold().split()): text for data in tasks for row in data.texts() for text in row["texts"]
     }
+    if int(size) > len(distinct):
+        raise SystemExit(f"The tasks have only {len(distinct):,} distinct texts. Lower SIZES.")
     texts = random.Random(0).sample(list(distinct.values()), int(size))
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "texts.jsonl")).write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))

@@ -6,7 +6,7 @@ import torch
 
 from pairlab.training import guide
 from pairlab.training.pretraining import WarnOfIdleContrast
-from tests.helpers import SAMPLES, read_json, results, run, sample_rows, weights
+from tests.helpers import SAMPLES, as_flags, python, read_json, results, run, sample_rows, weights
 
 
 @pytest.mark.parametrize("method", ["weighted", "simcse", "tsdae"])
@@ -40,6 +40,13 @@ def test_the_quantile_of_a_corpus_of_the_papers_size_needs_no_square_matrix():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 718_160)
     vectors = np.stack([np.cos(angles), np.sin(angles)], 1).astype(np.float16)
     assert guide.cosine_quantile(vectors, 0.75) == pytest.approx(np.cos(np.pi / 4), abs=0.02)
+
+
+def test_40000_texts_train_in_less_memory_than_their_pairs_would_take(methods, tmp_path):
+    (file := tmp_path / "texts.txt").write_text("".join(f"text {number}\n" for number in range(40_000)))
+    flags = methods["weighted"][1] | {"train_file": file, "max_train_samples": None, "max_steps": 1, "use_cpu": True}
+    python("run_contrastive_pretrain.py", *as_flags(flags), "--output_dir", tmp_path / "run", OMP_NUM_THREADS=1)
+    assert results(tmp_path / "run")["train_peak_memory_gb"] < 40_000**2 * 2 / 1e9  # one matrix of float16
 
 
 def test_masking_nearly_everything_is_warned_of(train, tmp_path, caplog):

@@ -62,7 +62,9 @@ def test_a_student_follows_its_teacher_against_its_own_labels(taught, train, tin
         return settings | {f"{split}_file": file for split in ("train", "validation", "test")}
 
     teacher = train("cross", tmp_path / "teacher", model_name_or_path=tiny.steady, **flags(0))
-    student = taught(teacher=[teacher], model_name_or_path=tiny.steady, altered_copies=0, **flags(1))
+    student = taught(
+        teacher=[teacher], model_name_or_path=tiny.steady, altered_copies=0, teacher_weight=0.9, **flags(1)
+    )
     answers = [record["prediction"] for record in read_predictions(student, "test")]
     assert answers == (["no", "yes"] * 8 if "no" in labels else pytest.approx([102.5, 118.5] * 8, abs=1.5))
 
