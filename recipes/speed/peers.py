@@ -1,9 +1,14 @@
 """The jobs in sentence-transformers, with its defaults but for the batch size and the length limit."""
 
+import json
+import shutil
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from recipes.speed.job import PAIR_LENGTH, PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
@@ -57,11 +62,20 @@ def gist(job: Job) -> Round:
     return once
 
 
-def predict(job: Job, backend: Any = "torch") -> Round:
-    import torch
+def _stock_copy(job: Job) -> str:
+    """The run without pairlab's processor, which `CrossEncoder` would take for its tokenizer."""
+    folder = Path(tempfile.mkdtemp(dir=job.scratch))
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        shutil.copy(Path(job.model, name), folder)
+    settings = json.loads(Path(job.model, "tokenizer_config.json").read_text("utf-8"))
+    del settings["auto_map"], settings["processor_class"]
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return str(folder)
 
+
+def predict(job: Job, backend: Any = "torch") -> Round:
     options = {"torch": {}, "openvino": {"ov_config": {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}}}
-    model = CrossEncoder(job.model, backend=backend, model_kwargs=options.get(backend))
+    model = CrossEncoder(_stock_copy(job), backend=backend, model_kwargs=options.get(backend))
     model.predict(job.pairs[:32])
     return partial(seconds, partial(model.predict, job.pairs))
 
