@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import mmap
 import platform
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+MOST_GROWTH = 600 * 10**6  # bytes
 
 
 def hardware(device: torch.device) -> str:
@@ -29,6 +31,26 @@ def peak_memory(device: torch.device) -> float:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+class HeapWatch:
+    """A heap that `tune_process` never shrinks fills with holes, as batches of ever new sizes come and go.
+
+    Call this between batches. Once the process has grown by `MOST_GROWTH`, it returns the holes to the system.
+    """
+
+    def __init__(self) -> None:
+        self.libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self.floor = self.resident()
+
+    def resident(self) -> int:
+        status = Path("/proc/self/statm")
+        return int(status.read_text().split()[1]) * mmap.PAGESIZE if self.libc and status.exists() else 0
+
+    def __call__(self) -> None:
+        if self.libc and self.resident() > self.floor + MOST_GROWTH:
+            self.libc.malloc_trim(0)
+            self.floor = self.resident()
 
 
 def tune_process() -> None:

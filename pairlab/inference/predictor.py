@@ -20,10 +20,12 @@ from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.exported import EXPORT_FILE, Exported
 from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
+from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
 
 WINDOW = 4096  # examples that are sorted by length together
+_watch_heap = HeapWatch()
 
 
 def _model_names(name: str, above: tuple[Path, ...] = ()) -> list[str]:
@@ -53,8 +55,8 @@ def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | No
 
 
 def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, progress: bool) -> np.ndarray:
-    """A row for each item, from batches of like length. Equal items are computed once."""
-    distinct = sorted(dict.fromkeys(items), key=lambda one: len(one if isinstance(one, str) else "".join(one)))
+    """A row for each item, from batches of like length, the longest first. Equal items are computed once."""
+    distinct = sorted(dict.fromkeys(items), key=lambda one: -len(one if isinstance(one, str) else "".join(one)))
     rows = np.empty(0)
     with tqdm(total=len(distinct), disable=not progress, delay=1, unit=" rows") as bar:
         for start in range(0, len(distinct), size):
@@ -62,6 +64,7 @@ def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size
             rows = rows if start else np.empty((len(distinct), part.shape[1]), part.dtype)
             rows[start : start + size] = part
             bar.update(len(part))
+            _watch_heap()
     places = {item: place for place, item in enumerate(distinct)}
     return rows[[places[item] for item in items]]
 
