@@ -71,6 +71,8 @@ def main(argv: Sequence[str]) -> None:
     for row, (text,) in rows:
         cells.append(row)
         texts.append(text)
+    if empty := sum(not text.strip() for text in texts):
+        logger.warning(f"{empty:,} rows have an empty text. They are kept, in no group.")
     if args.against_file:
         columns = [args.against_text_column] if args.against_text_column else source.text_columns
         other = replace(source, input_file=args.against_file, text_columns=columns, sheet=args.against_sheet)

@@ -41,7 +41,7 @@ class Layout:
         self.places = (mask.flatten().cumsum(0) - 1).view(mask.shape)  # (batch, length)
         self.to_heads = (self.places[:, None] * heads + head[:, None]).flatten()
         self.to_tokens = ((row[:, None] * heads + head) * self.length + column[:, None]).flatten()
-        self.real = mask[:, None].expand(-1, heads, -1).reshape(-1, 1, self.length)  # (batch x heads, 1, length)
+        self.real = mask[:, None].repeat(1, heads, 1).view(-1, 1, self.length)  # (batch x heads, 1, length)
 
     def split(self, tokens: Tensor, size: int) -> Tensor:
         """(tokens, hidden) -> (batch x heads, length, head size). Padding is never read, so it has no gradient."""
@@ -64,8 +64,8 @@ def run_layer(layer: Any, tokens: Tensor, layout: Layout, first_token_only: bool
         weights = torch.baddbmm(hidden, queries * attention.scaling, keys.mT).softmax(-1)
         context = drop(weights, attention.dropout) @ values
     else:  # this never holds all the weights at once
-        parts = (part[:, None] for part in (queries, keys, values, layout.real))
-        context = F.scaled_dot_product_attention(*parts, scale=attention.scaling)[:, 0]
+        queries, keys, values, real = (part[:, None] for part in (queries, keys, values, layout.real))
+        context = F.scaled_dot_product_attention(queries, keys, values, real, scale=attention.scaling)[:, 0]
     context = (context if first_token_only else layout.join(context)).view(-1, tokens.size(1))
 
     mix, feed = layer.attention.output, layer.output

@@ -15,9 +15,10 @@ from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from tests.helpers import gradients, sample_rows
 
 
+@pytest.mark.parametrize("rows", [1, 6])
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("kind", ["crobi", "stock", "lfcn"])
-def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training):
+def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training, rows):
     processor = TextProcessor(load_tokenizer(tiny.roberta))
     if kind == "crobi":
         plain = CrobiForSequenceClassification.from_backbones(tiny.roberta, tiny.bert)
@@ -33,7 +34,7 @@ def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training)
     use_unpadded_layers(fast)
     assert any(isinstance(module, UnpaddedLayers) for module in fast.modules())
     assert fast.state_dict().keys() == plain.state_dict().keys()
-    pairs = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_test.csv")[:6]]
-    batch = {**processor(*zip(*pairs, strict=True)), "labels": torch.tensor([0, 1] * 3)}
+    pairs = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_test.csv")[:rows]]
+    batch = {**processor(*zip(*pairs, strict=True)), "labels": torch.tensor([0, 1] * 3)[:rows]}
     torch.testing.assert_close(fast(**batch).logits, plain(**batch).logits)
     torch.testing.assert_close(gradients(fast, batch), gradients(plain, batch))
