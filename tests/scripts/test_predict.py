@@ -57,9 +57,10 @@ def test_rows_with_low_confidence_are_flagged(trained, tmp_path, capsys):
 
     arguments = (trained("crobi"), SAMPLES / "pairs_test.csv", tmp_path / "out.csv")
     ranked = sorted(map(confidence, predict(*arguments)))
-    found = predict(*arguments, review_below=(limit := (ranked[19] + ranked[20]) / 2))
+    cut = max(range(10, 50), key=lambda place: ranked[place] - ranked[place - 1])  # clear of the rounding
+    found = predict(*arguments, review_below=(limit := (ranked[cut - 1] + ranked[cut]) / 2))
     assert [row["review"] == "true" for row in found] == [confidence(row) < limit for row in found]
-    assert "20 rows are flagged" in capsys.readouterr().out
+    assert f"{cut} rows are flagged" in capsys.readouterr().out
 
 
 def test_plain_lines_semeval_cells_and_a_file_without_rows(trained, tmp_path):

@@ -97,10 +97,16 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     tasks = {"TASKS": "sst2"} if recipe.stem == "few_labels" else {}
     last = smoke(recipe, out, SEEDS=seeds, **tasks)[-1]
     if recipe.parent.name == "speed":
-        races = {"training": ["cross", "crobi", "weighted"], "prediction": ["predict"], "distillation": ["student"]}
+        races = {
+            "training": ["cross", "crobi", "weighted"],
+            "prediction": ["predict-mrpc"],
+            "distillation": ["student"],
+        }
         for name in races[recipe.stem]:
             contenders = read_json(next(out.glob(f"{name}-*.json")))["contenders"]
-            assert len(contenders) == len(race.RACES[name]) and all(one["ratio"] > 0 for one in contenders.values())
+            assert len(contenders) == len(race.RACES[name.partition("-")[0]]) and all(
+                one["ratio"] > 0 for one in contenders.values()
+            )
         return
     if recipe.stem == "feature_correlation":
         assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
