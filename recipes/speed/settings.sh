@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the speed recipes share. Each race's figures go to $OUT/NAME.json; delete that file to run it again.
 source "$(dirname "$0")/../crobi/settings.sh"
 
