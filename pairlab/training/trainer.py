@@ -17,6 +17,7 @@ from pairlab.training import checkpoints
 from pairlab.training.callbacks import SaveInTime, SeedEachStep
 from pairlab.training.errors import TrainingError
 from pairlab.training.sampling import Draws, EpochSampler
+from pairlab.training.used_rows import UsedRows, word_tables
 
 
 def _rows_in(batch: dict[str, Any]) -> int:
@@ -36,6 +37,7 @@ class PairlabTrainer(Trainer):
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
         super().__init__(args=args, **kwargs)
         self.lengths, self.teacher_loss = lengths, teacher_loss
+        self.used_rows: UsedRows | None = None
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
@@ -120,6 +122,26 @@ class PairlabTrainer(Trainer):
                 f"Lower --learning_rate{precision}, with a new --output_dir."
             )
         return loss
+
+    # The optimizer
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            if self.used_rows:
+                self.used_rows.sparse(False)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        optimizer = super().create_optimizer(*args, **kwargs)
+        plain = self.args.world_size == 1 and self.args.max_grad_norm > 0 and not self.args.torch_compile
+        if self.args.fast_path and plain and (tables := word_tables(self.model, optimizer)):
+            self.used_rows = UsedRows(optimizer, tables)
+            self.used_rows.sparse(True)
+        return optimizer
+
+    def _clip_grad_norm(self, model: Any) -> Any:
+        return self.used_rows.clip(self.args.max_grad_norm) if self.used_rows else super()._clip_grad_norm(model)
 
     # The best model, and stopping early. Both follow from the saved state, so they survive a resume.
 
