@@ -57,11 +57,12 @@ def main(argv: Sequence[str]) -> None:
     table, rows = source.open(count)
     ahead, behind = tee(rows)
     options = {name: getattr(args, name) for name in ("both_orders", "plain", "threshold", "review_below")}
-    answers = predictor.stream((texts for _, texts in ahead), args.batch_size, **options)
+    bar = tqdm(total=total, delay=1, smoothing=0, unit=" rows")
+    answers = predictor.stream((texts for _, texts in ahead), args.batch_size, progress=bar.update, **options)
     counts: Counter[Any] = Counter()
 
     def answered() -> Iterator[list[Any]]:
-        for answer, (cells, texts) in tqdm(zip(answers, behind, strict=True), total=total, delay=1, unit=" rows"):
+        for answer, (cells, texts) in zip(answers, behind, strict=True):
             score, empty = round(answer["score"], DIGITS), not all(map(str.strip, texts))
             shares = [round(answer["probabilities"][name], DIGITS) for name in classes]
             review = [answer["review"] or empty] if "review" in answer else []
@@ -71,7 +72,8 @@ def main(argv: Sequence[str]) -> None:
             yield [*cells, answer["prediction"] if classes else score, score, *shares, *review]
 
     output = Output(target.path, table, added, target.escape_formulas)
-    output.write(answered())
+    with bar:
+        output.write(answered())
     if counts["empty"]:
         logger.warning(f"{counts['empty']:,} rows have an empty text, so their predictions mean little.")
     print(f"Wrote {total:,} rows to {output.path}, with: {', '.join(output.columns[len(table.columns) :][:8])}")

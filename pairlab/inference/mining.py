@@ -131,8 +131,9 @@ def _judge(
     if judge and len(asked):
         examples = ((sides[0][first], sides[-1][second]) for first, second in found.pairs[asked])
         threshold = settings.threshold if judge.classes else None
-        stream = judge.stream(examples, settings.batch_size, both_orders=settings.both_orders, threshold=threshold)
-        answers = dict(zip(asked.tolist(), tqdm(stream, "Judging", len(asked), delay=1, unit=" pairs"), strict=True))
+        with tqdm(desc="Judging", total=len(asked), delay=1, smoothing=0, unit=" pairs") as bar:
+            options = {"both_orders": settings.both_orders, "threshold": threshold, "progress": bar.update}
+            answers = dict(zip(asked.tolist(), judge.predict(examples, settings.batch_size, **options), strict=True))
     pairs = []
     for place, ((first, second), cosine) in enumerate(zip(found.pairs.tolist(), found.cosines.tolist(), strict=True)):
         if judge and (answer := answers.get(place)):

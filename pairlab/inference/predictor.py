@@ -23,6 +23,7 @@ from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
 from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
+Advance = Callable[[float], None]
 
 WINDOW = 4096  # examples that are sorted by length together
 _watch_heap = HeapWatch()
@@ -54,17 +55,29 @@ def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | No
     return 2 if is_encoder(name, config) else getattr(config, "texts_per_example", None)
 
 
-def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, progress: bool) -> np.ndarray:
+def _share_counter(progress: Callable[[int], object] | None, rows: int, passes: int) -> Advance:
+    """Takes shares of `passes` passes over `rows`, and tells `progress` of whole rows."""
+    done = 0.0
+
+    def advance(share: float) -> None:
+        nonlocal done
+        before, done = done, done + share * rows / passes
+        if progress:
+            progress(round(done) - round(before))
+
+    return advance
+
+
+def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, advance: Advance) -> np.ndarray:
     """A row for each item, from batches of like length, the longest first. Equal items are computed once."""
     distinct = sorted(dict.fromkeys(items), key=lambda one: -len(one if isinstance(one, str) else "".join(one)))
     rows = np.empty(0)
-    with tqdm(total=len(distinct), disable=not progress, delay=1, unit=" rows") as bar:
-        for start in range(0, len(distinct), size):
-            part = compute(distinct[start : start + size])
-            rows = rows if start else np.empty((len(distinct), part.shape[1]), part.dtype)
-            rows[start : start + size] = part
-            bar.update(len(part))
-            _watch_heap()
+    for start in range(0, len(distinct), size):
+        part = compute(distinct[start : start + size])
+        rows = rows if start else np.empty((len(distinct), part.shape[1]), part.dtype)
+        rows[start : start + size] = part
+        advance(len(part) / len(distinct))
+        _watch_heap()
     places = {item: place for place, item in enumerate(distinct)}
     return rows[[places[item] for item in items]]
 
@@ -144,19 +157,21 @@ class Predictor:
                 raise ValueError(f"Input {number} must be {'a pair of strings' if count == 2 else 'a string'}.")
             yield tuple(map(_text, texts))
 
-    def _values(self, examples: list[tuple[str, ...]], batch_size: int | None, both_orders: bool) -> np.ndarray:
+    def _values(
+        self, examples: list[tuple[str, ...]], batch_size: int | None, both_orders: bool, advance: Advance
+    ) -> np.ndarray:
         """Plain probabilities in the order of `classes`, or scores."""
         if both_orders:
             if len(examples[0]) != 2:
                 raise InferenceError("Only pairs can be scored in both orders.")
             ordered = [tuple(sorted(pair)) for pair in examples]  # so that swapping changes not even the rounding
-            values = self._values([*ordered, *(pair[::-1] for pair in ordered)], batch_size, False)
+            values = self._values([*ordered, *(pair[::-1] for pair in ordered)], batch_size, False, advance)
             return (values[: len(ordered)] + values[len(ordered) :]) / 2
         parts = []
         for member in self.members:
             size = batch_size or (32 if hasattr(member.processor, "tokenizer") else 256)
             columns = [member.classes.index(name) for name in self.classes or ()] if member.classes else [0]
-            parts.append(_in_batches(member.values, examples, size, progress=False)[:, columns])
+            parts.append(_in_batches(member.values, examples, size, advance)[:, columns])
         return np.mean(parts, 0)
 
     def _answer(self, values: np.ndarray, rule: DecisionRule) -> dict[str, Any]:
@@ -178,8 +193,9 @@ class Predictor:
         plain: bool = False,
         threshold: float | None = None,
         review_below: float | None = None,
+        progress: Callable[[int], object] | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """As `predict`, but lazily, in constant memory."""
+        """As `predict`, but lazily, in constant memory. After each batch, `progress` gets the number of rows done."""
         if batch_size is not None and batch_size < 1:
             raise InferenceError("--batch_size must be at least 1.")
         if review_below is not None and (self.classes is None or not 0 <= review_below <= 1):
@@ -187,7 +203,8 @@ class Predictor:
         rule, examples = self.with_threshold(threshold), self._examples(inputs)
         rule = DecisionRule(threshold=threshold) if plain else rule
         while window := list(islice(examples, WINDOW)):
-            values = self._values(window, batch_size, both_orders)
+            advance = _share_counter(progress, len(window), len(self.members))
+            values = self._values(window, batch_size, both_orders, advance)
             for row in rule.calibrated(values) if self.classes else values:
                 answer = self._answer(row, rule)
                 if review_below is not None:
@@ -214,8 +231,8 @@ class Predictor:
         items = [] if isinstance(texts, str) else list(texts)
         if isinstance(texts, str) or not all(isinstance(text, str) for text in items):
             raise ValueError("embed takes a list of strings.")
-        parts = [
-            _in_batches(one.vectors, list(map(_text, items)) or [""], batch_size, progress) for one in self.members
-        ]
+        with tqdm(total=len(items), disable=not progress, delay=1, unit=" rows") as bar:
+            advance, cleaned = _share_counter(bar.update, len(items), len(self.members)), list(map(_text, items))
+            parts = [_in_batches(one.vectors, cleaned or [""], batch_size, advance) for one in self.members]
         vectors = parts[0] if len(parts) == 1 else np.hstack(list(map(unit, parts)))
         return (unit(vectors) if normalize else vectors)[: len(items)]

@@ -85,12 +85,12 @@ class Lessons:
 
     def _write_answers(self, path: Path) -> None:
         logger.info(f"The teacher is answering {len(self.rows):,} pairs.")
-        answers = self.teacher.stream((row["texts"] for row in self.rows), plain=True)
         classes = self.teacher_classes
-        values = [
-            [math.log(max(one["probabilities"][name], 1e-30)) for name in classes] if classes else [one["score"]]
-            for one in tqdm(answers, "Teacher", len(self.rows), delay=1, unit=" pairs")
-        ]
+        with tqdm(desc="Teacher", total=len(self.rows), delay=1, smoothing=0, unit=" pairs") as bar:
+            values = [
+                [math.log(max(one["probabilities"][name], 1e-30)) for name in classes] if classes else [one["score"]]
+                for one in self.teacher.stream((row["texts"] for row in self.rows), plain=True, progress=bar.update)
+            ]
         with path.open("wb") as file:
             np.save(file, np.array(values))
 

@@ -34,6 +34,14 @@ def test_predict_uses_the_stored_rule_and_the_run_s_own_files_do_not(trained, me
     assert said_yes(predictor.predict(PAIRS, threshold=np.median(scores))).sum() == 30
 
 
+@pytest.mark.parametrize("both_orders", [False, True])
+def test_progress_moves_with_each_batch_and_adds_up_to_the_rows(trained, monkeypatch, both_orders):
+    monkeypatch.setattr(module, "WINDOW", 50)
+    steps, ensemble = [], pairlab.load([trained("cross"), trained("crobi")])
+    ensemble.predict(PAIRS + PAIRS[-3:], 8, both_orders=both_orders, progress=steps.append)
+    assert sum(steps) == len(PAIRS) + 3 and max(steps) <= 8
+
+
 def test_a_rule_can_be_refitted_without_training_and_is_never_stale(trained, train, tmp_path):
     def rule(name, **flags):
         return pairlab.load(run("glue_pairs", tmp_path / name, model_name_or_path=trained("crobi"), **flags)).rule
