@@ -63,7 +63,7 @@ def gist(job: Job) -> Round:
 
 
 def _stock_copy(job: Job) -> str:
-    """The run without pairlab's processor, which `CrossEncoder` would take for its tokenizer."""
+    """The run without pairlab's processor, so that `CrossEncoder` uses the tokenizer as it does by default."""
     folder = Path(tempfile.mkdtemp(dir=job.scratch))
     for name in ("config.json", "model.safetensors", "tokenizer.json"):
         shutil.copy(Path(job.model, name), folder)

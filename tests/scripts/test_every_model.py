@@ -74,6 +74,15 @@ def test_the_encoder_folder_gives_the_same_vectors_in_other_libraries(trained, m
     np.testing.assert_allclose(pooled.detach(), expected, atol=1e-5)
 
 
+def test_a_cross_run_gives_the_same_answers_in_sentence_transformers(trained):
+    from sentence_transformers import CrossEncoder
+
+    pairs, model = [TEXTS[:2], [TEXTS[1] * 50, TEXTS[0]]], pairlab.load(trained("cross"), "cpu")
+    theirs = CrossEncoder(str(trained("cross")), device="cpu", trust_remote_code=True)
+    expected = numbers(model.predict(pairs, plain=True))
+    np.testing.assert_allclose(theirs.predict(pairs, apply_softmax=True), expected, atol=1e-5)
+
+
 def test_run_folders_load_in_a_process_without_pairlab(trained, tmp_path):
     stored = {str(trained(method)): read_predictions(trained(method), "test")[:5] for method in CLASSIFIERS}
     job = {
