@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
 
 TOLERANCE, INT8_LOSS = 1e-4, 0.005
+TYPICAL_ROWS = 32  # from which int8 learns which channels stand out
 LARGEST_FILE = 1.8e9  # protobuf holds 2 GB; larger weights go beside the graph
 # No two dimensions of these batches are equal, so that the exporter takes none for another.
 TRACED = (("a b c d e f g h", "a b c"), ("a", "a b"), ("a b", "a"))
@@ -80,22 +81,6 @@ def _write_graph(member: Checkpoint, texts: int, path: Path) -> dict[str, list[s
     finally:
         logging.disable(logging.NOTSET)
     return {"outputs": outputs}
-
-
-def _quantize(path: Path) -> None:
-    """Weights of matrix products and embeddings become 8 bits. With 7 of them used, no processor overflows."""
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    model = onnx.load(path)
-    del model.graph.value_info[:]  # the quantizer infers shapes anew, and stops where it disagrees
-    for file in path.parent.glob(f"{path.name}*"):
-        file.unlink()
-    logging.disable(logging.WARNING)
-    try:
-        quantize_dynamic(model, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def parity(original: Predictor, exported: Predictor, records: Records) -> dict[str, float]:
@@ -173,8 +158,12 @@ def export(original: Predictor, folder: Path, int8: bool, records: Records) -> d
             )
         about |= {"inputs": {one.name: one.shape for one in exported.model.get_inputs()}, "parity": {"fp32": checked}}
         if int8:
+            from pairlab.inference.quantization import quantize
+
             del exported
-            _quantize(draft / GRAPH_FILE)
+            typical = (original.validation() or records)[:TYPICAL_ROWS]
+            batches = (member.processor(*zip(one["texts"][: about["texts_per_example"]])) for one in typical)
+            quantize(draft / GRAPH_FILE, batches)
             checked = about["parity"]["int8"] = parity(
                 original, Predictor(draft, "cpu", first.trust_remote_code), records
             )

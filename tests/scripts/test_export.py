@@ -56,6 +56,11 @@ def test_int8_is_smaller_and_close_and_run_predict_takes_it(trained, exported, t
     )
 
 
+@pytest.mark.parametrize("method", ["crnn", "simcse"])
+def test_other_kinds_of_graph_take_int8(exported, method):
+    assert 0 < read_json(exported(method, int8=True) / "export.json")["parity"]["int8"]["largest_difference"] < 0.05
+
+
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder"])
 def test_the_documented_example_runs_without_torch_or_pairlab(trained, exported, tmp_path, method):
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1]
