@@ -3,7 +3,7 @@
 source "$(dirname "$0")/settings.sh"
 
 for cross in "${encoders[@]}"; do
-  pairs mrpc "cross+${cross##*/}" 1 --num_train_epochs 1 --max_train_samples 2000 --learning_rate 5e-5 "$@"
+  pairs mrpc "cross+${cross##*/}" 1 --num_train_epochs 2 --learning_rate 5e-5 "$@"
   run=$OUT/mrpc-cross+${cross##*/}-seed1
   exported "$run" onnx --max_checked_rows 64
   exported "$run" int8 --int8
