@@ -1,6 +1,6 @@
 """An ONNX graph in 8 bits.
 
-onnxruntime rounds a whole tensor on one scale, but a Transformer's have a few channels, tokens and words that are thirty
+onnxruntime rounds a whole tensor on one scale, but in a Transformer a few channels, tokens and words are thirty
 times the rest. So the graph is first rewritten into an equal one without them.
 """
 
