@@ -61,7 +61,7 @@ class RunArguments(TrainingArguments):
     checkpoint_minutes: float = flag(20, "Also save a checkpoint after so many minutes without one; 0 for never.")
     keep_checkpoints: bool = flag(False, "Keep the checkpoint-* folders when the run has finished.")
     freeze_embeddings: bool = flag(False, "Do not train the word embeddings of pretrained encoders.")
-    fast_path: bool = flag(True, "On a CPU, skip padding in BERT, RoBERTa and XLM-R.")
+    fast_path: bool = flag(True, "On a CPU, skip padding in BERT, RoBERTa and XLM-R, and unused word embeddings.")
     use_peft: bool = flag(False, "Train LoRA adapters and the head only. The saved model has them merged in.")
     lora_r: int = flag(16, "The rank of the adapters.")
     lora_alpha: int = flag(32, "Adapters are scaled by lora_alpha / lora_r.")

@@ -5,9 +5,9 @@ source "$(dirname "$0")/settings.sh"
 for encoder in "${encoders[@]}"; do
   if [ "$encoder" = "$minilm" ]; then size=128; else size=64; fi
   race cross "$encoder" $((2 * size))
-  race crobi "$encoder" $((5 * size / 2)) ${partner:+--second_model "$partner"}
+  race crobi "$encoder" $((5 * size)) ${partner:+--second_model "$partner"}
   race weighted "$encoder" $((size / 2)) --second_model "$guide"
 done
 if [ "$PROFILE" = small ] && [ -z "${RANDOM_WEIGHTS:-}" ]; then # the CROBI of crobi/mrpc.sh
-  variant=+MiniLM race crobi distilbert/distilroberta-base 128 --second_model "$minilm"
+  variant=+MiniLM race crobi distilbert/distilroberta-base 192 --second_model "$minilm"
 fi
