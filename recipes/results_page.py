@@ -39,17 +39,21 @@ def _pairs(title: str, name: str, rival: str = "", group: str = "crobi") -> list
     ]
 
 
+def _ensemble(title: str, group: str, report: str, name: str) -> list[str]:
+    (task,) = stored(group, f"{report}.report")["tasks"]
+    ensemble = next(system for system in task["systems"] if system["name"] == name)
+    scores = (f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1"))
+    return [title, str(ensemble["members"]), *scores]
+
+
 def mrpc() -> Table:
     rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
     rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
     rows |= {"CROBI after PAWS †": "crobi-after-paws"}
-    (task,) = stored("crobi", "mrpc-ensemble.report")["tasks"]
-    ensemble = next(system for system in task["systems"] if system["name"] == "all-crobi")
-    scores = (f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1"))
     return [
         ["", "runs", "dev accuracy", "test accuracy", "test F1"],
         *(_pairs(title, f"mrpc-{name}") for title, name in rows.items()),
-        ["ensemble of these CROBI runs", str(ensemble["members"]), *scores],
+        _ensemble("ensemble of these CROBI runs", "crobi", "mrpc-ensemble", "all-crobi"),
         _pairs("CROBI on distilroberta-base, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
         _pairs("majority class", "mrpc-crobi+distilroberta", "majority_"),
         ["published: CROBI", "5", "", "89.09", "91.88"],
@@ -270,14 +274,16 @@ def int8() -> Table:
 def distillation() -> Table:
     return [
         ["", "runs", "dev accuracy", "test accuracy", "test F1"],
-        _pairs("teacher", "mrpc-crobi+distilroberta"),
-        _pairs("student, taught", "mrpc-cross+taught", group="speed"),
+        _pairs("CROBI", "mrpc-crobi+distilroberta"),
         _pairs("student, on labels alone", "mrpc-cross+labels", group="speed"),
+        _ensemble("ensemble of these", "speed", "distillation", "teachers"),
+        _pairs("student, taught by that ensemble", "mrpc-cross+ensemble", group="speed"),
+        _pairs("student, taught by CROBI alone", "mrpc-cross+taught", group="speed"),
     ]
 
 
 def student_speed() -> Table:
-    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+taught-seed1", ""))]
+    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+ensemble-seed1", ""))]
 
 
 def filled(page: str) -> str:
