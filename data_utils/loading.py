@@ -92,7 +92,9 @@ def _label_names(args: DataArguments, splits: dict[str, list[Row]], task: Task |
         return list(task.labels)
     rows = splits.get("train") or [row for rows in splits.values() for row in rows]
     cells = [row["label"] for row in rows if row["label"] is not None]
-    if args.problem_type == "regression" or (args.problem_type == "auto" and look_like_scores(cells)):
+    if args.problem_type == "regression":
+        return None
+    if args.problem_type == "auto" and look_like_scores(cells):
         logger.info("Reading the labels as scores. If they are classes, pass --problem_type classification.")
         return None
     return class_names(cells)

@@ -38,7 +38,7 @@ def validation_rows(splits: Mapping[str, Rows]) -> Rows | None:
 
 def choose_metric(args: RunArguments, names: list[str] | None, default: str) -> None:
     """Settle `--metric_for_best_model` now: the Trainer would find a wrong name only after an epoch."""
-    known = compute_metrics([0, 1], [0, 1], names and ["0", "1"])
+    known = compute_metrics([0, 1], [0, 1], None if names is None else ["0", "1"])  # data without labels has []
     choices = ["loss", *(name for name in known if "/" not in name)]
     args.metric_for_best_model = args.metric_for_best_model or (default if names is not None else "spearman")
     if args.metric_for_best_model.removeprefix("eval_") not in choices:

@@ -11,7 +11,7 @@ import pairlab
 from modeling.encoders import pool
 from pairlab.evaluation.records import read_predictions
 from pairlab.training.trainer import PairlabTrainer
-from tests.helpers import ROOT, largest_difference, needs_gpu, python, read_json, results, weights
+from tests.helpers import ROOT, largest_difference, needs_gpu, python, read_json, results, run, weights, write_csv
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
 TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
@@ -59,6 +59,17 @@ def test_a_run_folder_is_complete_and_holds_no_pickle(trained, method):
     assert method in UNTRAINED or np.isfinite(results(folder)["train_loss"])
     assert record["method"] in (folder / "README.md").read_text("utf-8")
     assert not [path for path in folder.rglob("*") if path.suffix in (".bin", ".pt", ".pth", ".pkl")]
+
+
+@pytest.mark.parametrize("method", CLASSIFIERS)
+def test_a_trained_run_answers_a_test_file_without_labels(methods, trained, tmp_path, caplog, method):
+    stored = read_predictions(trained(method), "test")
+    header = ["sentence1", "sentence2"] if len(stored[0]["texts"]) == 2 else ["text"]
+    file = write_csv(tmp_path / "new.csv", [header, *(record["texts"] for record in stored)])
+    caplog.clear()
+    folder = run(methods[method][0], tmp_path / "run", model_name_or_path=trained(method), test_file=file)
+    np.testing.assert_allclose(numbers(read_predictions(folder, "test")), numbers(stored), atol=2e-5, rtol=1e-5)
+    assert "Reading the labels" not in caplog.text
 
 
 @pytest.mark.parametrize("method", ENCODERS)
