@@ -156,7 +156,7 @@ def build_sections(runs: Sequence[SavedRun], options: Options) -> list[Section]:
         split = f"{options.split} " if options.split else ""
         raise RunError(f"None of the runs has labelled {split}predictions, so there is nothing to score.")
     for run in (run for run in runs if not any(run in section.records for section in sections)):
-        logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the split that is reported.")
+        logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported --split.")
     names = list(dict.fromkeys(system.name for section in sections for system in section.systems))
     for name in (name for name in options.ensembles if name not in names):
         raise RunError(f"--ensemble {name} needs at least two runs on one task.")
