@@ -8,10 +8,10 @@ from pathlib import Path
 
 from data_utils.arguments import flag
 from data_utils.corpus import main_language
+from data_utils.formats.tables import suffix_of
+from data_utils.formats.writers import MOST_SHEET_ROWS, Output
 from data_utils.inputs import InputArguments, OutputArguments
 from data_utils.rows import Row
-from data_utils.tables import suffix_of
-from data_utils.writers import MOST_SHEET_ROWS, Output
 from pairlab import cli
 from pairlab.inference.mining import MiningSettings, mine
 from pairlab.inference.predictor import Predictor

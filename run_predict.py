@@ -10,8 +10,8 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from data_utils.arguments import flag
+from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
-from data_utils.writers import Output
 from pairlab import cli
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError

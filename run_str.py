@@ -15,12 +15,12 @@ from data_utils.checks import check_data, show_check
 from data_utils.collators import SwappingCollator
 from data_utils.cooccurrence import count_cooccurrences, read_paragraphs
 from data_utils.folds import make_folds
+from data_utils.formats.tables import file_fingerprint
 from data_utils.loading import Data
 from data_utils.relatedness import load_pairs
 from data_utils.rows import Row
 from data_utils.semrel import SCORED_ON_DEV
 from data_utils.submissions import semeval_submissions
-from data_utils.tables import file_fingerprint
 from modeling import WordProcessor, load_checkpoint
 from modeling.words import split_words
 from pairlab import cli

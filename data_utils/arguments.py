@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from data_utils.errors import DataError
+from .errors import DataError
 
 
 def flag(default: Any, text: str) -> Any:

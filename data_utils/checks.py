@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from data_utils.rows import Row, sample
+from .rows import Row, sample
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from data_utils.augmentation import augment
-from data_utils.rows import Row
+from .augmentation import augment
+from .rows import Row
 
 
 @dataclass

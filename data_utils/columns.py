@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from data_utils.errors import DataError
-from data_utils.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, name_key
-from data_utils.tables import Table
+from .errors import DataError
+from .formats.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, name_key
+from .formats.tables import Table
 
 HEADER_HINT = "If it has no header, add one or give --column_names."
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, triu
 
-from data_utils.errors import DataError
-from data_utils.tables import read_lines
+from .errors import DataError
+from .formats.tables import read_lines
 
 LEVELS = ("sentence", "paragraph", "document")
 LONGEST_SENTENCE = 100  # words; text without marks would make pairs quadratic in its length

@@ -7,15 +7,15 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
-from data_utils.arguments import SourceArguments
-from data_utils.augmentation import detect_language
-from data_utils.columns import Columns, resolve_columns
-from data_utils.errors import DataError
-from data_utils.labels import label_key
-from data_utils.loading import Data, open_tables
-from data_utils.rows import Row, read_rows, sample
-from data_utils.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
-from data_utils.tasks import Task, find_task
+from .arguments import SourceArguments
+from .augmentation import detect_language
+from .columns import Columns, resolve_columns
+from .errors import DataError
+from .formats.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
+from .labels import label_key
+from .loading import Data, open_tables
+from .rows import Row, read_rows, sample
+from .tasks import Task, find_task
 
 logger = logging.getLogger(__name__)
 

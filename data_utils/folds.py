@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from data_utils.errors import DataError
-from data_utils.loading import Data
-from data_utils.rows import Row
+from .errors import DataError
+from .loading import Data
+from .rows import Row
 
 
 def _groups(rows: Sequence[Row], by_sentence: bool) -> np.ndarray:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from data_utils.arguments import flag
-from data_utils.columns import Columns, text_columns
-from data_utils.errors import DataError
-from data_utils.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
+from .arguments import flag
+from .columns import Columns, text_columns
+from .errors import DataError
+from .formats.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
 
 
 @dataclass

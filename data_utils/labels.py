@@ -7,8 +7,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from data_utils.errors import DataError
-from data_utils.rows import Row
+from .errors import DataError
+from .rows import Row
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from data_utils.augmentation.taggers import word_class
-from data_utils.corpus import main_language
-from data_utils.rows import Row
+from .augmentation.taggers import word_class
+from .corpus import main_language
+from .rows import Row
 
 logger = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from data_utils.arguments import DataArguments, SourceArguments
-from data_utils.columns import Columns, resolve_columns
-from data_utils.errors import DataError
-from data_utils.labels import apply_labels, choose_positive, class_names, look_like_scores
-from data_utils.rows import Row, fingerprint, hold_out, read_rows, sample, trainable
-from data_utils.sources import folder_tables, hub_tables
-from data_utils.tables import Table, read_table, split_pair_cells
-from data_utils.tasks import SPLITS, Task, find_task
+from .arguments import DataArguments, SourceArguments
+from .columns import Columns, resolve_columns
+from .errors import DataError
+from .formats.tables import Table, read_table, split_pair_cells
+from .labels import apply_labels, choose_positive, class_names, look_like_scores
+from .rows import Row, fingerprint, hold_out, read_rows, sample, trainable
+from .sources import folder_tables, hub_tables
+from .tasks import SPLITS, Task, find_task
 
 logger = logging.getLogger(__name__)
 

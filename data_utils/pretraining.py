@@ -11,8 +11,8 @@ import numpy as np
 import regex
 import torch
 
-from data_utils.augmentation import hard_negative, positive
-from data_utils.rows import Row
+from .augmentation import hard_negative, positive
+from .rows import Row
 
 Processor = Callable[..., Mapping[str, Any]]
 

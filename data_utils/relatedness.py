@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from data_utils.arguments import DataArguments
-from data_utils.errors import DataError
-from data_utils.loading import Data, load_data
-from data_utils.semrel import load_track, track_languages
+from .arguments import DataArguments
+from .errors import DataError
+from .loading import Data, load_data
+from .semrel import load_track, track_languages
 
 
 def load_pairs(

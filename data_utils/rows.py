@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NotRequired, TypedDict, TypeVar
 
-from data_utils.columns import Columns
-from data_utils.errors import DataError
-from data_utils.tables import Table
+from .columns import Columns
+from .errors import DataError
+from .formats.tables import Table
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from data_utils.arguments import DataArguments
-from data_utils.columns import Columns, resolve_columns
-from data_utils.errors import DataError
-from data_utils.labels import apply_labels
-from data_utils.loading import Data
-from data_utils.rows import Row, read_rows, sample, trainable
-from data_utils.sources import hub_tables
-from data_utils.tables import Table, read_table, split_pair_cells
-from data_utils.tasks import SPLITS
+from .arguments import DataArguments
+from .columns import Columns, resolve_columns
+from .errors import DataError
+from .formats.tables import Table, read_table, split_pair_cells
+from .labels import apply_labels
+from .loading import Data
+from .rows import Row, read_rows, sample, trainable
+from .sources import hub_tables
+from .tasks import SPLITS
 
 HUB = "SemRel/SemRel2024"
 WITH_TRAIN = ("amh", "arq", "ary", "eng", "esp", "hau", "kin", "mar", "tel")

@@ -5,9 +5,9 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
-from data_utils.errors import DataError
-from data_utils.tables import Table, read_table, table_of
-from data_utils.tasks import SPLITS, TASKS, Task
+from .errors import DataError
+from .formats.tables import Table, read_table, table_of
+from .tasks import SPLITS, TASKS, Task
 
 STEMS = {"train": ("train",), "validation": ("dev", "validation", "valid"), "test": ("test",)}
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".parquet")

@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from data_utils.tasks import Task
+from .tasks import Task
 
 
 def glue_submission(task: Task | None, predictions: Sequence[Mapping[str, Any]]) -> dict[str, str]:

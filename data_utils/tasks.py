@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from data_utils.errors import DataError
+from .errors import DataError
 
 SPLITS = ("train", "validation", "test")
 GLUE = "nyu-mll/glue"

@@ -4,12 +4,12 @@ import logging
 import random
 from collections.abc import Sequence
 
-from data_utils.arguments import SourceArguments
-from data_utils.errors import DataError
-from data_utils.inputs import InputArguments
-from data_utils.loading import Data
-from data_utils.pretraining import split_words
-from data_utils.rows import Row
+from .arguments import SourceArguments
+from .errors import DataError
+from .inputs import InputArguments
+from .loading import Data
+from .pretraining import split_words
+from .rows import Row
 
 logger = logging.getLogger(__name__)
 

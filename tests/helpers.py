@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from data_utils.tables import read_table
+from data_utils.formats.tables import read_table
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "data_utils" / "samples"

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 READ_UNDER_CAP = """import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2_500_000_000,) * 2)  # Arrow reserves 1 GB at once
 from data_utils.errors import DataError
-from data_utils.tables import read_table
+from data_utils.formats.tables import read_table
 try:
     print(len(list(read_table(sys.argv[1]).records)), "rows")
 except DataError as error:

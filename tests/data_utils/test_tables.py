@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_utils import limits
 from data_utils.errors import DataError
-from data_utils.tables import read_table
+from data_utils.formats import limits
+from data_utils.formats.tables import read_table
 from tests.helpers import SAMPLES, write_csv
 
 CELLS = st.sampled_from(["None", "NA", "007", '"', '"open', "a,b", "a\tb", "a\nb", "1.0", "=1+1"]) | st.text(

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_utils import writers
 from data_utils.errors import DataError
-from data_utils.tables import Table, read_table
-from data_utils.writers import Output
+from data_utils.formats import writers
+from data_utils.formats.tables import Table, read_table
+from data_utils.formats.writers import Output
 
 FORMS = ["a.csv", "a.tsv", "a.jsonl", "a.parquet", "a.xlsx", "a.csv.gz"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =cmd|' /C calc'!A0", "\t=1", "＝1"]

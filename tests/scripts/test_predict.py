@@ -6,8 +6,8 @@ import time
 import pytest
 
 import pairlab
-from data_utils.tables import Table
-from data_utils.writers import Output
+from data_utils.formats.tables import Table
+from data_utils.formats.writers import Output
 from tests.helpers import ROOT, SAMPLES, as_flags, command, table, write_csv
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS
 

@@ -14,9 +14,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from data_utils.cells import as_text, value_of
-from data_utils.errors import DataError
-from data_utils.tables import Table, suffix_of
+from ..errors import DataError
+from .cells import as_text, value_of
+from .tables import Table, suffix_of
 
 Rows = Iterable[Sequence[str]]
 

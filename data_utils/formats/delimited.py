@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from data_utils.errors import DataError
-from data_utils.headers import LOOKED_AT, header_place, known_names
-from data_utils.limits import LONGEST_CELL
-from data_utils.text_files import Opener
+from ..errors import DataError
+from .headers import LOOKED_AT, header_place, known_names
+from .limits import LONGEST_CELL
+from .text_files import Opener
 
 Records = Iterator[tuple[int, list[str]]]  # (number of the first line, cells)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data_utils import limits
-from data_utils.cells import WrittenFloat
-from data_utils.errors import DataError
-from data_utils.text_files import Opener
+from ..errors import DataError
+from . import limits
+from .cells import WrittenFloat
+from .text_files import Opener
 
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # what is left of an emoji where a text was cut; tokenizers refuse it
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from data_utils.errors import DataError
+from ..errors import DataError
 
 LARGEST_FILE = 8 * 10**9  # bytes, also unpacked
 LONGEST_CELL, LONGEST_LINE = 10_000_000, 50_000_000  # characters

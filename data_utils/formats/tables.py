@@ -9,15 +9,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from data_utils.cells import as_text
-from data_utils.delimited import Records, find_layout, read_delimited
-from data_utils.errors import DataError
-from data_utils.headers import LOOKED_AT, header_place
-from data_utils.json_rows import json_objects
-from data_utils.limits import check_cells
-from data_utils.parquet import read_parquet
-from data_utils.sheets import WORKBOOKS, read_sheet
-from data_utils.text_files import text_opener
+from ..errors import DataError
+from .cells import as_text
+from .delimited import Records, find_layout, read_delimited
+from .headers import LOOKED_AT, header_place
+from .json_rows import json_objects
+from .limits import check_cells
+from .parquet import read_parquet
+from .sheets import WORKBOOKS, read_sheet
+from .text_files import text_opener
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from data_utils.cells import as_text
-from data_utils.delimited import Records
-from data_utils.errors import DataError
-from data_utils.limits import check_file, check_workbook
+from ..errors import DataError
+from .cells import as_text
+from .delimited import Records
+from .limits import check_file, check_workbook
 
 logger = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from typing import Any, TextIO
 
 from charset_normalizer import from_bytes
 
-from data_utils import limits
-from data_utils.errors import DataError
+from ..errors import DataError
+from . import limits
 
 logger = logging.getLogger(__name__)
 Opener = Callable[[], TextIO]

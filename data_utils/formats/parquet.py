@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data_utils.errors import DataError
-from data_utils.limits import check_file, check_unpacked
+from ..errors import DataError
+from .limits import check_file, check_unpacked
 
 BATCH_ROWS, BATCH_BYTES = 256, 2**26
 

@@ -1,0 +1,1 @@
+"""File formats: reading CSV, TSV, JSON, Parquet and workbooks into tables, and writing them."""
