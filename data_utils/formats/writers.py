@@ -4,9 +4,7 @@ import csv
 import datetime
 import gzip
 import json
-import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from ..atomic import atomic_write, temporary_sibling
 from ..errors import DataError
 from .cells import as_text, value_of
 from .tables import Table, suffix_of
@@ -68,31 +67,18 @@ class Output:
             raise DataError(f"{path} is a folder. Name a file.")
         if any(path.resolve() == Path(one).expanduser().resolve() for one in inputs if one):
             raise DataError(f"{path} is also one of the other files of this command. Name another.")
-        with self._partial(keep=False):
+        with self._reporting_os_errors(), temporary_sibling(path.resolve()):
             return sum(1 for _ in (self._fitting_a_sheet(rows) if suffix == ".xlsx" else rows))
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:
         forms = {".parquet": self._parquet, ".xlsx": self._sheet, ".jsonl": self._json_lines}
-        with self._partial(keep=True) as partial:
+        with self._reporting_os_errors(), atomic_write(self.path) as partial:
             forms.get(suffix_of(self.path), self._delimited)(partial, (list(map(as_text, row)) for row in rows))
 
     @contextmanager
-    def _partial(self, keep: bool) -> Iterator[Path]:
-        target = self.path.resolve()
-        partial = target.with_name(f".{target.name[:60]}.{uuid.uuid4().hex[:8]}.partial")
+    def _reporting_os_errors(self) -> Iterator[None]:
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            partial.touch()
-            try:
-                yield partial
-                if keep:
-                    with partial.open("rb+") as file:
-                        os.fsync(file.fileno())
-                    if target.exists():
-                        partial.chmod(target.stat().st_mode)
-                    partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
+            yield
         except OSError as error:
             raise DataError(
                 f"Cannot write {self.path}: {error.strerror or error}. Nothing there has changed."
