@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from pairlab import moved
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from os import PathLike
@@ -9,6 +11,8 @@ if TYPE_CHECKING:
     from pairlab.inference.predictor import Predictor
 
 __version__ = "0.1.0"
+
+moved.install()
 
 
 def load(
