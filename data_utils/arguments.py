@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .errors import DataError
+from .formats.memory import as_source
 
 
 def flag(default: Any, text: str) -> Any:
@@ -28,6 +29,8 @@ class SourceArguments:
     split_seed: int = flag(42, "Seeds samples and the validation split, so that runs with any --seed share them.")
 
     def __post_init__(self) -> None:
+        self.train_file = as_source(self.train_file, "train_file")
+        self.validation_file = as_source(self.validation_file, "validation_file")
         if self.task_name and self.dataset_name:
             raise DataError("Give --task_name or --dataset_name, not both.")
         for name, value in vars(self).items():
@@ -48,5 +51,6 @@ class DataArguments(SourceArguments):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.test_file = as_source(self.test_file, "test_file")
         if not 0 <= self.validation_fraction < 1:
             raise DataError("--validation_fraction must be at least 0 and below 1.")

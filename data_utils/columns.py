@@ -58,7 +58,8 @@ def _text_columns(table: Table, count: int | None, label: str | None, identifier
     singles = [[name] for name in _usual(table, TEXT_NAMES) or _usual(table, RARER_TEXT_NAMES)]
     candidates = {2: pairs, 1: singles, None: pairs or singles}[count]
     rest = [name for name in table.columns if name and name not in (label, identifier)]
-    if not candidates and len(rest) == (count or 1) and (label or identifier):  # a known name shows it is a header
+    has_header = table.header_is_certain or label or identifier  # a known name shows that it is a header
+    if not candidates and len(rest) == (count or 1) and has_header:
         candidates = [rest]
     if len(candidates) != 1:
         raise DataError(

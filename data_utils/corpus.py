@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
-from pathlib import Path
 
 from .arguments import SourceArguments
 from .augmentation import detect_language
 from .columns import Columns, resolve_columns
 from .errors import DataError
-from .formats.tables import PLAIN_SUFFIXES, Table, read_lines, read_table, split_pair_cells, suffix_of
+from .formats.tables import Table, is_plain_text, read_lines, read_table, split_pair_cells
 from .labels import label_key
 from .loading import Data, open_tables
 from .rows import Row, read_rows, sample
@@ -26,7 +25,7 @@ def main_language(rows: Sequence[Row]) -> str:
 
 
 def _open_file(file: str, args: SourceArguments) -> Table:
-    plain = suffix_of(Path(file)) in PLAIN_SUFFIXES and not (args.text_columns or args.column_names)
+    plain = is_plain_text(file) and not (args.text_columns or args.column_names)
     return (
         read_lines(file, args.encoding)
         if plain

@@ -1,11 +1,11 @@
 """Finding the tables of a data set: in a task's folder, or on the Hub."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
 
 from .errors import DataError
+from .formats.memory import dataset_rows
 from .formats.tables import Table, read_table, table_of
 from .tasks import SPLITS, TASKS, Task
 
@@ -81,17 +81,6 @@ def folder_tables(task: Task, data_dir: str, encoding: str | None, beside: bool 
     return tables
 
 
-def _hub_rows(dataset: Any, class_names: bool) -> Iterator[dict[str, Any]]:
-    classes = {column: kind.names for column, kind in dataset.features.items() if hasattr(kind, "names")}
-    for row in dataset:
-        for column, names in classes.items():
-            if row[column] is None or row[column] < 0:
-                row[column] = None
-            elif class_names:
-                row[column] = names[row[column]]
-        yield row
-
-
 def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table]:
     """The splits of a Hub data set. A known task keeps its class numbers; any other gets the Hub's names."""
     import datasets
@@ -108,7 +97,7 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
     for index, split in enumerate(SPLITS):
         for name in [task.hub_splits[index]] if task else STEMS[split]:
             if name in splits:
-                rows = enumerate(_hub_rows(splits[name], class_names=task is None), 1)
+                rows = enumerate(dataset_rows(splits[name], class_names=task is None), 1)
                 tables[split] = table_of(f"{'/'.join(path)} [{name}]", splits[name].column_names, rows)
     if not tables:
         raise DataError(f"{path[0]} has no train, validation or test split, only: {', '.join(splits)}.")

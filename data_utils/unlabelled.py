@@ -3,9 +3,11 @@
 import logging
 import random
 from collections.abc import Sequence
+from typing import Any
 
 from .arguments import SourceArguments
 from .errors import DataError
+from .formats.memory import as_source
 from .inputs import InputArguments
 from .loading import Data
 from .pretraining import split_words
@@ -45,9 +47,10 @@ def _file_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str,
     return kept
 
 
-def with_unlabelled(data: Data, args: SourceArguments, file: str | None, copies: int) -> list[Row]:
+def with_unlabelled(data: Data, args: SourceArguments, file: Any, copies: int) -> list[Row]:
     """The training rows and then the others. They follow --split_seed, so that all seeds share a teacher's answers."""
     rows, rng = data.splits["train"], random.Random(args.split_seed)
     pairs = [altered(row["texts"], rng) for _ in range(copies) for row in rows]
+    file = as_source(file, "unlabelled_file")
     pairs += _file_pairs(file, args, data) if file else ()
     return [*rows, *(Row(id=f"unlabelled-{n}", texts=pair, label=None, line=0) for n, pair in enumerate(pairs))]

@@ -1,10 +1,15 @@
-"""Every cell is read as text. One that was a number, date or list remembers it, so that it can be written back."""
+"""Table cells. Every cell is a string; one that was a number, date or list keeps that value for writing back."""
 
 import json
+import re
 from typing import Any
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Typed(str):
+    """The text of a cell whose original `value` is not a string."""
+
     value: Any
 
 
@@ -18,18 +23,34 @@ class WrittenFloat(float):
         return self.text
 
 
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or value != value:  # NaN is how a data frame stores an empty cell
-        cell, value = Typed(), None
-    elif isinstance(value, bool | list | dict):
-        cell = Typed(json.dumps(value, ensure_ascii=False, default=str))
-    else:
-        cell = Typed(value)
+def typed_cell(text: str, value: Any) -> Typed:
+    """Make a cell that reads as `text` and is written back as `value`."""
+    cell = Typed(text)
     cell.value = value
     return cell
 
 
+_MISSING = typed_cell("", None)
+
+
+def as_text(value: Any) -> str:
+    """Convert any value to a cell. None and NaN become an empty cell; booleans, lists and dicts become JSON."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return _MISSING
+    if isinstance(value, bool | list | dict):
+        return typed_cell(json.dumps(value, ensure_ascii=False, default=str), value)
+    return typed_cell(str(value), value)
+
+
 def value_of(cell: str) -> Any:
-    return cell.value if isinstance(cell, Typed) else cell
+    """Return the value that a cell was made from."""
+    if isinstance(cell, Typed):
+        return cell.value
+    return cell
+
+
+def replace_surrogates(text: str) -> str:
+    """Replace lone surrogates, which remain where a text was cut within an emoji. Tokenizers refuse them."""
+    return _SURROGATE.sub("\ufffd", str(text))

@@ -15,6 +15,7 @@ from .delimited import Records, find_layout, read_delimited
 from .headers import LOOKED_AT, header_place
 from .json_rows import json_objects
 from .limits import check_cells
+from .memory import InMemory, as_source, read_memory
 from .parquet import read_parquet
 from .sheets import WORKBOOKS, read_sheet
 from .text_files import text_opener
@@ -36,6 +37,7 @@ class Table:
     records: Records
     from_spreadsheet: bool = False
     types: list[Any] | None = None
+    header_is_certain: bool = False
 
 
 def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
@@ -120,8 +122,25 @@ def _below_title(records: Records) -> Records:
     return chain(first[start:], records)
 
 
+def _memory_table(source: InMemory, columns: Sequence[str] | None, keep_blank_rows: bool) -> Table:
+    header, rows = read_memory(source, columns)
+
+    def records() -> Records:
+        for line, cells in enumerate(rows, 2):  # as in a CSV file, where line 1 is the header
+            if keep_blank_rows or any(map(str.strip, cells)):
+                yield line, check_cells(source, line, cells)
+
+    return Table(str(source), header, records(), header_is_certain=True)
+
+
+def is_plain_text(file: Any) -> bool:
+    """True if `file` is a path with the suffix of plain text."""
+    source = as_source(file)
+    return not isinstance(source, InMemory) and suffix_of(Path(source)) in PLAIN_SUFFIXES
+
+
 def read_table(
-    file: str | Path,
+    file: Any,
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
     sheet: str | None = None,
@@ -132,7 +151,10 @@ def read_table(
 
     `columns` names the columns of a file without a header; with `more_columns`, the first of a TSV file.
     """
-    path = Path(file).expanduser()
+    source = as_source(file)
+    if isinstance(source, InMemory):
+        return _memory_table(source, columns, keep_blank_rows)
+    path = Path(source).expanduser()
     suffix = suffix_of(path)
     if suffix in (".parquet", ".pq"):
         schema, rows = read_parquet(path)
