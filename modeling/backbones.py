@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
-from .base import PairlabConfig, check_format_version, refuse_missing_weights
+from .base import PairlabConfig, check_format_version, hub_kernels_wanted, refuse_missing_weights
 from .errors import CheckpointError
 
 ENCODER_FOLDER = "encoder"
@@ -102,6 +102,7 @@ def load_stock(
             ignore_mismatched_sizes=True,
             output_loading_info=True,
             trust_remote_code=trust_remote_code,
+            use_kernels=hub_kernels_wanted(),
         )
     new = [*info["missing_keys"], *(entry[0] for entry in info["mismatched_keys"])]
     prefix = "" if model.base_model is model else f"{model.base_model_prefix}."

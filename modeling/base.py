@@ -1,5 +1,6 @@
 """What pairlab's own configs and models have in common."""
 
+import os
 from typing import Any, Self
 
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
@@ -28,6 +29,11 @@ def refuse_missing_weights(name: object, missing: list[str]) -> None:
         )
 
 
+def hub_kernels_wanted() -> bool:
+    """True if the user has set USE_HUB_KERNELS. Unasked, transformers would download native code on a GPU."""
+    return os.environ.get("USE_HUB_KERNELS", "").upper() in ("1", "ON", "YES", "TRUE")
+
+
 class PairlabConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
     initializer_range: float = 0.02
@@ -49,9 +55,14 @@ class PairlabModel(PreTrainedModel):
     _supports_flash_attn = True
     accepts_loss_kwargs = False  # losses are means, so the Trainer has to scale them
 
+    def get_input_embeddings(self) -> Any:
+        """Return the model's own word table. It is None where the tables belong to nested encoders."""
+        return getattr(self, "embeddings", None)
+
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Self:
-        """As in transformers, except that a missing weight is an error."""
+        """As in transformers, except that a missing weight is an error, and no kernels are downloaded unasked."""
+        kwargs.setdefault("use_kernels", hub_kernels_wanted())
         model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         refuse_missing_weights(name, list(info["missing_keys"]))
         return (model, info) if output_loading_info else model  # type: ignore[return-value]

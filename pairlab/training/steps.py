@@ -73,6 +73,9 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
         raise UsageError(f"{type(model).__name__} has no activation checkpointing. Leave out that flag.")
     if is_sharded(args) and model.config.model_type == "pairlab-tsdae":
         raise UsageError("tsdae's decoder needs the encoder's layers whole. Use DDP in place of FSDP or DeepSpeed.")
+    if is_sharded(args):
+        # accelerate shards the word table itself, and fails if the module around it is sharded already.
+        model._no_split_modules = {name for name in model._no_split_modules if not name.endswith("Embeddings")}
     if args.freeze_embeddings:
         for child in model.children():
             if isinstance(child, PreTrainedModel):
