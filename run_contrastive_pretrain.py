@@ -14,7 +14,7 @@ from data_utils.corpus import load_corpus, main_language
 from data_utils.loading import Data
 from data_utils.pretraining import ContrastiveCollator, DenoisingCollator
 from pairlab import cli
-from pairlab.training import steps
+from pairlab.training import presets, steps
 from pairlab.training.arguments import RunArguments
 from pairlab.training.data_check import token_reader
 from pairlab.training.errors import UsageError
@@ -34,10 +34,14 @@ logger = logging.getLogger("pairlab")
 
 def default_settings(given: Any) -> dict[str, Any]:
     shared = {"learning_rate": 3e-5, "num_train_epochs": 3.0, "max_seq_length": 128, "load_best_model_at_end": False}
+    settings: dict[str, Any]
     if given.objective == "tsdae":
-        return {**shared, "per_device_train_batch_size": 8}
-    # Batches of like length would not give each text a fair sample of negatives.
-    return {**shared, "per_device_train_batch_size": 64, "train_sampling_strategy": "random"}
+        settings = {**shared, "per_device_train_batch_size": 8}
+    else:  # batches of like length would not give each text a fair sample of negatives
+        settings = {**shared, "per_device_train_batch_size": 64, "train_sampling_strategy": "random"}
+    if given.preset == "cpu":
+        settings |= presets.pretraining_settings(given)
+    return settings
 
 
 def load_guide(method: PretrainingArguments, data: Data, args: RunArguments) -> tuple[np.ndarray | None, float | None]:
@@ -89,8 +93,8 @@ def pretrain(run: Run, method: PretrainingArguments, data: Data) -> None:
 
 
 def main(argv: Sequence[str]) -> None:
-    kinds = (PretrainingArguments, SourceArguments, RunArguments)
-    method, data_args, args = parse_arguments(kinds, argv, __doc__, default_settings)
+    kinds = (presets.PresetArguments, PretrainingArguments, SourceArguments, RunArguments)
+    preset, method, data_args, args = parse_arguments(kinds, argv, __doc__, default_settings)
     if unknown := [rule for rule in method.rules if rule not in RULES]:
         raise UsageError(f"--augmentations has no rule {unknown[0]!r}. Choose from {', '.join(RULES)}, or none.")
     if args.wanted_splits and ("train" not in args.wanted_splits or "test" in args.wanted_splits):
@@ -105,14 +109,16 @@ def main(argv: Sequence[str]) -> None:
         texts = [row["texts"][0] for row in data.splits["train"]]
         print(preview(texts, method.preview, args.seed, method.augmentation_language))
         return
-    method = resolve_models(method, main_language(data.splits["train"]))
+    if preset.preset == "paper" and not method.model_name_or_path:
+        presets.point_to_cpu_preset(args)
+    method = resolve_models(method, main_language(data.splits["train"]), preset.preset)
     check = check_data(data.splits, data.label_names, token_reader(method, 128, apart=True))
     show_check(check, alone=args.check_data)
     if args.check_data:
         return
 
     task, parent = data.task.name if data.task else data_args.dataset_name, parent_run(method.model_name_or_path)
-    with open_run(args, (method, data_args), method.objective, task, data.describe(), parent, check) as run:
+    with open_run(args, (preset, method, data_args), method.objective, task, data.describe(), parent, check) as run:
         if not run.finished:
             pretrain(run, method, data)
         run.print_results()

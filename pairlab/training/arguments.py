@@ -1,6 +1,7 @@
 """The flags that every training script takes, beside those for data."""
 
 import logging
+import shutil
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -79,6 +80,11 @@ class RunArguments(TrainingArguments):
         self.save_steps = self.save_steps or 500
         self.remove_unused_columns = False  # rows are texts until the collator has seen them
         self.enable_jit_checkpoint = False  # it saves in mid-step; SIGTERM is handled between steps instead
+        if not self.use_cpu and not torch.accelerator.is_available() and shutil.which("nvidia-smi"):
+            logger.warning(
+                f"This machine has an NVIDIA driver, but torch {torch.__version__} finds no GPU, so this run is on "
+                "the CPU. Install the build of torch that suits the driver, or pass --use_cpu."
+            )
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         if self.fp16 and self.use_cpu:
             logger.warning("--fp16 needs a GPU, so this run is in float32.")
@@ -87,3 +93,6 @@ class RunArguments(TrainingArguments):
         keep_best, self.load_best_model_at_end = self.load_best_model_at_end, False
         super().__post_init__()
         self.load_best_model_at_end = keep_best
+        if self.n_gpu > 1:  # the Trainer would use DataParallel, which ignores --fp16 and shares no negatives
+            logger.warning(f"Using one of {self.n_gpu} GPUs. To use all, start the script with `accelerate launch`.")
+            self._n_gpu = 1

@@ -1,5 +1,6 @@
-"""What happens between steps, so that a run can stop anywhere and resume exactly."""
+"""What happens between training steps: seeding, estimating the time, and saving so that a run can resume."""
 
+import logging
 import signal
 import threading
 import time
@@ -13,6 +14,38 @@ from accelerate import Accelerator
 from transformers import TrainerCallback
 
 from pairlab.training.errors import Interrupted
+
+logger = logging.getLogger(__name__)
+
+TIMED_STEPS = 8
+
+
+def rough_duration(seconds: float) -> str:
+    """Word a duration no more exactly than an estimate deserves."""
+    if seconds < 90:
+        return "a minute or less"
+    if seconds < 90 * 60:
+        return f"about {seconds / 60:.0f} minutes"
+    if seconds < 48 * 3600:
+        return f"about {seconds / 3600:.1f} hours"
+    return f"about {seconds / 86400:.0f} days"
+
+
+class EstimateTime(TrainerCallback):
+    """Says once, after a few steps, how long the remaining steps will take. The first is slow, and is not timed."""
+
+    def __init__(self) -> None:
+        self.step_ends: list[float] = []
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if len(self.step_ends) > TIMED_STEPS:
+            return
+        self.step_ends.append(time.monotonic())
+        if len(self.step_ends) > TIMED_STEPS:
+            seconds_per_step = (self.step_ends[-1] - self.step_ends[0]) / TIMED_STEPS
+            remaining = state.max_steps - state.global_step
+            duration = rough_duration(remaining * seconds_per_step)
+            logger.info(f"The remaining {remaining:,} steps will take {duration}, without validation.")
 
 
 class SeedEachStep(TrainerCallback):

@@ -35,6 +35,10 @@ class Targets:
     def encode(self, label: Any) -> float:
         return (label - self.mean) / self.deviation if self.names is None else self.names.index(label)
 
+    def in_label_order(self, weights: Mapping[str, float] | None) -> list[float] | None:
+        """Order class weights as the model's outputs are."""
+        return [weights[name] for name in self.names or ()] if weights else None
+
     @property
     def settings(self) -> dict[str, Any]:
         """The entries of a config that describe these outputs."""
@@ -79,7 +83,13 @@ def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | No
     return None
 
 
-def _with_new_output_layer(model: PreTrainedModel, targets: Targets) -> PreTrainedModel:
+def has_classes(model: PreTrainedModel, targets: Targets) -> bool:
+    """True if the model gives exactly the classes of `targets`, by name."""
+    return _matched_names(model.config, targets, train=True) is not None
+
+
+def with_new_output_layer(model: PreTrainedModel, targets: Targets) -> PreTrainedModel:
+    """Copy the model, with a random output layer for `targets`."""
     model.config.update(targets.settings | {"score_range": None})
     name, _ = output_layer(model)
     fresh = type(model)(model.config)
@@ -105,7 +115,7 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
                 "or --problem_type, or train on this data."
             )
         logger.warning(f"New output layer for {want} (the model gave {have}); all other weights are kept.")
-        return _with_new_output_layer(model, targets)
+        return with_new_output_layer(model, targets)
     targets.names = matched
     if targets.positive is None and getattr(model.config, "positive_label", None) in (matched or ()):
         targets.positive = model.config.positive_label

@@ -17,7 +17,8 @@ from modeling.backbones import load_config, load_stock, load_tokenizer, longest_
 from modeling.sentence_encoder import stored_pooling
 from pairlab.training.arguments import BackboneArguments, flag
 from pairlab.training.errors import UsageError
-from pairlab.training.heads import Targets, fit_head
+from pairlab.training.heads import Targets, fit_head, has_classes
+from pairlab.training.probing import Probe, refit_output_layer, start_crobi_head
 from pairlab.training.run_folder import parent_run
 from pairlab.training.steps import input_length
 
@@ -31,6 +32,8 @@ class PairModelArguments(BackboneArguments):
     model: Literal["crobi", "cross", "bi"] | None = flag(None, "The method: crobi, or that of a given run folder.")
     bi_model_name_or_path: str | None = flag(None, f"crobi's bi-encoder ({BI_ENCODER}).")
     bi_max_seq_length: int | None = flag(None, f"The most tokens in one sentence of a bi-encoder ({SENTENCE_LENGTH}).")
+    reuse_head: bool = flag(False, "Start the output layer from what the model's trained head knows, such as NLI.")
+    class_weights: list[str] | None = flag(None, "Weigh the loss: balanced, or CLASS=WEIGHT for some classes.")
 
 
 def trained_method(name: str, trust_remote_code: bool) -> str | None:
@@ -40,8 +43,14 @@ def trained_method(name: str, trust_remote_code: bool) -> str | None:
     return {"crobi": "crobi", "pairlab-bi": "bi"}.get(config.model_type, "cross" if stock else None)
 
 
-def resolve_models(args: PairModelArguments, train: bool) -> PairModelArguments:
-    """Fill in the defaults that depend on the method, and check that the models exist before any is loaded."""
+def resolve_models(
+    args: PairModelArguments, train: bool, encoders: tuple[str, str] = (CROSS_ENCODER, BI_ENCODER)
+) -> PairModelArguments:
+    """Fill in the defaults that depend on the method, and check that the models exist before any is loaded.
+
+    `encoders` are the cross-encoder and the bi-encoder to take where the flags name none.
+    """
+    default_cross, default_bi = encoders
     name, bi_name, trust = args.model_name_or_path, args.bi_model_name_or_path, args.trust_remote_code
     trained = trained_method(name, trust) if name else None
     own_run = trained in ("crobi", "bi") or (not bi_name and (parent_run(name) or not train))
@@ -52,12 +61,12 @@ def resolve_models(args: PairModelArguments, train: bool) -> PairModelArguments:
             "Name a run folder, or give --train_file."
         )
     if method == "bi" and not name:
-        name, bi_name = bi_name or BI_ENCODER, None
+        name, bi_name = bi_name or default_bi, None
     if bi_name and (method != "crobi" or trained == "crobi"):
         raise UsageError("--bi_model_name_or_path is for a new crobi model only. Leave it out.")
     if method == "crobi" and trained != "crobi":
-        bi_name = bi_name or BI_ENCODER
-    args = replace(args, model=method, model_name_or_path=name or CROSS_ENCODER, bi_model_name_or_path=bi_name)
+        bi_name = bi_name or default_bi
+    args = replace(args, model=method, model_name_or_path=name or default_cross, bi_model_name_or_path=bi_name)
     for source in filter(None, (args.model_name_or_path, bi_name)):
         load_config(source, trust)
     return args
@@ -96,16 +105,30 @@ def _new_model(name: str, args: PairModelArguments, targets: Targets) -> tuple[P
 
 
 def build_pair_model(
-    args: PairModelArguments, targets: Targets, train: bool, reset_output: bool = False
+    args: PairModelArguments,
+    targets: Targets,
+    train: bool,
+    reset_output: bool = False,
+    probe: Probe | None = None,
 ) -> tuple[PreTrainedModel, Any]:
-    """A new model on pretrained encoders, or a trained one of the same method fitted to `targets`."""
+    """A new model on pretrained encoders, or a trained one of the same method fitted to `targets`.
+
+    With a `probe`, a new output layer is fitted to what the starting model knows, and is not random.
+    """
     name = str(args.model_name_or_path)
     if trained_method(name, args.trust_remote_code) == args.model:
         model, processor = _go_on_from(name, args)
         if args.num_layers and args.num_layers < getattr(model.config, "num_hidden_layers", 0):
             raise UsageError(f"The layers of the trained model {name} cannot be cut. Leave out --num_layers.")
-        model = fit_head(model, targets, train, reset_output)
+        if probe and (reset_output or not has_classes(model, targets)):
+            model = refit_output_layer(model, processor, probe)
+        else:
+            model = fit_head(model, targets, train, reset_output)
     else:
         model, processor = _new_model(name, args, targets)
+        if probe and args.model == "crobi":
+            has_head = trained_method(name, args.trust_remote_code) == "cross" and not args.num_layers
+            classifier = load_checkpoint(name, args.trust_remote_code)[0] if has_head else None
+            start_crobi_head(model, processor, classifier, probe)
     processor.tokenizer.model_max_length = processor.max_length  # for users who load the tokenizer alone
     return model, processor

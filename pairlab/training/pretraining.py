@@ -12,6 +12,7 @@ from modeling.modeling_tsdae import check_decodable
 from modeling.sentence_encoder import stored_pooling
 from pairlab.training.arguments import BackboneArguments, flag, require_positive
 from pairlab.training.errors import UsageError
+from pairlab.training.presets import PRETRAINING_ENCODERS
 from pairlab.training.steps import input_length
 from pairlab.training.text_models import ENCODERS
 
@@ -77,14 +78,17 @@ class PretrainingArguments(BackboneArguments):
         return [rule.lower() for rule in self.augmentations or () if rule.lower() != "none"]
 
 
-def resolve_models(args: PretrainingArguments, language: str) -> PretrainingArguments:
+def resolve_models(args: PretrainingArguments, language: str, preset: str = "paper") -> PretrainingArguments:
     """Choose encoder and guide by the corpus's language, and check that they exist before any is loaded."""
-    name, guide = args.model_name_or_path or ENCODERS[language], None
+    default_encoder, default_guide = ENCODERS[language], GUIDES[language]
+    if preset == "cpu":
+        default_encoder, default_guide = PRETRAINING_ENCODERS[language]
+    name, guide = args.model_name_or_path or default_encoder, None
     config = encoder_config(name, args.trust_remote_code)
     if args.objective == "tsdae":
         check_decodable(config)
     if args.weighting:
-        guide = args.guide_model_name_or_path or GUIDES[language]
+        guide = args.guide_model_name_or_path or default_guide
         load_config(guide, args.trust_remote_code)
     pooling: Any = args.pooling or ("cls" if args.objective == "tsdae" else stored_pooling(name) or "mean")
     return replace(args, model_name_or_path=name, guide_model_name_or_path=guide, pooling=pooling)

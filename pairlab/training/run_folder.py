@@ -171,6 +171,8 @@ def open_run(
         run = Run(folder, record, args, (folder / RUN_FILE).is_file())
         if run.finished:
             logger.info(f"{folder} already holds this run, finished.")
+        else:
+            logger.info(f"Device: {args.device.type} ({record['hardware']}).")
         yield run
         if run.finished and args.should_save:
             (folder / STARTED_FILE).unlink(missing_ok=True)

@@ -118,5 +118,5 @@ def build_text_model(
     length = args.max_seq_length or processor.max_length
     processor.max_length = length if args.model == "crnn" else input_length(length, name, trust)
     processor.tokenizer.model_max_length = processor.max_length
-    model.config.class_weights = [weights[label] for label in targets.names or ()] if weights else None
+    model.config.class_weights = targets.in_label_order(weights)
     return model, processor

@@ -13,11 +13,14 @@ from safetensors import SafetensorError
 from torch.utils.data import DataLoader, Sampler, SequentialSampler
 from transformers import IntervalStrategy, Trainer
 
+from modeling.losses import supervised_loss
 from pairlab.training import checkpoints
-from pairlab.training.callbacks import SaveInTime, SeedEachStep
+from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep
 from pairlab.training.errors import TrainingError
 from pairlab.training.sampling import Draws, EpochSampler
 from pairlab.training.used_rows import UsedRows, word_tables
+
+MOST_OVERFLOWS = 10
 
 
 def _rows_in(batch: dict[str, Any]) -> int:
@@ -27,17 +30,25 @@ def _rows_in(batch: dict[str, Any]) -> int:
 class PairlabTrainer(Trainer):
     """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by.
 
-    A batch with a `teacher` has the loss `teacher_loss(logits, teacher, labels)`, which stock classifiers lack.
+    Two losses are computed here because stock classifiers lack them: `teacher_loss(logits, teacher, labels)` for a
+    batch with a `teacher`, and cross-entropy with `class_weights`, which are in label order.
     """
 
     def __init__(
-        self, *, args: Any, lengths: Sequence[int] | None = None, teacher_loss: Any = None, **kwargs: Any
+        self,
+        *,
+        args: Any,
+        lengths: Sequence[int] | None = None,
+        teacher_loss: Any = None,
+        class_weights: list[float] | None = None,
+        **kwargs: Any,
     ) -> None:
         if not kwargs.get("eval_dataset") or args.eval_strategy == IntervalStrategy.NO:
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
         super().__init__(args=args, **kwargs)
-        self.lengths, self.teacher_loss = lengths, teacher_loss
+        self.lengths, self.teacher_loss, self.class_weights = lengths, teacher_loss, class_weights
         self.used_rows: UsedRows | None = None
+        self.diverged_batches = 0  # in a row
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
@@ -48,6 +59,7 @@ class PairlabTrainer(Trainer):
         self.saver = SaveInTime(self.accelerator)
         self.add_callback(SeedEachStep())
         self.add_callback(self.saver)
+        self.add_callback(EstimateTime())
 
     # Batches
 
@@ -90,6 +102,10 @@ class PairlabTrainer(Trainer):
             answers = inputs.pop("teacher"), inputs.pop("labels")
             outputs = model(**inputs)
             loss = self.teacher_loss(outputs["logits"], *answers)
+        elif self.class_weights:
+            labels = inputs.pop("labels")
+            outputs = model(**inputs)
+            loss = supervised_loss(outputs["logits"], labels, self.class_weights)
         else:
             loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
         for name, value in outputs.get("statistics", {}).items():
@@ -115,7 +131,9 @@ class PairlabTrainer(Trainer):
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
         loss = super().training_step(*args, **kwargs)
-        if not torch.isfinite(loss):
+        self.diverged_batches = 0 if torch.isfinite(loss) else self.diverged_batches + 1
+        # Under fp16 the gradient scaler skips a step that overflows, so one such loss does no harm.
+        if self.diverged_batches >= (MOST_OVERFLOWS if self.args.fp16 else 1):
             precision = ", or use --bf16 in place of --fp16" if self.args.fp16 else ""
             raise TrainingError(
                 f"The loss is {loss.item()} at step {self.state.global_step + 1}, so training has diverged. "

@@ -1,13 +1,17 @@
 import errno
 import json
+import math
 import shutil
+from contextlib import nullcontext
 
 import pytest
 import torch
+from transformers import PreTrainedModel, Trainer
 
 import pairlab
 from modeling import CheckpointError
 from pairlab import cli, runtime
+from pairlab.training import trainer
 from pairlab.training.checkpoints import latest_checkpoint
 from pairlab.training.errors import TrainingError
 from tests.helpers import largest_difference, read_json
@@ -62,3 +66,28 @@ def test_the_code_inside_a_run_folder_is_not_what_pairlab_runs(trained, tmp_path
     for path in folder.glob("*.py"):
         path.write_text("raise SystemExit('ran')")
     assert pairlab.load(folder).predict([("a", "b")]) == pairlab.load(trained("crobi")).predict([("a", "b")])
+
+
+@pytest.mark.parametrize("method", ["crobi", "cross"])
+def test_kernels_are_fetched_from_the_hub_only_on_request(trained, monkeypatch, method):
+    folder, asked = trained(method), []
+    monkeypatch.setattr(PreTrainedModel, "set_use_kernels", lambda model, wanted, *_: asked.append(wanted))
+    pairlab.load(folder, "cpu")
+    monkeypatch.setenv("USE_HUB_KERNELS", "YES")
+    pairlab.load(folder, "cpu")
+    assert asked == [False, True]
+
+
+@pytest.mark.parametrize(("overflows", "stops"), [(1, False), (trainer.MOST_OVERFLOWS, True)])
+def test_under_fp16_only_a_lasting_overflow_ends_the_run(train, tmp_path, monkeypatch, overflows, stops):
+    step = Trainer.training_step
+
+    def overflowing(self, *args, **kwargs):
+        loss = step(self, *args, **kwargs)
+        self.args.fp16 = True
+        return loss * math.inf if self.state.global_step < overflows else loss
+
+    monkeypatch.setattr(Trainer, "training_step", overflowing)
+    with pytest.raises(TrainingError, match="--bf16") if stops else nullcontext():
+        train("cross", tmp_path, num_train_epochs=4)
+    assert (tmp_path / "run.json").is_file() != stops

@@ -1,0 +1,74 @@
+"""`--preset`: the papers' settings, or the encoders and schedule that do best in minutes on a CPU."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pairlab.training.arguments import RunArguments, flag
+
+logger = logging.getLogger(__name__)
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# By language: the cross-encoder and the bi-encoder.
+PAIR_ENCODERS = {
+    "en": ("cross-encoder/nli-deberta-v3-small", MINILM),
+    "zh": ("google-bert/bert-base-chinese", MULTILINGUAL_MINILM),
+    "other": ("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", MULTILINGUAL_MINILM),
+}
+# By language: the encoder and the guide.
+PRETRAINING_ENCODERS = {
+    "en": (MINILM, MULTILINGUAL_MINILM),
+    "zh": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
+    "other": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
+}
+
+
+@dataclass
+class PresetArguments:
+    preset: Literal["paper", "cpu"] = flag(
+        "paper", "The papers' models, which want a GPU, or those that do best in minutes on a CPU. Flags override it."
+    )
+
+
+def point_to_cpu_preset(args: RunArguments) -> None:
+    """Warn a user who is about to train the paper's models on a CPU."""
+    if args.device.type == "cpu":
+        logger.warning("The paper's models take hours on a CPU. --preset cpu trains smaller ones in minutes.")
+
+
+def pair_epochs(pairs: int) -> float:
+    """Choose the number of epochs: the fewer pairs there are, the more often each is read."""
+    if pairs < 1_000:
+        return 5.0
+    if pairs < 10_000:
+        return 3.0
+    if pairs < 30_000:
+        return 2.0
+    return 1.0
+
+
+def pair_settings(pairs: int, chained: bool) -> dict[str, Any]:
+    """Return the CPU preset's flags for so many training pairs, `chained` after intermediate tasks or not."""
+    settings: dict[str, Any] = {
+        "learning_rate": 5e-5,
+        "per_device_train_batch_size": 16,
+        "num_train_epochs": pair_epochs(pairs),
+        "freeze_embeddings": True,
+        "reuse_head": True,
+    }
+    if chained:
+        settings["intermediate_epochs"] = [1.0]
+    return settings
+
+
+def pretraining_settings(given: Any) -> dict[str, Any]:
+    """Return the CPU preset's flags for pre-training. `given` holds the user's own flags."""
+    settings: dict[str, Any] = {"num_train_epochs": 1.0, "max_train_samples": 10_000, "freeze_embeddings": True}
+    if given.objective != "tsdae":
+        settings["per_device_train_batch_size"] = 32
+    if given.objective == "weighted":
+        settings |= {"temperature": 0.2, "corpus_negatives": 0.25, "hard_negatives": 0.25}
+        if given.threshold is None and given.weighting is not False:
+            settings["threshold_quantile"] = 0.5
+    return settings
