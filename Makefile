@@ -1,12 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SAMPLES := data_utils/samples
-SMALL := sentence-transformers/all-MiniLM-L6-v2
 
 # Packages are compiled when first used, which is quicker than at install if the bytecode is kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test test-gpu lint
 
 install: .venv/installed
 
@@ -17,14 +16,16 @@ install: .venv/installed
 	touch $@
 
 quickstart: install
-	$(BIN)/python run_glue_pairs.py --model crobi --model_name_or_path $(SMALL) --bi_model_name_or_path $(SMALL) \
+	$(BIN)/python run_glue_pairs.py --preset cpu \
 		--train_file $(SAMPLES)/pairs_train.csv --validation_file $(SAMPLES)/pairs_validation.csv \
-		--test_file $(SAMPLES)/pairs_test.csv --learning_rate 1e-4 --num_train_epochs 8 --output_dir out/quickstart
+		--test_file $(SAMPLES)/pairs_test.csv --output_dir out/quickstart
 	$(BIN)/python recipes/score_examples.py out/quickstart
-	@echo "A model that has seen only 280 pairs is often wrong. For a useful one, train on a task or on your own file."
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-gpu: install
+	$(BIN)/python -m recipes.gpu.check out/gpu.json
 
 lint: install
 	$(BIN)/ruff check .

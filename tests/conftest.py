@@ -10,8 +10,10 @@ import transformers
 from hypothesis import settings
 from tokenizers import ByteLevelBPETokenizer
 
+from modeling import CrobiForSequenceClassification, CrobiProcessor
+from modeling.backbones import load_tokenizer
 from pairlab.training.vocabulary import build_tokenizer
-from tests.helpers import SAMPLES, run, sample_rows, write_csv
+from tests.helpers import PLAIN_SGD, SAMPLES, STEADY_CASES, run, sample_rows, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -109,3 +111,26 @@ def train(methods):
 def trained(train, tmp_path_factory):
     """The folder of a finished run of a method. Tests must not change it."""
     return cache(lambda method: train(method, tmp_path_factory.mktemp(method) / "run"))
+
+
+@pytest.fixture(scope="session")
+def cases(tiny, methods, tmp_path_factory):
+    """Script and flags for models without dropout, with 16 rows in a step."""
+    crobi = tmp_path_factory.mktemp("crobi")
+    labels = {"id2label": {0: "not_paraphrase", 1: "paraphrase"}}
+    torch.manual_seed(0)
+    model = CrobiForSequenceClassification.from_backbones(
+        tiny.steady, tiny.steady, feature_dropout=0.0, head_dropout=0.0, **labels
+    )
+    model.save_pretrained(crobi)
+    CrobiProcessor(load_tokenizer(tiny.steady), load_tokenizer(tiny.steady)).save_pretrained(crobi)
+    shared = PLAIN_SGD | {"model_name_or_path": tiny.steady, "per_device_train_batch_size": 16, "max_train_samples": 48}
+    own = {
+        "crobi": {"model_name_or_path": crobi, "bi_model_name_or_path": None, "max_predict_samples": 37},
+        "weighted": {"noise_negatives": False, "temperature": 0.5, "corpus_negatives": 1.5},
+        "simcse": {"max_train_samples": 16, "num_train_epochs": 2, "temperature": 0.5},
+    }
+    # Without dropout only the smoothness term is random, and at this step size it weighs next to nothing.
+    own["smart"] = {"smart": True, "smart_noise": 1e-7, "smart_step_size": 1e-7}
+    methods = methods | {"smart": methods["cross"]}
+    return {name: (methods[name][0], methods[name][1] | shared | own.get(name, {})) for name in STEADY_CASES}

@@ -22,6 +22,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 
 # Plain SGD shows an error in a gradient's scale, which Adam and clipping would hide.
 PLAIN_SGD = {"optim": "sgd", "max_grad_norm": 0, "learning_rate": 0.1, "warmup_steps": 0, "eval_strategy": "no"}
+STEADY_CASES = ("crobi", "cross", "smart", "weighted", "simcse", "tsdae")  # of the `cases` fixture
 
 
 def as_flags(settings):
@@ -37,6 +38,10 @@ def run(script, output_dir, **settings):
     defaults = {"output_dir": output_dir, "disable_tqdm": True, "use_cpu": True, "num_train_epochs": 1}
     importlib.import_module(f"run_{script}").main(as_flags(defaults | settings))
     return Path(output_dir)
+
+
+def run_case(cases, name, folder, **changes):
+    return run(cases[name][0], folder, **cases[name][1] | changes)
 
 
 def python(*arguments, cwd=ROOT, check=True, **environment):

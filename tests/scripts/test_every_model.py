@@ -11,7 +11,7 @@ import pairlab
 from modeling.encoders import pool
 from pairlab.evaluation.records import read_predictions
 from pairlab.training.trainer import PairlabTrainer
-from tests.helpers import ROOT, largest_difference, needs_gpu, python, read_json, results, run, weights, write_csv
+from tests.helpers import ROOT, largest_difference, python, read_json, results, run, weights, write_csv
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
 TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
@@ -168,13 +168,3 @@ def test_bf16_trains_on_a_cpu(train, trained, tmp_path, method):
     folder = train(method, tmp_path, bf16=True)
     assert results(folder)["train_loss"] == pytest.approx(results(trained(method))["train_loss"], rel=0.1)
     assert {tensor.dtype for tensor in weights(folder).values()} == {torch.float32}
-
-
-@needs_gpu
-@pytest.mark.parametrize("precision", ["fp16", "bf16"])
-@pytest.mark.parametrize("method", [method for method in CLASSIFIERS + ENCODERS if method not in UNTRAINED])
-def test_mixed_precision_trains_on_a_gpu(train, tmp_path, method, precision):
-    folder = train(method, tmp_path, use_cpu=False, **{precision: True})
-    assert read_json(folder / "run.json")["hardware"] == torch.cuda.get_device_name()
-    assert np.isfinite(results(folder)["train_loss"])
-    assert all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in weights(folder).values())

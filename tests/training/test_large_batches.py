@@ -5,41 +5,9 @@ import socket
 
 import numpy as np
 import pytest
-import torch
 
-from modeling import CrobiForSequenceClassification, CrobiProcessor
-from modeling.backbones import load_tokenizer
 from pairlab.evaluation.records import read_predictions
-from tests.helpers import PLAIN_SGD, ROOT, largest_difference, python, read_json, results, run
-
-CASES = ("crobi", "cross", "smart", "weighted", "simcse", "tsdae")
-
-
-@pytest.fixture(scope="module")
-def cases(tiny, methods, tmp_path_factory):
-    """Script and flags for models without dropout, with 16 rows in a step."""
-    crobi = tmp_path_factory.mktemp("crobi")
-    labels = {"id2label": {0: "not_paraphrase", 1: "paraphrase"}}
-    torch.manual_seed(0)
-    model = CrobiForSequenceClassification.from_backbones(
-        tiny.steady, tiny.steady, feature_dropout=0.0, head_dropout=0.0, **labels
-    )
-    model.save_pretrained(crobi)
-    CrobiProcessor(load_tokenizer(tiny.steady), load_tokenizer(tiny.steady)).save_pretrained(crobi)
-    shared = PLAIN_SGD | {"model_name_or_path": tiny.steady, "per_device_train_batch_size": 16, "max_train_samples": 48}
-    own = {
-        "crobi": {"model_name_or_path": crobi, "bi_model_name_or_path": None, "max_predict_samples": 37},
-        "weighted": {"noise_negatives": False, "temperature": 0.5, "corpus_negatives": 1.5},
-        "simcse": {"max_train_samples": 16, "num_train_epochs": 2, "temperature": 0.5},
-    }
-    # Without dropout only the smoothness term is random, and at this step size it weighs next to nothing.
-    own["smart"] = {"smart": True, "smart_noise": 1e-7, "smart_step_size": 1e-7}
-    methods = methods | {"smart": methods["cross"]}
-    return {name: (methods[name][0], methods[name][1] | shared | own.get(name, {})) for name in CASES}
-
-
-def run_case(cases, name, folder, **changes):
-    return run(cases[name][0], folder, **cases[name][1] | changes)
+from tests.helpers import ROOT, STEADY_CASES, largest_difference, python, read_json, results, run_case
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +42,7 @@ def test_accumulation(cases, tmp_path, name, rows):
     assert largest_difference(large, run_case(cases, name, tmp_path / "b", **small)) > 1e-3
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", STEADY_CASES)
 def test_two_processes(cases, two_processes, tmp_path, name):
     assert read_json(two_processes / name / "run.json")["distributed_type"] == "MULTI_CPU"
     large = run_case(cases, name, tmp_path / "large")

@@ -1,0 +1,69 @@
+"""DDP and FSDP on real GPUs each give the weights of one CPU process with the same rows in a step.
+
+NCCL needs a card for each process. On a single card it runs with one, and two processes share the card through gloo.
+"""
+
+import json
+import os
+import socket
+from functools import cache
+
+import pytest
+import torch
+
+from tests.helpers import ROOT, STEADY_CASES, largest_difference, needs_gpu, python, read_json, run_case
+
+pytestmark = needs_gpu
+BACKENDS = [("nccl", 2)] if torch.cuda.device_count() > 1 else [("nccl", 1), ("gloo", 2)]
+# The cases of one launch go to one pytest worker, so that it is made once.
+LAUNCHES = [pytest.param(name, count, marks=pytest.mark.xdist_group(name)) for name, count in BACKENDS]
+SHARDED_CASES = [name for name in STEADY_CASES if name not in ("smart", "tsdae")]  # these two are refused
+
+
+@pytest.fixture(scope="module")
+def launched(cases, tmp_path_factory):
+    """`launched(kind, backend, processes)` is the folder that holds a run of each case."""
+
+    @cache
+    def launch(kind, backend, processes):
+        folder = tmp_path_factory.mktemp(kind)
+        shared = {"use_cpu": False, "ddp_backend": backend, "per_device_train_batch_size": 16 // processes}
+        names = SHARDED_CASES if kind == "FSDP" else STEADY_CASES
+        jobs = [(cases[name][0], folder / name, cases[name][1] | shared) for name in names]
+        (folder / "jobs.json").write_text(json.dumps(jobs, default=str))
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if kind == "FSDP":
+            launcher = ["accelerate.commands.launch", "--config_file", ROOT / "recipes/accelerate/fsdp.yaml"]
+            launcher += ["--num_processes", processes, "--main_process_ip", "127.0.0.1", "--main_process_port", port]
+        else:  # accelerate refuses DDP with one process
+            launcher = ["torch.distributed.run", "--nproc_per_node", processes, "--master_addr", "127.0.0.1"]
+            launcher += ["--master_port", port]
+        loopback = socket.if_nameindex()[0][1]
+        environment = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+        environment["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+        script = [ROOT / "tests/training/launched.py", folder / "jobs.json"]
+        done = python("-m", *launcher, *script, check=False, **environment)
+        return folder, done.stderr
+
+    return launch
+
+
+def assert_equals_one_process(cases, launch, name, kind, scratch):
+    folder, log = launch
+    assert (folder / name / "run.json").is_file(), log[-6000:]
+    assert read_json(folder / name / "run.json")["distributed_type"] == kind
+    assert largest_difference(run_case(cases, name, scratch), folder / name) < 1e-4
+
+
+@pytest.mark.parametrize("name", STEADY_CASES)
+@pytest.mark.parametrize(("backend", "processes"), LAUNCHES)
+def test_ddp(cases, launched, tmp_path, name, backend, processes):
+    assert_equals_one_process(cases, launched("DDP", backend, processes), name, "MULTI_GPU", tmp_path)
+
+
+@pytest.mark.parametrize("name", SHARDED_CASES)
+@pytest.mark.parametrize(("backend", "processes"), LAUNCHES)
+def test_fsdp(cases, launched, tmp_path, name, backend, processes):
+    assert_equals_one_process(cases, launched("FSDP", backend, processes), name, "FSDP", tmp_path)
