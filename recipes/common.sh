@@ -27,11 +27,12 @@ LAUNCH=("$PYTHON")
 case $PROFILE in
   paper) LAUNCH+=(-m accelerate.commands.launch ${ACCELERATE_CONFIG:+--config_file "$ACCELERATE_CONFIG"}) ;;
   small) ;;
+  paper-cpu) [ "$GROUP" = crobi ] || { echo "error: only the crobi recipes have PROFILE=paper-cpu." >&2; exit 2; } ;;
   smoke)
     DATA_DIR=$OUT/smoke/data
     [ -d "$OUT/smoke" ] || step "$PYTHON" "$ROOT/recipes/smoke_inputs.py" "$OUT/smoke"
     ;;
-  *) echo "error: PROFILE must be paper, small or smoke, not '$PROFILE'." >&2; exit 2 ;;
+  *) echo "error: PROFILE must be paper, paper-cpu, small or smoke, not '$PROFILE'." >&2; exit 2 ;;
 esac
 
 # train NAME SCRIPT FLAG...: one run in $OUT/NAME. A finished run is skipped, and a broken one resumes.

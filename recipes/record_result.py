@@ -13,6 +13,7 @@ SETTINGS = (
     *("temperature", "threshold", "threshold_quantile", "corpus_negatives", "hard_negatives", "augmentations"),
     *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
     *("extend_vocabulary", "max_train_samples", "smart", "siamese"),
+    *("preset", "reuse_head", "fp16", "bf16"),
 )
 KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_)?spearman(_low|_high)?)/.*")
 

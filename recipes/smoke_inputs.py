@@ -38,6 +38,7 @@ def write_tasks(folder: Path) -> None:
     tasks: dict[str, Rows] = {"mrpc": pairs, "paws": pairs[48:], "qqp": pairs[96:], "mnli": read("nli.csv")}
     tasks |= {"stsb": scored, "takeaway": reviews, "food": reviews[48:], "film": graded, "sst2": read("reviews_en.csv")}
     tasks["rte"] = pairs[144:]
+    write(folder / "bq" / "pairs.csv", ["sentence1", "sentence2", "label"], [row[1:] for row in pairs[:80]])
     for split, part in SPLITS.items():
         for task, rows in tasks.items():
             texts = ["text"] if len(rows[0]) == 3 else ["sentence1", "sentence2"]

@@ -2,7 +2,7 @@
 # Section 4.5: the grid over batch size and learning rate. Its report shows validation scores only.
 source "$(dirname "$0")/settings.sh"
 
-if [ "$PROFILE" = paper ]; then rates="1e-5 2e-5 3e-5"; else rates="5e-5 1e-4"; fi
+if [[ $PROFILE == paper* ]]; then rates="1e-5 2e-5 3e-5"; else rates="2.5e-5 5e-5"; fi
 for batch in 16 32; do
   for rate in $rates; do
     for seed in ${SEEDS:-1}; do

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # What the speed recipes share. Each race's figures go to $OUT/NAME.json; delete that file to run it again.
 source "$(dirname "$0")/../crobi/settings.sh"
+use_minilms
 
 minilm=sentence-transformers/all-MiniLM-L6-v2
 case $PROFILE in

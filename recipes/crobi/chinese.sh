@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# CROBI on Chinese bank questions, beside a cosine with a fitted threshold. It reads DATA_DIR/bq/pairs.csv.
+source "$(dirname "$0")/settings.sh"
+
+encoder=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+case $PROFILE in
+  paper*) cross=google-bert/bert-base-chinese bi=$cross ;;
+  smoke) encoder=$OUT/smoke/tiny ;;
+esac
+step "$PYTHON" "$ROOT/recipes/crobi/split_pairs.py" "${DATA_DIR:-data}/bq/pairs.csv" "$OUT/bq"
+step "$PYTHON" "$ROOT/recipes/crobi/cosine_baseline.py" "$encoder" "$OUT/bq" "${RECORD:-$OUT}/bq-cosine.json"
+
+files=(--train_file "$OUT/bq/train.csv" --validation_file "$OUT/bq/dev.csv" --test_file "$OUT/bq/test.csv")
+system_flags crobi
+for seed in $costly_seeds; do
+  DATA_DIR="" train "bq-crobi-seed$seed" run_glue_pairs.py "${files[@]}" --seed "$seed" "${settings[@]}" "${flags[@]}" "$@"
+done
+report chinese
