@@ -8,18 +8,28 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn.metrics import precision_recall_curve
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ROWS, FEWEST_OF_CLASS = 30, 5  # on fewer, a rule would fit little but chance
+# On fewer rows, a rule would fit little but chance.
+FEWEST_ROWS = 30
+FEWEST_OF_CLASS = 5
 TEMPERATURES = (0.05, 20.0)
 
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """`threshold` is on the tempered probability of the positive class. Without one, the likeliest class is taken.
+    """How a classifier's probabilities become a prediction.
 
-    `precision` and `recall` are the threshold's, on the `rows` that it was fitted on.
+    Attributes:
+        temperature: The logits are divided by this.
+        threshold: The positive class is predicted from this calibrated probability on. Without a threshold, the
+            likeliest class is.
+        target_precision: The precision that the threshold was chosen for. None if it was chosen for F1.
+        precision: The threshold's precision on the validation rows.
+        recall: Its recall there.
+        rows: The number of validation rows.
     """
 
     temperature: float = 1.0
@@ -30,70 +40,105 @@ class DecisionRule:
     rows: int = 0
 
     def calibrated(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.exp(_tempered(probabilities, self.temperature))
+        """Apply the temperature to probabilities whose last axis is the classes."""
+        return np.exp(_tempered_log_probabilities(probabilities, self.temperature))
 
     def describe(self) -> str:
+        """State the rule in one sentence."""
         text = f"Decision rule from {self.rows} validation rows: temperature {self.temperature:.2f}"
-        if self.threshold is None:
-            return f"{text}."
-        return (
-            f"{text}, threshold {self.threshold:.3f} (there, precision {self.precision:.3f}, recall {self.recall:.3f})."
-        )
+        if self.threshold is not None:
+            text += f", threshold {self.threshold:.3f}"
+            text += f" (there, precision {self.precision:.3f}, recall {self.recall:.3f})"
+        return f"{text}."
 
 
-def _tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+def _tempered_log_probabilities(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     return log_softmax(np.log(probabilities.clip(min=1e-300)) / temperature, -1)
 
 
 def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """By likelihood, with one row's worth of doubt, or a validation set without errors would give certainty."""
+    """Find the temperature with the lowest cross-entropy.
+
+    Labels are smoothed by one row's worth, since a validation set without errors would otherwise give certainty.
+    """
     rows, classes = probabilities.shape
     targets = np.full(probabilities.shape, 1 / (classes - 1) / (rows + 2))
     targets[np.arange(rows), labels] = 1 - 1 / (rows + 2)
-    found = minimize_scalar(
-        lambda power: -(targets * _tempered(probabilities, np.exp(power))).sum(), bounds=np.log(TEMPERATURES)
-    )
-    return float(np.exp(found.x))
+
+    def cross_entropy(log_temperature: float) -> float:
+        return -(targets * _tempered_log_probabilities(probabilities, np.exp(log_temperature))).sum()
+
+    result = minimize_scalar(cross_entropy, bounds=np.log(TEMPERATURES))
+    return float(np.exp(result.x))
 
 
 def fit_threshold(
     scores: np.ndarray, positive: np.ndarray, precision: float | None = None
 ) -> tuple[float, float, float]:
-    """The threshold with the best F1, or with the best recall at `precision`; then its precision and recall.
+    """Find the threshold with the best F1, or with the best recall at a given precision.
 
-    It lies midway between two scores. If no threshold reaches `precision`, it is the most precise one.
+        fit_threshold(np.array([0.1, 0.4, 0.8]), np.array([False, False, True]))  # (0.6, 1.0, 1.0)
+
+    Args:
+        scores: The score of each row.
+        positive: Whether each row is positive.
+        precision: The precision to reach. If no threshold reaches it, the most precise one is taken.
+
+    Returns:
+        The threshold, which lies midway between two scores, and its precision and recall.
     """
-    values, groups = np.unique(-scores, return_inverse=True)
-    taken, right = np.bincount(groups).cumsum(), np.bincount(groups, positive).cumsum()
-    precisions, recalls = right / taken, right / right[-1]
+    precisions, recalls, cutoffs = precision_recall_curve(positive, scores)
+    # From the highest score down, so that the highest wins a tie. The curve's last point has no threshold.
+    precisions, recalls, cutoffs = precisions[-2::-1], recalls[-2::-1], cutoffs[::-1]
     if precision is None:
-        best = np.argmax(right / (taken + right[-1]))
+        f1 = 2 * precisions * recalls / (precisions + recalls).clip(min=1e-300)
+        best = np.argmax(f1.round(12))
     else:
-        best = np.argmax(recalls * (precisions >= min(precision, precisions.max())))
-    below = -values[best + 1] if best + 1 < len(values) else -values[best] - 1e-6
-    return float((below - values[best]) / 2), float(precisions[best]), float(recalls[best])
+        precise_enough = precisions >= min(precision, precisions.max())
+        best = np.argmax(np.where(precise_enough, recalls, 0))
+    next_lower = cutoffs[best + 1] if best + 1 < len(cutoffs) else cutoffs[best] - 1e-6
+    return float((cutoffs[best] + next_lower) / 2), float(precisions[best]), float(recalls[best])
+
+
+def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, target: float | None) -> DecisionRule:
+    names = list(records[0]["probabilities"])
+    probabilities = np.empty((len(records), len(names)))
+    for row, record in enumerate(records):
+        probabilities[row] = [record["probabilities"][name] for name in names]
+    labels = np.array([names.index(record["label"]) for record in records])
+
+    rule = DecisionRule(fit_temperature(probabilities, labels), rows=len(records))
+    if positive is None or np.bincount(labels, minlength=2).min() < FEWEST_OF_CLASS:
+        return rule
+    index = names.index(positive)
+    threshold, precision, recall = fit_threshold(rule.calibrated(probabilities)[:, index], labels == index, target)
+    return DecisionRule(rule.temperature, max(threshold, 0.0), target, precision, recall, rule.rows)
 
 
 def fit_rule(
     records: Sequence[Mapping[str, Any]], positive: str | None, precision: float | None
 ) -> DecisionRule | None:
-    """None for scores, and for too few labelled records."""
-    records = [record for record in records if record["label"] is not None and "probabilities" in record]
+    """Fit a decision rule on validation predictions.
+
+    Args:
+        records: Prediction records. Those without a label or without probabilities are ignored.
+        positive: The positive class. Without one, the rule has no threshold.
+        precision: The precision to choose the threshold for. By default it is chosen for F1.
+
+    Returns:
+        The rule, or None for a model that gives scores and for too few labelled records.
+    """
+    labelled = [record for record in records if record["label"] is not None and "probabilities" in record]
     rule = None
-    if len(records) >= FEWEST_ROWS:
-        names = list(records[0]["probabilities"])
-        probabilities = np.array([[record["probabilities"][name] for name in names] for record in records])
-        labels = np.array([names.index(record["label"]) for record in records])
-        rule = DecisionRule(fit_temperature(probabilities, labels), rows=len(records))
-        if positive is not None and np.bincount(labels, minlength=2).min() >= FEWEST_OF_CLASS:
-            place = names.index(positive)
-            threshold, *reached = fit_threshold(rule.calibrated(probabilities)[:, place], labels == place, precision)
-            rule = DecisionRule(rule.temperature, max(threshold, 0.0), precision, reached[0], reached[1], rule.rows)
-    if precision is not None and (rule is None or (rule.precision or 0) < precision):
-        reason = (
-            f"the best is {rule.precision:.3f}"
-            if rule and rule.precision is not None
-            else f"a threshold needs {FEWEST_ROWS} validation rows, with {FEWEST_OF_CLASS} of each class"
+    if len(labelled) >= FEWEST_ROWS:
+        rule = _fit_labelled(labelled, positive, precision)
+    if precision is None:
+        return rule
+    if rule is None or rule.precision is None:
+        logger.warning(
+            f"--target_precision {precision} is not reached: "
+            f"a threshold needs {FEWEST_ROWS} validation rows, with {FEWEST_OF_CLASS} of each class."
         )
-        logger.warning(f"--target_precision {precision} is not reached: {reason}.")
+    elif rule.precision < precision:
+        logger.warning(f"--target_precision {precision} is not reached: the best is {rule.precision:.3f}.")
     return rule

@@ -1,6 +1,5 @@
-"""Metrics, as local `evaluate` modules: `evaluate.load` would need the Hub."""
+"""Metrics as local `evaluate` modules, since `evaluate.load` would need the Hub."""
 
-import math
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +7,8 @@ from typing import Any
 import datasets
 import evaluate
 import numpy as np
-from scipy.stats import pearsonr, spearmanr
-from sklearn.metrics import precision_recall_fscore_support
 
-PARTS = ("precision", "recall", "f1")
+from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations
 
 
 def _metric_info(description: str, dtype: str) -> evaluate.MetricInfo:
@@ -20,7 +17,7 @@ def _metric_info(description: str, dtype: str) -> evaluate.MetricInfo:
 
 
 class ClassificationMetrics(evaluate.Metric):
-    """Macro averages run over the classes that occur in the references or the predictions."""
+    """Accuracy, and precision, recall and F1 of each class and as macro averages over the classes that occur."""
 
     def _info(self) -> evaluate.MetricInfo:
         return _metric_info("Accuracy, precision, recall and F1", "int64")
@@ -28,41 +25,36 @@ class ClassificationMetrics(evaluate.Metric):
     def _compute(
         self, predictions: list[int], references: list[int], names: Sequence[str], positive: str | None
     ) -> dict[str, float]:
-        classes = range(len(names))
-        *scores, _ = precision_recall_fscore_support(references, predictions, labels=classes, zero_division=0)
-        seen = sorted({*references, *predictions})
-        results = {"accuracy": float(np.mean(np.equal(predictions, references)))}
-        for part, values in zip(PARTS, scores, strict=True):
-            results[f"macro_{part}"] = float(values[seen].mean())
-            results[part] = results[f"macro_{part}"] if positive is None else float(values[names.index(positive)])
-            results |= {f"{part}/{names[index]}": float(values[index]) for index in seen}
-        return results
+        metrics = classification_metrics(np.array(references), np.array(predictions), names, positive, by_class=True)
+        return as_floats(metrics)
 
 
 class CorrelationMetrics(evaluate.Metric):
-    """Correlations are NaN when either side is constant."""
+    """Spearman and Pearson correlation. Both are NaN when either side is constant."""
 
     def _info(self) -> evaluate.MetricInfo:
         return _metric_info("Spearman and Pearson correlation", "float64")
 
     def _compute(self, predictions: list[float], references: list[float]) -> dict[str, float]:
-        if len(set(predictions)) < 2 or len(set(references)) < 2:
-            return {"spearman": math.nan, "pearson": math.nan}
-        return {
-            "spearman": float(spearmanr(predictions, references).statistic),
-            "pearson": float(pearsonr(predictions, references).statistic),
-        }
+        return as_floats(correlations(list(references), list(predictions)))
 
 
 def compute_metrics(
     predictions: Any, references: Any, names: Sequence[str] | None, positive: str | None = None
 ) -> dict[str, float]:
-    """Score class indices, or numbers if `names` is None.
+    """Score predicted classes or numbers against the references.
 
-    `precision`, `recall` and `f1` are those of `positive`, or macro averages without one.
+        compute_metrics([1, 0, 1], [1, 0, 0], ["no", "yes"], positive="yes")["precision"]  # 0.5
+        compute_metrics([0.1, 0.9, 0.5], [1, 5, 2], None)["spearman"]  # 1.0
+
+    Args:
+        predictions: Indices into `names`, or numbers if `names` is None.
+        references: The true values, likewise.
+        names: The names of the classes.
+        positive: The class that `precision`, `recall` and `f1` describe. Without one, they are macro averages.
     """
-    private = {"keep_in_memory": True, "experiment_id": uuid.uuid4().hex}  # runs side by side share no cache file
+    options = {"keep_in_memory": True, "experiment_id": uuid.uuid4().hex}  # so that parallel runs share no cache file
     if names is None:
-        return CorrelationMetrics(**private).compute(predictions=predictions, references=references)
-    metric = ClassificationMetrics(**private)
+        return CorrelationMetrics(**options).compute(predictions=predictions, references=references)
+    metric = ClassificationMetrics(**options)
     return metric.compute(predictions=predictions, references=references, names=names, positive=positive)

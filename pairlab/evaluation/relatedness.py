@@ -1,4 +1,4 @@
-"""Scoring relatedness language by language."""
+"""Score relatedness predictions language by language."""
 
 import logging
 import math
@@ -9,46 +9,70 @@ from typing import Any
 import numpy as np
 
 from pairlab.evaluation.metrics import compute_metrics
-from pairlab.evaluation.significance import bootstrap_interval, spearman
+from pairlab.evaluation.significance import bootstrap, percentile_interval, spearman
+from pairlab.evaluation.weighted import correlations
 
 logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
 
+AVERAGED = ("spearman", "pearson", "lexical_spearman")  # over languages
 
-def _by_language(records: Records) -> dict[str, list[Mapping[str, Any]]]:
-    groups = defaultdict(list)
+
+def _score_language(records: Records, seen: Collection[str], name: str) -> dict[str, float]:
+    labels = [record["label"] for record in records]
+    predictions = [record["prediction"] for record in records]
+    scores = compute_metrics(predictions, labels, None)
+    if math.isnan(scores["spearman"]):
+        constant = "given scores" if len(set(labels)) < 2 else "predictions"
+        logger.warning(f"Correlation is undefined on {name}: its {len(records)} {constant} are all equal.")
+
+    def weighted_spearman(weights: np.ndarray) -> np.ndarray:
+        return correlations(labels, predictions, weights)["spearman"]
+
+    low, high = percentile_interval(bootstrap(weighted_spearman, [np.arange(len(records))]))
+    lengths = [sum(map(len, record["texts"])) for record in records]
+    seen_pairs = 0
     for record in records:
-        groups[record.get("language", "all")].append(record)
-    return groups
+        if any(text in seen for text in record["texts"]):
+            seen_pairs += 1
+    return scores | {
+        "spearman_low": low,
+        "spearman_high": high,
+        "pairs": len(records),
+        "lexical_spearman": spearman([record["lexical"] for record in records], labels),
+        "length_label_spearman": spearman(lengths, labels),
+        "length_prediction_spearman": spearman(lengths, predictions),
+        "seen_share": seen_pairs / len(records),
+    }
 
 
 def language_scores(records: Records, seen: Collection[str], split: str) -> dict[str, dict[str, float]]:
-    """Each language's figures, from its labelled records. `seen` holds the training sentences."""
+    """Compute each language's metrics and diagnostics from its labelled records.
+
+    Args:
+        records: Prediction records, each with the TF-IDF baseline's score as `lexical`.
+        seen: The training sentences.
+        split: The name of the split, for warnings.
+    """
+    by_language = defaultdict(list)
+    for record in records:
+        if record["label"] is not None:
+            by_language[record.get("language", "all")].append(record)
     scores = {}
-    for language, group in _by_language([record for record in records if record["label"] is not None]).items():
-        labels, guesses, lexical = ([record[part] for record in group] for part in ("label", "prediction", "lexical"))
-        lengths = [sum(map(len, record["texts"])) for record in group]
-        figures = compute_metrics(guesses, labels, None)
-        if math.isnan(figures["spearman"]):
-            cause = "given scores are" if len(set(labels)) < 2 else "predictions are"
-            logger.warning(f"Correlation is undefined on {split} ({language}): its {len(group)} {cause} all equal.")
-        figures["spearman_low"], figures["spearman_high"] = bootstrap_interval(spearman, guesses, labels)
-        scores[language] = figures | {
-            "pairs": len(group),
-            "lexical_spearman": spearman(lexical, labels),
-            "length_label_spearman": spearman(lengths, labels),
-            "length_prediction_spearman": spearman(lengths, guesses),
-            "seen_share": float(np.mean([any(text in seen for text in record["texts"]) for record in group])),
-        }
+    for language, group in by_language.items():
+        scores[language] = _score_language(group, seen, f"{split} ({language})")
     return scores
 
 
 def flat_results(scores: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, float]:
-    """From prefix, language and figure to `test_spearman/eng`, with the mean over languages as `test_spearman`."""
+    """Flatten `scores["test"]["eng"]["spearman"]` to `test_spearman/eng`, and add the mean as `test_spearman`."""
     results = {}
-    for prefix, languages in scores.items():
-        for name in ("spearman", "pearson", "lexical_spearman") if languages else ():
-            results[f"{prefix}_{name}"] = float(np.mean([figures[name] for figures in languages.values()]))
-        for language, figures in languages.items():
-            results |= {f"{prefix}_{name}/{language}": value for name, value in figures.items()}
+    for prefix, by_language in scores.items():
+        if not by_language:
+            continue
+        for name in AVERAGED:
+            results[f"{prefix}_{name}"] = float(np.mean([metrics[name] for metrics in by_language.values()]))
+        for language, metrics in by_language.items():
+            for name, value in metrics.items():
+                results[f"{prefix}_{name}/{language}"] = value
     return results

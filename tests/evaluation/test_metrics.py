@@ -19,6 +19,7 @@ def test_the_crobi_papers_confusion_matrix_gives_its_scores():
 def test_scores_are_not_rounded_and_a_constant_has_no_correlation():
     assert compute_metrics([0.1, 0.9, 0.5], [0.2, 0.4, 0.3], None) == pytest.approx({"spearman": 1, "pearson": 1})
     assert math.isnan(compute_metrics([0.5, 0.5], [0.2, 0.4], None)["spearman"])
+    assert math.isnan(compute_metrics([0.1, math.nan, 0.5], [0.2, 0.4, 0.3], None)["spearman"])
 
 
 def test_a_gain_has_the_interval_that_theory_gives():

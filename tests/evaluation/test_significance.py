@@ -8,11 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.runs import SavedRun
 from pairlab.evaluation.scores import calibration, weighted_metrics
-from pairlab.evaluation.significance import bootstrap_test, holm, mcnemar_test, resamples, signed_rank_test
+from pairlab.evaluation.significance import (
+    bootstrap,
+    bootstrap_interval,
+    bootstrap_test,
+    holm,
+    mcnemar_test,
+    resamples,
+    signed_rank_test,
+)
 
 
 def test_wilcoxon_agrees_with_scipy_and_gives_the_paper_s_values():
@@ -63,6 +72,35 @@ def test_resampling_keeps_the_size_of_each_stratum():
     assert set(weights[:, [0, 3]].sum(1)) == {2} and set(weights[:, [1, 2, 4]].sum(1)) == {3}
 
 
+def test_a_stratum_of_one_row_is_in_every_resample():
+    weights = bootstrap(np.transpose, [np.array([1]), np.array([0, 2])], 50)
+    assert set(weights[1]) == {1} and set(weights[0]) == {0, 1, 2} and set(weights.sum(0)) == {3}
+    assert bootstrap_interval(np.mean, [4.0]) == (4, 4)
+
+
+def test_an_interval_keeps_columns_paired_and_leaves_out_undefined_resamples(recwarn):
+    values = np.arange(20.0)
+    assert bootstrap_interval(lambda first, second: np.mean(second - first), values, values + 2) == (2, 2)
+    assert bootstrap_interval(lambda drawn: 1.0 if 0 in drawn else np.nan, values) == (1, 1)
+    assert not recwarn.list
+
+
+def library_metrics(labels, guesses, names, positive):
+    """What scikit-learn and scipy compute."""
+    if names is None:
+        if len(set(labels)) < 2 or len(set(guesses)) < 2:
+            return {"spearman": math.nan, "pearson": math.nan}
+        return {"spearman": stats.spearmanr(labels, guesses)[0], "pearson": stats.pearsonr(labels, guesses)[0]}
+    metrics = {"accuracy": accuracy_score(labels, guesses)}
+    macro = precision_recall_fscore_support(labels, guesses, average="macro", zero_division=0)
+    by_class = precision_recall_fscore_support(labels, guesses, labels=range(len(names)), zero_division=0)
+    for number, name in enumerate(("precision", "recall", "f1")):
+        metrics[f"macro_{name}"] = macro[number]
+        metrics[name] = by_class[number][names.index(positive)] if positive else macro[number]
+        metrics |= {f"{name}/{names[index]}": by_class[number][index] for index in {*labels, *guesses}}
+    return metrics
+
+
 @given(
     st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(0, 3)), min_size=2, max_size=12),
     st.sampled_from(["scores", None, "b"]),
@@ -78,8 +116,10 @@ def test_weighted_metrics_are_those_of_the_repeated_rows(rows, kind):
     ]
     run = SavedRun(Path(), {}, {"test": records}, positive=names and kind)
     ours = {name: values[0] for name, values in weighted_metrics(run, records, counts[None] * 1.0).items()}
-    theirs = compute_metrics(guesses.repeat(counts), labels.repeat(counts), names, run.positive)
+    theirs = library_metrics(labels.repeat(counts), guesses.repeat(counts), names, run.positive)
     assert ours == pytest.approx({name: theirs[name] for name in ours}, nan_ok=True, abs=1e-9)
+    plain = compute_metrics(guesses.repeat(counts), labels.repeat(counts), names, run.positive)
+    assert plain == pytest.approx(theirs, nan_ok=True, abs=1e-9)
 
 
 def test_calibration():
