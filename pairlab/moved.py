@@ -13,7 +13,9 @@ MODULES: dict[str, str] = {}
 
 # A function or class that was renamed or moved on its own: old module, then old name, then "new.module:new_name".
 # The old module may still exist, be a script, or be in MODULES.
-NAMES: dict[str, dict[str, str]] = {}
+NAMES: dict[str, dict[str, str]] = {
+    "run_report": {"submissions": "pairlab.evaluation.report.files:submissions"},
+}
 
 
 def _serve_old_names(module: ModuleType, names: dict[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""Bagging: the mean of several runs' probabilities or scores, as a run folder of its own."""
+"""Average several runs' probabilities or scores, and store the result as a run folder of its own."""
 
 import logging
 import os
@@ -23,29 +23,53 @@ def _mean_record(records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     first = records[0]
     if "probabilities" not in first:
         return {**first, "prediction": fmean(record["prediction"] for record in records)}
-    means = {name: fmean(record["probabilities"][name] for record in records) for name in first["probabilities"]}
+    means = {}
+    for name in first["probabilities"]:
+        means[name] = fmean(record["probabilities"][name] for record in records)
     return {**first, "prediction": max(means, key=means.__getitem__), "probabilities": means}
 
 
 def mean_predictions(members: Sequence[SavedRun], split: str) -> Records:
-    """Empty if a member lacks the split."""
+    """Average the members' predictions on one split. The result is empty if a member lacks the split."""
     if not all(split in member.predictions for member in members):
         return []
     joined = join(members, [member.predictions[split] for member in members], split)
     return [_mean_record(records) for records in zip(*joined, strict=True)]
 
 
+def _describe_member(member: SavedRun, folder: Path) -> dict[str, Any]:
+    relative_path = os.path.relpath(member.folder.resolve(), folder.resolve())
+    return {
+        "path": Path(relative_path).as_posix(),
+        "method": member.record["method"],
+        "seed": member.seed,
+        "intermediate_tasks": member.arguments.get("intermediate_tasks"),
+    }
+
+
 def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
-    """Of each split that all members have answered alike. Members are recorded by their path from `folder`."""
-    first, predictions = members[0], {}
+    """Build an ensemble in memory, with predictions for each split on which all members have the same rows.
+
+    Args:
+        members: The runs to average.
+        folder: Where the ensemble will be saved. Its members are recorded by their paths from there.
+    """
+    first = members[0]
+    predictions = {}
     for split in PREFIXES:
         try:
-            if records := mean_predictions(members, split):
-                predictions[split] = records
+            records = mean_predictions(members, split)
         except RunError:
             logger.warning(f"The ensemble {folder.name} has no {split} predictions: its members' rows differ there.")
+            continue
+        if records:
+            predictions[split] = records
     rule = fit_rule(predictions.get("validation", []), first.positive, first.arguments.get("target_precision"))
-    shared = [*predictions, *(["train"] if len(set(map(training_data, members))) == 1 else [])]
+
+    shared_splits = set(predictions)
+    if len(set(map(training_data, members))) == 1:
+        shared_splits.add("train")
+    data = first.record.get("data") or {}
     record = {
         "format_version": FORMAT_VERSION,
         "method": ENSEMBLE,
@@ -54,40 +78,49 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
         "parent": None,
         "stages": [],
         "positive_label": first.positive,
-        "decision_rule": rule and asdict(rule),
-        "members": [
-            {
-                "path": Path(os.path.relpath(member.folder.resolve(), folder.resolve())).as_posix(),
-                "method": member.record["method"],
-                "seed": member.seed,
-                "intermediate_tasks": member.arguments.get("intermediate_tasks"),
-            }
-            for member in members
-        ],
-        "data": {split: about for split, about in (first.record.get("data") or {}).items() if split in shared},
+        "decision_rule": asdict(rule) if rule else None,
+        "members": [_describe_member(member, folder) for member in members],
+        "data": {split: data[split] for split in data if split in shared_splits},
         "arguments": {},
         "versions": first.record.get("versions", {}),
     }
     return SavedRun(folder, record, predictions, first.positive, first.on_dev)
 
 
+def _card(run: SavedRun, results: Mapping[str, float]) -> str:
+    rows = [["run", "method", "seed"]]
+    for member in run.record["members"]:
+        rows.append([member["path"], member["method"], str(member["seed"])])
+    averaged = "probabilities" if run.classes else "scores"
+    return (
+        f"# Ensemble\n\nThe mean {averaged} of these runs. It has no weights.\n\n"
+        f"{markdown_table(rows)}\n\n{results_tables(results)}\n"
+    )
+
+
 def save_ensemble(run: SavedRun, files: Mapping[str, str]) -> None:
-    """Replaces an earlier ensemble in its folder, and nothing else. `files` are its submissions."""
+    """Write an ensemble's folder, replacing an earlier ensemble there.
+
+    Args:
+        run: The result of `make_ensemble`.
+        files: The name and text of each submission file.
+    """
     folder = run.folder
     if (folder / "config.json").exists():
         raise RunError(f"{folder} holds a model, where an ensemble would go. Name another --output_dir.")
-    results = {f"{PREFIXES[split]}_{name}": value for split in PREFIXES for name, value in score(run, split).items()}
+    results = {}
+    for split, prefix in PREFIXES.items():
+        for name, value in score(run, split).items():
+            results[f"{prefix}_{name}"] = value
+
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (RUN_FILE, *(f"predictions_{split}.jsonl" for split in PREFIXES)):
-        (folder / name).unlink(missing_ok=True)
+    (folder / RUN_FILE).unlink(missing_ok=True)  # it is written last, and marks the folder as complete
+    for split in PREFIXES:
+        (folder / f"predictions_{split}.jsonl").unlink(missing_ok=True)
     for split, records in run.predictions.items():
         write_predictions(folder, split, records)
-    members = [[member["path"], member["method"], str(member["seed"])] for member in run.record["members"]]
-    card = (
-        f"# Ensemble\n\nThe mean {'probabilities' if run.classes else 'scores'} of these runs. It has no weights.\n\n"
-        f"{markdown_table([['run', 'method', 'seed'], *members])}\n\n{results_tables(results)}\n"
-    )
-    for name, text in {**files, "README.md": card}.items():
+    for name, text in files.items():
         write_text(folder / name, [text])
+    write_text(folder / "README.md", [_card(run, results)])
     write_json(folder / RESULTS_FILE, results)
     write_json(folder / RUN_FILE, run.record)

@@ -1,11 +1,11 @@
-"""Finding and reading finished runs, and joining their predictions by id."""
+"""Find and read finished runs, and join their predictions by id."""
 
 import logging
 import math
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,12 +27,22 @@ logger = logging.getLogger(__name__)
 Records = list[dict[str, Any]]
 
 REPORT_FILE = "report.json"
-ENSEMBLE, ENSEMBLES = "ensemble", "ensembles"  # the method, and a report's folder of them
+ENSEMBLE = "ensemble"  # the method of a run that averages others
+ENSEMBLES = "ensembles"  # the folder in which a report keeps such runs
 
 
 @dataclass(eq=False)
 class SavedRun:
-    """`on_dev` names the languages whose dev set is scored as their test set."""
+    """What a report reads from a run folder.
+
+    Attributes:
+        folder: The run folder.
+        record: The content of its run.json.
+        predictions: The prediction records of each split.
+        positive: The positive class of a binary classifier.
+        on_dev: The languages whose dev set is scored as their test set.
+        log: The training log.
+    """
 
     folder: Path
     record: dict[str, Any]
@@ -51,128 +61,184 @@ class SavedRun:
 
     @cached_property
     def classes(self) -> list[str] | None:
-        """None if the run gives scores."""
+        """The names of the classes, or None if the run gives scores."""
         first = next(iter(self.predictions.values()))[0]
-        return list(first["probabilities"]) if "probabilities" in first else None
+        if "probabilities" not in first:
+            return None
+        return list(first["probabilities"])
 
     def labelled(self, split: str) -> Records:
-        records = self.predictions.get(split, [])
-        if self.on_dev and split == "test":
-            dev = [one for one in self.predictions.get("validation", []) if one.get("language") in self.on_dev]
-            records = [*records, *({**one, "language": f"{one['language']} (dev)"} for one in dev)]
+        """Return the records that a split is scored on."""
+        records = list(self.predictions.get(split, []))
+        if split == "test":
+            for record in self.predictions.get("validation", []):
+                if record.get("language") in self.on_dev:
+                    records.append({**record, "language": f"{record['language']} (dev)"})
         elif split == "validation":
-            records = [one for one in records if one.get("language") not in self.on_dev]
-        return [one for one in records if one["label"] is not None]
+            records = [record for record in records if record.get("language") not in self.on_dev]
+        return [record for record in records if record["label"] is not None]
 
 
-def _below(folder: Path, top: bool, seen: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in seen:
+def _is_skipped(folder: Path) -> bool:
+    """True for hidden folders, and for the ensembles of an earlier report."""
+    if folder.name == ENSEMBLES:
+        return (folder.parent / REPORT_FILE).exists()
+    return folder.name.startswith(".")
+
+
+def _finished_runs(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
         return
-    seen.add(folder.resolve())
+    visited.add(folder.resolve())
     if (folder / RUN_FILE).is_file():
         yield folder
     elif (folder / STARTED_FILE).is_file():
-        if top:
-            raise RunError(f"{folder} has not finished. Run its command again, or leave it out.")
         logger.warning(f"Leaving out {folder}: it has not finished.")
-    elif top or not (
-        folder.name.startswith(".") or (folder.name == ENSEMBLES and (folder.parent / REPORT_FILE).exists())
-    ):
-        for child in sorted(filter(Path.is_dir, folder.iterdir())):
-            yield from _below(child, False, seen)
+    else:
+        for child in sorted(folder.iterdir()):
+            if child.is_dir() and ((child / RUN_FILE).is_file() or not _is_skipped(child)):
+                yield from _finished_runs(child, visited)
 
 
 def find_runs(paths: Sequence[str]) -> list[Path]:
-    """Each run folder among or below `paths`, once. Searching skips reports' ensembles, and what lies inside a run."""
+    """List each finished run folder among or below `paths`, once. Runs within a run are not listed."""
     found: dict[Path, Path] = {}
-    for path in (Path(one).expanduser() for one in paths):
+    for name in paths:
+        path = Path(name).expanduser()
         if not path.is_dir():
             raise RunError(f"There is no folder {path}. Name run folders, or a folder that holds them.")
         try:
-            folders = list(_below(path, True, set()))
+            if (path / STARTED_FILE).is_file() and not (path / RUN_FILE).is_file():
+                raise RunError(f"{path} has not finished. Run its command again, or leave it out.")
+            folders = list(_finished_runs(path, set()))
         except OSError as error:
             raise RunError(f"Cannot read {error.filename}: {error.strerror}.") from error
         if not folders:
             raise RunError(f"{path} holds no finished run: there is no {RUN_FILE} in or below it.")
-        found |= {folder.resolve(): folder for folder in folders}
+        for folder in folders:
+            found[folder.resolve()] = folder
     return list(found.values())
-
-
-def _checked(records: Records) -> Records:
-    for line, one in enumerate(records, 1):
-        if not isinstance(one, dict) or not {"id", "texts", "label", "prediction"} <= one.keys():
-            raise ValueError(f"line {line} lacks id, texts, label or prediction")
-        classes = one.get("probabilities", {})
-        if classes.keys() != records[0].get("probabilities", {}).keys():
-            raise ValueError(f"line {line} has other classes than line 1")
-        if classes and not {one["prediction"], one["label"]} <= {*classes, None}:
-            raise ValueError(f"line {line} has a label or prediction that is none of its classes")
-        numbers = classes.values() or [one["prediction"], one["label"] or 0]
-        if not all(isinstance(number, int | float) and math.isfinite(number) for number in numbers):
-            raise ValueError(f"line {line} has a score or probability that is not a finite number")
-    if repeated := [key for key, count in Counter(map(_key, records)).items() if count > 1]:
-        raise ValueError(f"the id {repeated[0][1]!r} is repeated")
-    return records
-
-
-def load_run(folder: Path, usual_positive: Callable[[Sequence[str]], str | None]) -> SavedRun:
-    """`usual_positive` picks the class of binary F1 where the run does not name one."""
-    name = RUN_FILE
-    try:
-        record = read_json(folder / name)
-        if record["format_version"] > FORMAT_VERSION:
-            raise RunError(f"{folder} has format_version {record['format_version']}. Upgrade pairlab.")
-        run = SavedRun(folder, {**record, "method": record["method"]}, {})
-        results = read_json(folder / (name := RESULTS_FILE))
-        run.on_dev = tuple(found[1] for key in results if (found := re.fullmatch(r"test_spearman/(.+) \(dev\)", key)))
-        for split, prefix in PREFIXES.items():
-            scored = f"{prefix}_accuracy" in results or (f"{prefix}_spearman" in results and not run.on_dev)
-            present = (folder / (name := f"predictions_{split}.jsonl")).exists()
-            if (present or scored) and (records := _checked(read_predictions(folder, split))):
-                run.predictions[split] = records
-        run.log = read_json(folder / name) if (folder / (name := LOG_FILE)).is_file() else []
-        config = read_json(folder / name) if (folder / (name := "config.json")).is_file() else record
-        run.positive = config.get("positive_label")
-    except RunError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
-        raise RunError(f"Cannot read {folder / name}: {reason}. Copy the run again, or leave it out.") from error
-    if run.predictions and run.classes and "positive_label" not in config:
-        run.positive = usual_positive(run.classes)
-    return run
 
 
 def _key(record: dict[str, Any]) -> tuple[str, str]:
     return record.get("language", ""), str(record["id"])
 
 
+def _check_records(records: Records) -> None:
+    keys = set()
+    for line, record in enumerate(records, 1):
+        if not isinstance(record, dict) or not {"id", "texts", "label", "prediction"} <= record.keys():
+            raise ValueError(f"line {line} lacks id, texts, label or prediction")
+        probabilities = record.get("probabilities", {})
+        if probabilities.keys() != records[0].get("probabilities", {}).keys():
+            raise ValueError(f"line {line} has other classes than line 1")
+        if probabilities and not {record["prediction"], record["label"]} <= {*probabilities, None}:
+            raise ValueError(f"line {line} has a label or prediction that is none of its classes")
+        for number in probabilities.values() or [record["prediction"], record["label"] or 0]:
+            if not isinstance(number, int | float) or not math.isfinite(number):
+                raise ValueError(f"line {line} has a score or probability that is not a finite number")
+        if _key(record) in keys:
+            raise ValueError(f"the id {str(record['id'])!r} is repeated")
+        keys.add(_key(record))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    """Turn any error in reading or using the file at `path` into one that names it."""
+    try:
+        yield path
+    except RunError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        reason = getattr(error, "strerror", None) or error
+        if isinstance(error, KeyError):
+            reason = f"it lacks {error}"
+        raise RunError(f"Cannot read {path}: {reason}. Copy the run again, or leave it out.") from error
+
+
+def _languages_scored_on_dev(results: dict[str, Any]) -> tuple[str, ...]:
+    matches = [re.fullmatch(r"test_spearman/(.+) \(dev\)", name) for name in results]
+    return tuple(match[1] for match in matches if match)
+
+
+def load_run(folder: Path, usual_positive: Callable[[Sequence[str]], str | None]) -> SavedRun:
+    """Read and check a run folder's record, predictions and log. No weights are read.
+
+    Args:
+        folder: A finished run.
+        usual_positive: Picks the positive class from the class names, where the run does not name one.
+    """
+    with _reading(folder / RUN_FILE) as path:
+        record = read_json(path)
+        if record["format_version"] > FORMAT_VERSION:
+            raise RunError(f"{folder} has format_version {record['format_version']}. Upgrade pairlab.")
+        if "method" not in record:
+            raise KeyError("method")
+    run = SavedRun(folder, record, {})
+    with _reading(folder / RESULTS_FILE) as path:
+        results = read_json(path)
+        run.on_dev = _languages_scored_on_dev(results)
+
+    for split, prefix in PREFIXES.items():
+        was_scored = f"{prefix}_accuracy" in results or (f"{prefix}_spearman" in results and not run.on_dev)
+        with _reading(folder / f"predictions_{split}.jsonl") as path:
+            if not was_scored and not path.exists():
+                continue
+            records = read_predictions(folder, split)
+            _check_records(records)
+        if records:
+            run.predictions[split] = records
+
+    with _reading(folder / LOG_FILE) as path:
+        if path.is_file():
+            run.log = read_json(path)
+    with _reading(folder / "config.json") as path:
+        config = read_json(path) if path.is_file() else record  # an ensemble has no model, and so no config
+        run.positive = config.get("positive_label")
+    if run.predictions and run.classes and "positive_label" not in config:
+        run.positive = usual_positive(run.classes)
+    return run
+
+
+def _class_names(run: SavedRun) -> str:
+    return ", ".join(sorted(run.classes or ["scores"]))
+
+
+def _mismatch(first: SavedRun, ours: Records, second: SavedRun, theirs: Records, split: str) -> str | None:
+    """Say what makes two runs incomparable, if anything does."""
+    if set(first.classes or ()) != set(second.classes or ()):
+        return f"label sets: {_class_names(first)} against {_class_names(second)}"
+    by_key = {_key(record): record for record in theirs}
+    unmatched = by_key.keys() ^ set(map(_key, ours))
+    if unmatched:
+        return f"{split} ids: {len(ours)} and {len(theirs)} rows, and only one of them has {min(unmatched)[1]!r}"
+    if first.positive != second.positive:
+        return f"positive labels: {first.positive} against {second.positive}"
+    for record in ours:
+        other = by_key[_key(record)]
+        if record["texts"] != other["texts"]:
+            return f"{split} data: id {record['id']!r} has other texts"
+        if record["label"] != other["label"]:
+            return f"{split} data: id {record['id']!r} has another label"
+    return None
+
+
 def join(runs: Sequence[SavedRun], records: Sequence[Records], split: str) -> list[Records]:
-    """Each run's `records`, in the order of the first run's. Refuses runs that answer different questions."""
-    first, keys, joined = runs[0], list(map(_key, records[0])), [records[0]]
+    """Put each run's `records` in the order of the first run's.
+
+    Raises:
+        RunError: If the runs differ in their ids, texts, labels or classes.
+    """
+    joined = [records[0]]
     for run, own in zip(runs[1:], records[1:], strict=True):
-        by_id = {_key(record): record for record in own}
-        if set(run.classes or ()) != set(first.classes or ()):
-            theirs, ours = (", ".join(sorted(one.classes or ["scores"])) for one in (first, run))
-            difference = f"label sets: {theirs} against {ours}"
-        elif odd := by_id.keys() ^ set(keys):
-            difference = f"{split} ids: {len(keys)} and {len(own)} rows, and only one of them has {min(odd)[1]!r}"
-        elif run.positive != first.positive:
-            difference = f"positive labels: {first.positive} against {run.positive}"
-        else:
-            joined.append([by_id[key] for key in keys])
-            changed = (
-                f"{split} data: id {one['id']!r} has {'another label' if part == 'label' else 'other texts'}"
-                for one, other in zip(joined[0], joined[-1], strict=True)
-                for part in ("texts", "label")
-                if one[part] != other[part]
-            )
-            difference = next(changed, "")
-        if difference:
-            raise RunError(f"{first.folder} and {run.folder} have different {difference}. Report on them apart.")
+        mismatch = _mismatch(runs[0], records[0], run, own, split)
+        if mismatch:
+            raise RunError(f"{runs[0].folder} and {run.folder} have different {mismatch}. Report on them separately.")
+        by_key = {_key(record): record for record in own}
+        joined.append([by_key[_key(record)] for record in records[0]])
     return joined
 
 
 def folder_name(run: SavedRun) -> str:
-    """Also of `.`; a link keeps its own name."""
+    """Return the name of a run's folder, also if it was given as `.`. A symbolic link keeps its own name."""
     return Path(os.path.normpath(run.folder.absolute())).name

@@ -1,4 +1,4 @@
-"""Sorting runs into tasks, and into systems: runs that differ in nothing but their seed."""
+"""Sort runs into tasks, and into systems: runs that differ in nothing but their seed."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,7 +15,10 @@ SEED_IN_PATH = re.compile(r"seed[-_=]?\d+")
 
 @dataclass(eq=False)
 class System:
-    """`compared` is false for the ensemble of one system's seeds, which would double every significance test."""
+    """Runs that differ only in their seed.
+
+    `compared` is false for the ensemble of one system's seeds, which would double every significance test.
+    """
 
     name: str
     runs: list[SavedRun]
@@ -23,77 +26,108 @@ class System:
 
 
 def by_task(runs: Sequence[SavedRun]) -> dict[str, list[SavedRun]]:
-    """SemEval runs on different languages are different tasks."""
+    """Group runs by the title of their task. SemEval runs on different languages are different tasks."""
     tasks = defaultdict(list)
     for run in runs:
         title = run.record.get("task") or OWN_DATA
         if title.startswith("semrel-"):
             records = run.predictions.get("test") or next(iter(run.predictions.values()))
-            title += f" ({' '.join(sorted({record.get('language', '') for record in records}))})"
+            languages = sorted({record.get("language", "") for record in records})
+            title += f" ({' '.join(languages)})"
         tasks[title].append(run)
     return tasks
 
 
 def training_data(run: SavedRun) -> str | None:
-    return ((run.record.get("data") or {}).get("train") or {}).get("fingerprint")
+    """Return the fingerprint of a run's training data, if it had any."""
+    data = run.record.get("data") or {}
+    train = data.get("train") or {}
+    return train.get("fingerprint")
 
 
 def _settings(run: SavedRun) -> dict[str, Any]:
-    settings = {
-        name: SEED_IN_PATH.sub("seed", value) if isinstance(value, str) else value
-        for name, value in run.arguments.items()
-        if not name.startswith((*FREE_FLAGS, "seed", "data_seed"))
-    }
-    return settings | {"model": run.record["method"], "training data": training_data(run)}
+    """Collect all that can change a run's result, except its seed."""
+    settings = {}
+    for name, value in run.arguments.items():
+        if name.startswith((*FREE_FLAGS, "seed", "data_seed")):
+            continue
+        if isinstance(value, str):
+            value = SEED_IN_PATH.sub("seed", value)
+        settings[name] = value
+    settings["model"] = run.record["method"]
+    settings["training data"] = training_data(run)
+    return settings
 
 
 def differences(first: SavedRun, second: SavedRun) -> list[str]:
-    """The settings in which two runs differ. A flag that only one of them knows is from another release."""
-    ours, theirs = _settings(first), _settings(second)
-    return [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
+    """List the settings in which two runs differ. A flag that only one has is from another release, and is ignored."""
+    ours = _settings(first)
+    theirs = _settings(second)
+    return [name for name in ours if name in theirs and theirs[name] != ours[name]]
 
 
-def _stem(run: SavedRun) -> str:
-    """A folder's name without task and seed; its parent's if that leaves nothing."""
+def _short_name(run: SavedRun) -> str:
+    """Strip the task and the seed from a run's folder name. If nothing is left, try its parent's."""
     for name in (folder_name(run), run.folder.resolve().parent.name):
-        name = re.sub(rf"(^|[-_. ])(seed|run|s)?[-_=]?0*{run.seed}$", "", SEED_IN_PATH.sub("", name))
-        if name := name.removeprefix(f"{run.record.get('task')}-").strip("-_. "):
+        name = SEED_IN_PATH.sub("", name)
+        name = re.sub(rf"(^|[-_. ])(seed|run|s)?[-_=]?0*{run.seed}$", "", name)
+        name = name.removeprefix(f"{run.record.get('task')}-").strip("-_. ")
+        if name:
             return name
     return str(run.record["method"])
 
 
-def _telling_apart(system: System, others: Sequence[System]) -> str:
+def _is_another_seed(run: SavedRun, group: Sequence[SavedRun]) -> bool:
+    if run.record["method"] == ENSEMBLE or differences(run, group[0]):
+        return False
+    return all(run.seed != other.seed for other in group)
+
+
+def _group_seeds(runs: Sequence[SavedRun]) -> list[list[SavedRun]]:
+    groups: list[list[SavedRun]] = []
+    for run in runs:
+        candidates = [group for group in groups if _is_another_seed(run, group)]
+        if not candidates:
+            groups.append([run])
+            continue
+        same_name = [group for group in candidates if _short_name(group[0]) == _short_name(run)]
+        (same_name or candidates)[0].append(run)
+    return groups
+
+
+def _distinguishing_settings(system: System, namesakes: Sequence[System]) -> str:
+    """Name up to two settings that tell a system from the others of its name."""
     run = system.runs[0]
-    names = dict.fromkeys(name for other in others for name in differences(run, other.runs[0]))
-    return ", ".join(f"{name} {str(_settings(run)[name])[-40:]}" for name in list(names)[:2])
+    names = []
+    for other in namesakes:
+        names += differences(run, other.runs[0])
+    settings = _settings(run)
+    return ", ".join(f"{name} {str(settings[name])[-40:]}" for name in list(dict.fromkeys(names))[:2])
+
+
+def _make_names_unique(systems: Sequence[System]) -> None:
+    by_name = defaultdict(list)
+    for system in systems:
+        by_name[system.name].append(system)
+    counts: Counter[str] = Counter()
+    for system in systems:
+        detail = _distinguishing_settings(system, by_name[system.name])
+        if detail:
+            system.name += f" ({detail})"
+        counts[system.name] += 1
+        if counts[system.name] > 1:
+            system.name += f" #{counts[system.name]}"
 
 
 def into_systems(runs: Sequence[SavedRun]) -> list[System]:
-    """A repeated seed begins another system, so that a copy of a run never counts as more evidence."""
-    groups: list[list[SavedRun]] = []
-    for run in runs:
-        fitting = [
-            group
-            for group in groups
-            if run.record["method"] != ENSEMBLE
-            and not differences(run, group[0])
-            and all(run.seed != other.seed for other in group)
-        ]
-        if fitting:
-            max(fitting, key=lambda group: _stem(group[0]) == _stem(run)).append(run)
-        else:
-            groups.append([run])
+    """Group one task's runs into named systems.
+
+    A repeated seed begins another system, so that a copy of a run never counts as more evidence.
+    """
     systems = []
-    for group in groups:
-        stems = set(map(_stem, group))
-        name = stems.pop() if len(stems) == 1 else group[0].record["method"]
+    for group in _group_seeds(runs):
+        names = set(map(_short_name, group))
+        name = names.pop() if len(names) == 1 else group[0].record["method"]
         systems.append(System(name, sorted(group, key=lambda run: run.seed or 0)))
-    namesakes = [[other for other in systems if other.name == system.name] for system in systems]
-    for system, others in zip(systems, namesakes, strict=True):
-        if detail := _telling_apart(system, others):
-            system.name += f" ({detail})"
-    counts: Counter[str] = Counter()
-    for system in systems:
-        counts[system.name] += 1
-        system.name += f" #{counts[system.name]}" if counts[system.name] > 1 else ""
+    _make_names_unique(systems)
     return systems

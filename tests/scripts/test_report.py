@@ -230,3 +230,17 @@ def test_the_script_needs_no_torch_and_says_what_it_leaves_out(tmp_path):
     assert "mrpc-cross-seed2: it has not finished" in done.stderr and done.stdout.startswith("## mrpc: test, 300 rows")
     failed = python(ROOT / "run_report.py", "nowhere", cwd=tmp_path, check=False)
     assert failed.returncode == 2 and failed.stderr.startswith("error: There is no folder nowhere")
+
+
+@pytest.mark.parametrize(
+    "name", ["report.tex", "report.md", "report.html", "report.json", "ensembles/mrpc-cross/README.md"]
+)
+def test_a_file_that_no_report_wrote_is_never_replaced(tmp_path, name):
+    runs = sweep(tmp_path / "runs", "cross", 1, [1, 2])
+    own = tmp_path / "paper" / name
+    own.parent.mkdir(parents=True)
+    own.write_text("## My own\n")
+    with pytest.raises(RunError, match=f"{name} exists, and no report wrote it"):
+        report(tmp_path / "paper", runs)
+    assert [path for path in (tmp_path / "paper").rglob("*") if path.is_file()] == [own]
+    assert own.read_text() == "## My own\n"

@@ -1,4 +1,4 @@
-"""What a report says about each task. All its forms are made from this."""
+"""Compute what a report says about each task. The tables and the page are all made from this."""
 
 import logging
 import re
@@ -27,7 +27,16 @@ MOST_CLASSES = 40  # in a confusion matrix
 
 @dataclass
 class Options:
-    """`ensembles` maps a name to its members: paths, or patterns for folder names."""
+    """The settings of a report.
+
+    Attributes:
+        output_dir: Where the report and its ensembles go.
+        split: The split to score. By default, the first of `SPLITS` that has labels.
+        metric: The metric to test. By default accuracy for pairs, macro-F1 for single texts, Spearman for scores.
+        baseline: The system that all others are tested against. By default every pair of systems is tested.
+        ensembles: Further ensembles by name. A member is a run's path, or a pattern for folder names.
+        resamples: The number of bootstrap resamples.
+    """
 
     output_dir: Path
     split: str | None = None
@@ -39,7 +48,14 @@ class Options:
 
 @dataclass
 class Section:
-    """One task. `records` are joined: each run's are in the same order. `summary` is its part of report.json."""
+    """The part of a report that covers one task.
+
+    Attributes:
+        systems: The systems, and after them the ensembles.
+        records: Each run's labelled predictions, all in the same order.
+        new_ensembles: The ensembles that this report made, which are yet to be saved.
+        summary: The task's entry in report.json.
+    """
 
     systems: list[System]
     records: dict[SavedRun, Records]
@@ -47,121 +63,209 @@ class Section:
     summary: dict[str, Any]
 
 
-def _matches(run: SavedRun, pattern: str) -> bool:
-    return fnmatchcase(folder_name(run), pattern) or Path(pattern).expanduser().resolve() == run.folder.resolve()
+def _matches(run: SavedRun, patterns: Sequence[str]) -> bool:
+    for pattern in patterns:
+        if fnmatchcase(folder_name(run), pattern) or Path(pattern).expanduser().resolve() == run.folder.resolve():
+            return True
+    return False
 
 
-def _ensembles(title: str, systems: Sequence[System], options: Options, taken: set[str]) -> list[System]:
-    runs = [run for system in systems for run in system.runs]
-    wanted = [System(f"{system.name} ensemble", system.runs, compared=False) for system in systems]
+def _runs_of(systems: Sequence[System]) -> list[SavedRun]:
+    return [run for system in systems for run in system.runs]
+
+
+def _new_folder_name(title: str, ensemble_name: str, taken: set[str]) -> str:
+    """Choose an ensemble's folder name, and add it to `taken`."""
+    name = f"{title} {ensemble_name.removesuffix(' ensemble')}"
+    name = re.sub(r"[^\w+]+", "-", name).strip("-")[-80:]
+    while name.casefold() in taken:
+        name += "+"
+    taken.add(name.casefold())
+    return name
+
+
+def _make_ensembles(title: str, systems: Sequence[System], options: Options, taken: set[str]) -> list[System]:
+    """Make an ensemble of each system's seeds, and those that the options ask for."""
+    system_names = {system.name for system in systems}
+    groups = [System(f"{system.name} ensemble", system.runs, compared=False) for system in systems]
     for name, patterns in options.ensembles.items():
-        if any(system.name == name for system in [*systems, *wanted]):
+        if name in system_names or any(group.name == name for group in groups):
             raise RunError(f"{title} has a system called {name} already. Give --ensemble another name.")
-        wanted.append(System(name, [run for run in runs if any(_matches(run, pattern) for pattern in patterns)]))
-    made = [system for system in wanted if len(system.runs) > 1 and all(system.name != one.name for one in systems)]
-    for system in made:
-        name = re.sub(r"[^\w+]+", "-", f"{title} {system.name.removesuffix(' ensemble')}").strip("-")[-80:]
-        while name.casefold() in taken:
-            name += "+"
-        taken.add(name.casefold())
-        system.runs = [make_ensemble(system.runs, options.output_dir / ENSEMBLES / name)]
-    return made
+        groups.append(System(name, [run for run in _runs_of(systems) if _matches(run, patterns)]))
+
+    ensembles = []
+    for group in groups:
+        if len(group.runs) > 1 and group.name not in system_names:
+            folder = options.output_dir / ENSEMBLES / _new_folder_name(title, group.name, taken)
+            ensembles.append(System(group.name, [make_ensemble(group.runs, folder)], group.compared))
+    return ensembles
 
 
-def _metrics(run: SavedRun, records: Records, wanted: str | None) -> list[str]:
-    """Those to show. The first is the one that is tested."""
-    shown = ["spearman", "pearson"]
-    if run.classes:
-        shown = ["accuracy", "f1" if run.positive else "macro_f1"]
-        if len(records[0]["texts"]) == 1:
-            shown = ["macro_f1", "accuracy"]
-    if wanted and wanted in (CLASS_METRICS if run.classes else SCORE_METRICS):
+def _shown_metrics(run: SavedRun, records: Records, wanted: str | None) -> list[str]:
+    """Choose the metrics to show. The first is the one that is tested."""
+    if not run.classes:
+        shown = ["spearman", "pearson"]
+    elif len(records[0]["texts"]) == 1:
+        shown = ["macro_f1", "accuracy"]
+    elif run.positive:
+        shown = ["accuracy", "f1"]
+    else:
+        shown = ["accuracy", "macro_f1"]
+    available = CLASS_METRICS if run.classes else SCORE_METRICS
+    if wanted and wanted in available:
         return list(dict.fromkeys([wanted, *shown]))
     return shown
 
 
-def _describe(system: System, records: Mapping[SavedRun, Records], scores: Mapping[SavedRun, Any]) -> dict[str, Any]:
-    first, runs = system.runs[0], []
-    for run in system.runs:
-        about = {"folder": str(run.folder), "seed": run.seed, "scores": scores[run]}
-        if run.classes:
-            about["calibration_error"] = calibration(records[run], run.positive)[2]
-            if len(run.classes) <= MOST_CLASSES:
-                about["confusion"] = confusion_matrix(records[run], sorted(run.classes)).tolist()
-        runs.append(about)
-    columns = {name: [scores[run].get(name, np.nan) for run in system.runs] for name in scores[first]}
-    models = [first.arguments.get(f"{part}model_name_or_path") for part in ("", "bi_")]
+def _score_run(run: SavedRun, split: str, metrics: Sequence[str]) -> dict[str, float]:
+    scores = score(run, split)
+    if split == "test":
+        for name, value in score(run, "validation").items():
+            if name in metrics:
+                scores[f"validation_{name}"] = value
+    return scores
+
+
+def _pairs_to_test(systems: Sequence[System], baseline_name: str | None) -> list[tuple[System, System]]:
+    for baseline in systems:
+        if baseline.name == baseline_name:
+            return [(system, baseline) for system in systems if system is not baseline]
+    return list(combinations([system for system in systems if system.compared], 2))
+
+
+def _named_languages(records: Records) -> list[str]:
+    return [language for language in languages(records) if language]
+
+
+def _stand_in_splits(run: SavedRun) -> list[str]:
+    """List the splits in which a run on a known task did not use the complete official data."""
+    if not run.record.get("task"):
+        return []
+    splits = []
+    for split, about in (run.record.get("data") or {}).items():
+        if about.get("sampled") or not about.get("official_size", True):
+            splits.append(split)
+    return splits
+
+
+def _describe_run(run: SavedRun, records: Records, scores: Mapping[str, float]) -> dict[str, Any]:
+    about: dict[str, Any] = {"folder": str(run.folder), "seed": run.seed, "scores": scores}
+    if run.classes:
+        _, _, about["calibration_error"] = calibration(records, run.positive)
+        if len(run.classes) <= MOST_CLASSES:
+            about["confusion"] = confusion_matrix(records, sorted(run.classes)).tolist()
+    return about
+
+
+def _describe_system(
+    system: System, records: Mapping[SavedRun, Records], scores: Mapping[SavedRun, Mapping[str, float]]
+) -> dict[str, Any]:
+    first = system.runs[0]
+    means = {}
+    standard_deviations = {}
+    for name in scores[first]:
+        values = [scores[run].get(name, np.nan) for run in system.runs]
+        means[name] = float(np.mean(values))
+        if len(values) > 1:
+            standard_deviations[name] = float(np.std(values, ddof=1))
+    models = [first.arguments.get("model_name_or_path"), first.arguments.get("bi_model_name_or_path")]
+    members = None
+    if first.record["method"] == ENSEMBLE:
+        members = len(first.record.get("members", []))
     return {
         "name": system.name,
         "method": first.record["method"],
         "models": [model for model in models if model],
-        "members": len(first.record.get("members", [])) if first.record["method"] == ENSEMBLE else None,
+        "members": members,
         "hardware": sorted({run.record["hardware"] for run in system.runs if run.record.get("hardware")}),
-        "mean": {name: float(np.mean(values)) for name, values in columns.items()},
-        "deviation": {name: float(np.std(values, ddof=1)) for name, values in columns.items() if len(values) > 1},
-        "stand_in": [
-            split
-            for split, about in (first.record.get("data") or {}).items()
-            if first.record.get("task") and (about.get("sampled") or not about.get("official_size", True))
-        ],
-        "published": published_beside(first, list(filter(None, languages(records[first])))),
-        "runs": runs,
+        "mean": means,
+        "deviation": standard_deviations,
+        "stand_in": _stand_in_splits(first),
+        "published": published_beside(first, _named_languages(records[first])),
+        "runs": [_describe_run(run, records[run], scores[run]) for run in system.runs],
     }
 
 
-def _section(title: str, runs: list[SavedRun], split: str, options: Options, taken: set[str]) -> Section:
-    join(runs, [run.labelled(split) for run in runs], split)  # refuse before any work is done
-    systems = into_systems(runs)
-    ensembles = _ensembles(title, systems, options, taken)
-    systems += [system for system in ensembles if system.runs[0].labelled(split)]
-    every = [run for system in systems for run in system.runs]
-    records = dict(zip(every, join(every, [run.labelled(split) for run in every], split), strict=True))
-    metrics = _metrics(runs[0], records[runs[0]], options.metric)
-    scores = {run: score(run, split) for run in every}
-    for run in every if split == "test" else ():
-        scores[run] |= {f"validation_{name}": one for name, one in score(run, "validation").items() if name in metrics}
+def _joined_records(runs: Sequence[SavedRun], split: str) -> dict[SavedRun, Records]:
+    joined = join(runs, [run.labelled(split) for run in runs], split)
+    return dict(zip(runs, joined, strict=True))
 
-    pairs = list(combinations([system for system in systems if system.compared], 2))
-    for baseline in (system for system in systems if system.name == options.baseline):
-        pairs = [(system, baseline) for system in systems if system is not baseline]
+
+def _build_section(title: str, runs: list[SavedRun], split: str, options: Options, taken: set[str]) -> Section:
+    _joined_records(runs, split)  # refuses incomparable runs before any work is done
+    systems = into_systems(runs)
+    ensembles = _make_ensembles(title, systems, options, taken)
+    systems += [ensemble for ensemble in ensembles if ensemble.runs[0].labelled(split)]
+    records = _joined_records(_runs_of(systems), split)
+
+    first = runs[0]
+    metrics = _shown_metrics(first, records[first], options.metric)
+    scores = {run: _score_run(run, split, metrics) for run in records}
+    pairs = _pairs_to_test(systems, options.baseline)
     summary = {
         "task": title,
         "split": split,
-        "rows": len(records[runs[0]]),
+        "rows": len(records[first]),
         "metrics": metrics,
-        "classes": runs[0].classes and sorted(runs[0].classes),
-        "positive_label": runs[0].positive,
-        "languages": list(filter(None, languages(records[runs[0]]))),
-        "same_training_data": len(set(filter(None, map(training_data, runs)))) < 2,
-        "systems": [_describe(system, records, scores) for system in systems],
-        "published_by_language": SEMEVAL.get(str(runs[0].record.get("task")), {}),
+        "classes": sorted(first.classes) if first.classes else None,
+        "positive_label": first.positive,
+        "languages": _named_languages(records[first]),
+        "same_training_data": len(set(map(training_data, runs)) - {None}) < 2,
+        "systems": [_describe_system(system, records, scores) for system in systems],
+        "published_by_language": SEMEVAL.get(str(first.record.get("task")), {}),
         "resamples": options.resamples,
         "comparisons": compare(pairs, records, scores, metrics[0], options.resamples),
     }
-    return Section(systems, records, [system.runs[0] for system in ensembles], summary)
+    return Section(systems, records, _runs_of(ensembles), summary)
+
+
+def _check_ensemble_members(runs: Sequence[SavedRun], options: Options) -> None:
+    for name, patterns in options.ensembles.items():
+        for pattern in patterns:
+            if not any(_matches(run, [pattern]) for run in runs):
+                raise RunError(f"--ensemble {name}: {pattern!r} matches none of the runs. Give paths, or folder names.")
+
+
+def _check_options_applied(sections: Sequence[Section], options: Options) -> None:
+    """Refuse an option that had no effect on any task."""
+    names = []
+    for section in sections:
+        names += [system.name for system in section.systems]
+    for name in options.ensembles:
+        if name not in names:
+            raise RunError(f"--ensemble {name} needs at least two runs on one task.")
+    if options.baseline is not None and options.baseline not in names:
+        raise RunError(f"--baseline must be one of the systems: {', '.join(dict.fromkeys(names))}.")
+    tested = [section.summary["metrics"][0] for section in sections]
+    if options.metric is not None and options.metric not in tested:
+        raise RunError(f"--metric {options.metric} fits none of these runs: classes and scores each have their own.")
 
 
 def build_sections(runs: Sequence[SavedRun], options: Options) -> list[Section]:
-    """A task is reported on its test split, or else on the first other split that has labels."""
-    for name, patterns in options.ensembles.items():
-        for pattern in (pattern for pattern in patterns if not any(_matches(run, pattern) for run in runs)):
-            raise RunError(f"--ensemble {name}: {pattern!r} matches none of the runs. Give paths, or folder names.")
-    sections, taken = [], {folder_name(run).casefold() for run in runs if options.output_dir in run.folder.parents}
-    for title, members in by_task([run for run in runs if run.predictions]).items():
-        for split in [options.split] if options.split else SPLITS:
-            if labelled := [run for run in members if run.labelled(split)]:
-                sections.append(_section(title, labelled, split, options, taken))
+    """Score and compare the runs of each task, on its test split or else the first other split that has labels."""
+    _check_ensemble_members(runs, options)
+    splits = [options.split] if options.split else SPLITS
+    taken = {folder_name(run).casefold() for run in runs if options.output_dir in run.folder.parents}
+    sections = []
+    for title, task_runs in by_task([run for run in runs if run.predictions]).items():
+        for split in splits:
+            labelled = [run for run in task_runs if run.labelled(split)]
+            if labelled:
+                sections.append(_build_section(title, labelled, split, options, taken))
                 break
+
     if not sections:
-        split = f"{options.split} " if options.split else ""
-        raise RunError(f"None of the runs has labelled {split}predictions, so there is nothing to score.")
-    for run in (run for run in runs if not any(run in section.records for section in sections)):
-        logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported --split.")
-    names = list(dict.fromkeys(system.name for section in sections for system in section.systems))
-    for name in (name for name in options.ensembles if name not in names):
-        raise RunError(f"--ensemble {name} needs at least two runs on one task.")
-    if options.baseline not in (None, *names):
-        raise RunError(f"--baseline must be one of the systems: {', '.join(names)}.")
-    if options.metric not in (None, *(section.summary["metrics"][0] for section in sections)):
-        raise RunError(f"--metric {options.metric} fits none of these runs: classes and scores each have their own.")
+        wanted = f"{options.split} predictions" if options.split else "predictions"
+        raise RunError(f"None of the runs has labelled {wanted}, so there is nothing to score.")
+    for run in runs:
+        if not any(run in section.records for section in sections):
+            logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported --split.")
+    _check_options_applied(sections, options)
     return sections
+
+
+def run_title(system: System, run: SavedRun) -> str:
+    """Name a run by its system, and by its seed if the system has several."""
+    if len(system.runs) > 1:
+        return f"{system.name}, seed {run.seed}"
+    return system.name

@@ -1,4 +1,4 @@
-"""The report as one HTML file that loads nothing else."""
+"""Render the report as one HTML file that loads nothing else."""
 
 import base64
 import hashlib
@@ -8,47 +8,63 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from pairlab.evaluation.report.content import Section
+from pairlab.evaluation.report.content import Section, run_title
 from pairlab.evaluation.report.figures import charts
 from pairlab.evaluation.report.tables import tables_of
 
-MOST_ERRORS, MOST_MISSES, LONGEST_TEXT = 5000, 500, 2000  # errors of a run's classes, and of its scores
+MOST_ERRORS = 5000  # listed for a run that predicts classes
+MOST_MISSES = 500  # listed for a run that predicts scores
+LONGEST_TEXT = 2000  # characters
 
 
 def _severity(record: dict[str, Any]) -> float:
-    """A class's probability, or how far a score is too high."""
+    """Return the probability of the predicted class, or the predicted score minus the label."""
     if "probabilities" in record:
         return float(record["probabilities"][record["prediction"]])
     return float(record["prediction"] - record["label"])
 
 
-def _errors(section: Section) -> dict[str, Any]:
-    """Each run's worst errors, as [example, prediction, severity]. The examples are stored once."""
+def _shortened(text: str) -> str:
+    if len(text) > LONGEST_TEXT:
+        return f"{text[:LONGEST_TEXT]}…"
+    return text
+
+
+def _worst_errors(section: Section) -> dict[str, Any]:
+    """List each run's worst errors as [example, prediction, severity]. Each example is stored only once."""
+    classes = section.summary["classes"]
+    limit = MOST_ERRORS if classes else MOST_MISSES
     examples: dict[int, list[Any]] = {}
-    runs, classes = [], section.summary["classes"]
+    runs = []
     for system in section.systems:
         for run in system.runs:
-            wrong = [
-                (place, one) for place, one in enumerate(section.records[run]) if one["prediction"] != one["label"]
-            ]
-            worst = sorted(wrong, key=lambda item: -abs(_severity(item[1])))[: MOST_ERRORS if classes else MOST_MISSES]
-            for place, one in worst:
-                texts = [text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…" for text in one["texts"]]
-                examples[place] = [str(one["id"]), texts, one["label"], one.get("language", "")]
-            name = f"{system.name}, seed {run.seed}" if len(system.runs) > 1 else system.name
-            errors = [[place, one["prediction"], round(_severity(one), 4)] for place, one in worst]
-            runs.append({"name": name, "wrong": len(wrong), "errors": errors})
+            records = section.records[run]
+            severities = {}
+            for index, record in enumerate(records):
+                if record["prediction"] != record["label"]:
+                    severities[index] = _severity(record)
+            errors = []
+            for index, severity in sorted(severities.items(), key=lambda item: -abs(item[1]))[:limit]:
+                record = records[index]
+                texts = [_shortened(text) for text in record["texts"]]
+                examples[index] = [str(record["id"]), texts, record["label"], record.get("language", "")]
+                errors.append([index, record["prediction"], round(severity, 4)])
+            runs.append({"name": run_title(system, run), "wrong": len(severities), "errors": errors})
     return {"examples": examples, "runs": runs, "scores": not classes, "positive": section.summary["positive_label"]}
 
 
+def _read_asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
 def as_page(sections: Sequence[Section]) -> str:
-    template, style, script = (
-        files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    tasks = [
-        {**one.summary, "tables": tables_of(one.summary), "charts": charts(one), "errors": _errors(one)}
-        for one in sections
-    ]
+    """Return the HTML of a report, with its tables, charts and errors."""
+    tasks = []
+    for section in sections:
+        extras = {"tables": tables_of(section.summary), "charts": charts(section), "errors": _worst_errors(section)}
+        tasks.append(section.summary | extras)
+    script = _read_asset("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # the page allows only this script
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return environment.from_string(template).render(tasks=tasks, style=style, script=script, digest=digest)
+    template = environment.from_string(_read_asset("page.html"))
+    return template.render(tasks=tasks, style=_read_asset("page.css"), script=script, digest=digest)

@@ -1,4 +1,4 @@
-"""A task's summary as tables with notes, in Markdown and LaTeX."""
+"""Turn a task's summary into tables with notes, and render them as Markdown or LaTeX."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,105 +12,166 @@ Summary = Mapping[str, Any]
 
 TITLES = {"f1": "F1", "macro_f1": "macro-F1", "spearman": "Spearman", "pearson": "Pearson"}
 SPLIT_TITLES = {"folds": "cross-validation"}
-LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "},
-    **{"±": r"$\pm$", "†": r"$\dagger$"},
+UNDEFINED = "undefined"
+LATEX_HEADER = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
+LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+    "±": r"$\pm$",
+    "†": r"$\dagger$",
 }
 
 
 @dataclass
 class Table:
+    """A table whose first row is its header. Columns that are empty below the header are dropped."""
+
     title: str
-    rows: list[list[str]]  # the first is the header
+    rows: list[list[str]]
     notes: list[str]
 
     def __post_init__(self) -> None:
-        filled = [place for place in range(len(self.rows[0])) if any(row[place] for row in self.rows[1:])]
-        self.rows = [[row[place] for place in filled] for row in self.rows]
+        columns = [column for column in zip(*self.rows, strict=True) if any(column[1:])]
+        self.rows = [list(row) for row in zip(*columns, strict=True)]
 
 
 def metric_title(metric: str) -> str:
+    """Return a metric's name as it is printed, such as `macro-F1`."""
     return TITLES.get(metric, metric.replace("_", " "))
 
 
-def _number(task: Summary, value: float | None, sign: str = "") -> str:
-    """Classes are scored in percent, and correlations as they are."""
+def _format_score(task: Summary, value: float | None, sign: str = "") -> str:
+    """Format a classification metric in percent, and a correlation as it is."""
     if value is None or math.isnan(value):
-        return "undefined"
-    return f"{100 * value:{sign}.2f}" if task["classes"] else f"{value:{sign}.3f}"
+        return UNDEFINED
+    if task["classes"]:
+        return f"{100 * value:{sign}.2f}"
+    return f"{value:{sign}.3f}"
 
 
-def _mean(task: Summary, system: Summary, key: str) -> str:
-    if key not in system["mean"]:
+def _format_mean(task: Summary, system: Summary, metric: str) -> str:
+    if metric not in system["mean"]:
         return ""
-    mean = _number(task, system["mean"][key])
-    spread = key in system["deviation"] and mean != "undefined"
-    return f"{mean} ± {_number(task, system['deviation'][key])}" if spread else mean
+    mean = _format_score(task, system["mean"][metric])
+    if metric not in system["deviation"] or mean == UNDEFINED:
+        return mean
+    return f"{mean} ± {_format_score(task, system['deviation'][metric])}"
 
 
-def _scores(task: Summary) -> Table:
-    metrics, systems = task["metrics"], task["systems"]
-    keys = [f"validation_{metrics[0]}", *metrics]
-    rows = [["system", "runs", f"validation {metric_title(metrics[0])}", *map(metric_title, metrics), "published"]]
-    for system in systems:
-        beside = ""
-        if published := system["published"]:
-            figures = (
-                _number(task, published["scores"][key]) if key in published["scores"] else "-" for key in metrics
-            )
-            beside = f"{' / '.join(figures).removesuffix(' / -')} ({published['source']})"
-        runs = f"mean of {system['members']}" if system["members"] else str(len(system["runs"]))
-        name = system["name"] + (" †" if system["stand_in"] else "")
-        rows.append([name, runs, *(_mean(task, system, key) for key in keys), beside])
+def _format_published(task: Summary, published: Summary | None) -> str:
+    if not published:
+        return ""
+    cells = []
+    for metric in task["metrics"]:
+        if metric in published["scores"]:
+            cells.append(_format_score(task, published["scores"][metric]))
+        else:
+            cells.append("-")
+    return f"{' / '.join(cells).removesuffix(' / -')} ({published['source']})"
+
+
+def _score_notes(task: Summary, rows: Sequence[Sequence[str]]) -> list[str]:
+    systems = task["systems"]
+    notes = []
+    if any(system["deviation"] for system in systems):
+        notes.append("Mean ± standard deviation over seeds.")
+    if "f1" in task["metrics"] and task["positive_label"]:
+        notes.append(f"F1 is that of the class {task['positive_label']}.")
+    if len(task["languages"]) > 1:
+        notes.append("Correlations are means over languages.")
+    if any(UNDEFINED in row for row in rows):
+        notes.append("A correlation is undefined where predictions or labels are all equal.")
+    if any(system["published"] for system in systems):
+        notes.append("Published figures are test scores of the papers' own models.")
     stand_in = dict.fromkeys(split for system in systems for split in system["stand_in"])
-    notes = {
-        "Mean ± standard deviation over seeds.": any(system["deviation"] for system in systems),
-        f"F1 is that of the class {task['positive_label']}.": "f1" in metrics and task["positive_label"],
-        "Correlations are means over languages.": len(task["languages"]) > 1,
-        "A correlation is undefined where predictions or labels are all equal.": any(
-            "undefined" in row for row in rows
-        ),
-        "Published figures are test scores of the papers' own models.": any(row[-1] for row in rows[1:]),
-        f"† Stand-in data: a sample or another split than the official one ({', '.join(stand_in)}).": stand_in,
-        "These systems were not all trained on the same rows.": not task["same_training_data"],
-    }
-    title = f"{task['task']}: {SPLIT_TITLES.get(task['split'], task['split'])}, {task['rows']:,} rows"
-    return Table(title, rows, [note for note, applies in notes.items() if applies])
+    if stand_in:
+        notes.append(f"† Stand-in data: a sample or another split than the official one ({', '.join(stand_in)}).")
+    if not task["same_training_data"]:
+        notes.append("These systems were not all trained on the same rows.")
+    return notes
 
 
-def _by_language(task: Summary) -> Table:
-    names, metric = task["languages"], task["metrics"][0]
-    rows = [[one["name"], *(_mean(task, one, f"{metric}/{name}") for name in names)] for one in task["systems"]]
-    for source, figures in task["published_by_language"].items() if metric == "spearman" else ():
-        found = (figures.get(name.split()[0]) for name in names)
-        rows.append([f"{source} (published, test)", *("" if one is None else f"{one:.2f}" for one in found)])
-    return Table(f"{task['task']}: {metric_title(metric)} by language", [["system", *names], *rows], [])
+def _score_table(task: Summary) -> Table:
+    metrics = task["metrics"]
+    rows = [["system", "runs", f"validation {metric_title(metrics[0])}", *map(metric_title, metrics), "published"]]
+    for system in task["systems"]:
+        name = system["name"]
+        if system["stand_in"]:
+            name += " †"
+        runs = f"mean of {system['members']}" if system["members"] else str(len(system["runs"]))
+        means = [_format_mean(task, system, metric) for metric in [f"validation_{metrics[0]}", *metrics]]
+        rows.append([name, runs, *means, _format_published(task, system["published"])])
+    split = SPLIT_TITLES.get(task["split"], task["split"])
+    return Table(f"{task['task']}: {split}, {task['rows']:,} rows", rows, _score_notes(task, rows))
 
 
-def _p_values(test: Summary | None) -> str:
+def _language_table(task: Summary) -> Table:
+    languages = task["languages"]
+    metric = task["metrics"][0]
+    rows = [["system", *languages]]
+    for system in task["systems"]:
+        means = [_format_mean(task, system, f"{metric}/{language}") for language in languages]
+        rows.append([system["name"], *means])
+    if metric == "spearman":
+        for source, scores in task["published_by_language"].items():
+            row = [f"{source} (published, test)"]
+            for language in languages:
+                code = language.split()[0]  # without a suffix such as " (dev)"
+                row.append(f"{scores[code]:.2f}" if code in scores else "")
+            rows.append(row)
+    return Table(f"{task['task']}: {metric_title(metric)} by language", rows, [])
+
+
+def _format_p(p: float) -> str:
+    return f"{p:.4f}" if p >= 0.0001 else f"{p:.0e}"
+
+
+def _format_p_values(test: Summary | None) -> str:
+    """Format a test's p-value, with Holm's adjusted one in brackets."""
     if test is None:
         return ""
     if test["p"] is None or math.isnan(test["p"]):
-        return "undefined"
-    return "{} ({})".format(*(f"{p:.4f}" if p >= 0.0001 else f"{p:.0e}" for p in (test["p"], test["p_holm"])))
+        return UNDEFINED
+    return f"{_format_p(test['p'])} ({_format_p(test['p_holm'])})"
 
 
-def _significance(task: Summary) -> Table:
-    def interval(test: Summary) -> str:
-        return f"{_number(task, test['low'], '+')} to {_number(task, test['high'], '+')}"
+def _format_interval(task: Summary, test: Summary) -> str:
+    return f"{_format_score(task, test['low'], '+')} to {_format_score(task, test['high'], '+')}"
 
-    tests = task["comparisons"]
-    rows = [["A", "B", "A - B", "95% interval", "bootstrap p", "Wilcoxon p", "only A / only B right", "McNemar p"]]
-    rows[0].append("verdict")
-    for test in tests:
-        row = [test["first"], test["second"], _number(task, test["difference"], "+"), interval(test["bootstrap"])]
-        row += [_p_values(test["bootstrap"]), _p_values(test.get("wilcoxon"))]
-        one = test.get("mcnemar")
-        row += [f"{one['only_first_right']} / {one['only_second_right']} ({interval(one)})" if one else ""]
-        better = "A is better" if test["better"] == test["first"] else "B is better"
-        rows.append([*row, _p_values(one), better if test["better"] else "no clear difference"])
+
+def _comparison_row(task: Summary, comparison: Summary) -> dict[str, str]:
+    mcnemar = comparison.get("mcnemar")
+    disagreements = ""
+    if mcnemar:
+        counts = f"{mcnemar['only_first_right']} / {mcnemar['only_second_right']}"
+        disagreements = f"{counts} ({_format_interval(task, mcnemar)})"
+    if not comparison["better"]:
+        verdict = "no clear difference"
+    elif comparison["better"] == comparison["first"]:
+        verdict = "A is better"
+    else:
+        verdict = "B is better"
+    return {
+        "A": comparison["first"],
+        "B": comparison["second"],
+        "A - B": _format_score(task, comparison["difference"], "+"),
+        "95% interval": _format_interval(task, comparison["bootstrap"]),
+        "bootstrap p": _format_p_values(comparison["bootstrap"]),
+        "Wilcoxon p": _format_p_values(comparison.get("wilcoxon")),
+        "only A / only B right": disagreements,
+        "McNemar p": _format_p_values(mcnemar),
+        "verdict": verdict,
+    }
+
+
+def _significance_notes(task: Summary) -> list[str]:
     notes = [
         f"The bootstrap draws the rows {task['resamples']:,} times and compares means over seeds; it does not cover "
         f"the luck of the seeds. The verdict is its p at {ALPHA}, after Holm's correction (in brackets)."
@@ -120,48 +181,71 @@ def _significance(task: Summary) -> Table:
             "McNemar's exact test compares the accuracy of one run each, of the lowest seed that they share or else "
             "of their lowest, with a 95% interval."
         )
-    over_seeds = [test["wilcoxon"] for test in tests if "wilcoxon" in test]
-    if hopeless := [test for test in over_seeds if test["smallest_p"] >= ALPHA]:
-        closest = min(hopeless, key=lambda test: test["smallest_p"])
+    wilcoxon_tests = [comparison["wilcoxon"] for comparison in task["comparisons"] if "wilcoxon" in comparison]
+    underpowered = [test for test in wilcoxon_tests if test["smallest_p"] >= ALPHA]
+    if underpowered:
+        closest = min(underpowered, key=lambda test: test["smallest_p"])
         notes.append(
             f"Too few seeds: with {closest['seeds']}, Wilcoxon's p cannot fall below {closest['smallest_p']:.4g}, so "
             f"significance at {ALPHA} is impossible. That takes at least 6 seeds with unequal scores."
         )
-    if len(over_seeds) < len(tests):
+    if len(wilcoxon_tests) < len(task["comparisons"]):
         notes.append("Wilcoxon's test pairs runs by seed, and is left out where two systems share fewer than two.")
-    return Table(f"{task['task']}: differences in {metric_title(task['metrics'][0])}", rows, notes)
+    return notes
+
+
+def _significance_table(task: Summary) -> Table:
+    comparisons = [_comparison_row(task, comparison) for comparison in task["comparisons"]]
+    rows = [list(comparisons[0])] + [list(comparison.values()) for comparison in comparisons]
+    title = f"{task['task']}: differences in {metric_title(task['metrics'][0])}"
+    return Table(title, rows, _significance_notes(task))
 
 
 def tables_of(task: Summary) -> list[Table]:
-    tables = [_scores(task)]
+    """Build a task's tables: its scores, and where they apply the scores by language and the significance tests."""
+    tables = [_score_table(task)]
     if len(task["languages"]) > 1 or task["published_by_language"]:
-        tables.append(_by_language(task))
-    return tables + ([_significance(task)] if task["comparisons"] else [])
+        tables.append(_language_table(task))
+    if task["comparisons"]:
+        tables.append(_significance_table(task))
+    return tables
 
 
 def as_markdown(tables: Iterable[Table]) -> str:
-    parts = []
+    """Render tables as Markdown, each with its title above and its notes below."""
+    blocks = []
     for table in tables:
-        parts += [f"## {markdown_text(table.title)}", markdown_table(table.rows)]
-        parts += ["\n".join(f"- {markdown_text(note)}" for note in table.notes)] if table.notes else []
-    return "\n\n".join(parts) + "\n"
+        blocks.append(f"## {markdown_text(table.title)}")
+        blocks.append(markdown_table(table.rows))
+        if table.notes:
+            blocks.append("\n".join(f"- {markdown_text(note)}" for note in table.notes))
+    return "\n\n".join(blocks) + "\n"
 
 
-def _latex(text: str) -> str:
+def _escape_latex(text: str) -> str:
     return text.translate(str.maketrans(LATEX))
 
 
 def as_latex(tables: Sequence[Table]) -> str:
-    lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
+    """Render tables as LaTeX floats, with their titles and notes as captions."""
+    lines = [LATEX_HEADER]
     for table in tables:
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in table.rows)
+        header, *rows = [" & ".join(map(_escape_latex, row)) + r" \\" for row in table.rows]
+        alignment = "l" * len(table.rows[0])
+        caption = _escape_latex(" ".join([f"{table.title}.", *table.notes]))
         lines += [
             "",
             r"\begin{table}",
             r"\centering",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\begin{tabular}{" + alignment + "}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\caption{" + caption + "}",
+            r"\end{table}",
         ]
-        lines += [rf"\begin{{tabular}}{{{'l' * len(table.rows[0])}}}", r"\toprule", header, r"\midrule", *rows]
-        lines += [r"\bottomrule", r"\end{tabular}}"]
-        lines += [rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes]))}}}", r"\end{table}"]
     return "\n".join(lines) + "\n"

@@ -1,0 +1,94 @@
+"""Read runs for a report, and write its files."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_utils.labels import usual_positive
+from data_utils.submissions import glue_submission, semeval_submissions
+from data_utils.tasks import TASKS
+from pairlab import __version__
+from pairlab.evaluation.ensembles import save_ensemble
+from pairlab.evaluation.errors import RunError
+from pairlab.evaluation.records import FORMAT_VERSION, RUN_FILE, write_json, write_text
+from pairlab.evaluation.report.content import Section
+from pairlab.evaluation.report.page import as_page
+from pairlab.evaluation.report.tables import LATEX_HEADER, as_latex, as_markdown, tables_of
+from pairlab.evaluation.runs import REPORT_FILE, SavedRun, find_runs, load_run
+
+# How each file begins when a report has written it. Any other file of that name is the user's.
+REPORT_SIGNATURES = {
+    REPORT_FILE: r'\{\s*"format_version": \d+,\s*"pairlab":',
+    "report.md": r"## .*, [\d,]+ rows\n",
+    "report.tex": re.escape(LATEX_HEADER),
+    "report.html": r"(?s)<!doctype html>.*: pairlab report</title>",
+}
+ENSEMBLE_SIGNATURES = {
+    RUN_FILE: r'\{\s*"format_version": \d+,\s*"method": "ensemble"',
+    "README.md": r"# Ensemble\n\nThe mean ",
+}
+
+
+def load_runs(paths: Sequence[str | os.PathLike[str]]) -> list[SavedRun]:
+    """Read every finished run among or below `paths`."""
+    folders = find_runs([os.fspath(path) for path in paths])
+    return [load_run(folder, usual_positive) for folder in folders]
+
+
+def submissions(run: SavedRun) -> dict[str, str]:
+    """Return the name and text of each GLUE or SemEval submission file for a run's test predictions."""
+    task = run.record["task"] or ""
+    records = run.predictions.get("test", [])
+    if task.startswith("semrel-"):
+        return semeval_submissions(records, task.removeprefix("semrel-"))
+    return glue_submission(TASKS.get(task), records)
+
+
+def _check_replaceable(folder: Path, signatures: dict[str, str]) -> None:
+    for name, signature in signatures.items():
+        path = folder / name
+        if not path.exists():
+            continue
+        with path.open(encoding="utf-8", errors="replace") as file:
+            beginning = file.read(2**16)
+        if not re.match(signature, beginning):
+            raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
+
+
+def write_report(sections: Sequence[Section], folder: Path) -> str:
+    """Write report.json, .md, .tex and .html, and the ensembles' folders. Only an earlier report is ever replaced.
+
+        options = Options(Path("out/report"), baseline="cross")
+        sections = build_sections(load_runs(["out/runs"]), options)
+        print(write_report(sections, options.output_dir))
+
+    Args:
+        sections: The result of `build_sections`.
+        folder: The `output_dir` that the sections were built for.
+
+    Returns:
+        The tables as Markdown.
+    """
+    tasks = []
+    tables = []
+    ensembles = []
+    for section in sections:
+        tasks.append(section.summary)
+        tables += tables_of(section.summary)
+        ensembles += section.new_ensembles
+    texts = {"report.md": as_markdown(tables), "report.tex": as_latex(tables), "report.html": as_page(sections)}
+
+    try:
+        _check_replaceable(folder, REPORT_SIGNATURES)
+        for ensemble in ensembles:
+            _check_replaceable(ensemble.folder, ENSEMBLE_SIGNATURES)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / REPORT_FILE, {"format_version": FORMAT_VERSION, "pairlab": __version__, "tasks": tasks})
+        for ensemble in ensembles:
+            save_ensemble(ensemble, submissions(ensemble))
+        for name, text in texts.items():
+            write_text(folder / name, [text])
+    except OSError as error:
+        raise RunError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
+    return texts["report.md"]
