@@ -42,7 +42,7 @@ class EstimateTime(TrainerCallback):
             return
         self.step_ends.append(time.monotonic())
         if len(self.step_ends) > TIMED_STEPS:
-            seconds_per_step = (self.step_ends[-1] - self.step_ends[0]) / TIMED_STEPS
+            seconds_per_step = float(np.median(np.diff(self.step_ends)))  # one step may have held a validation
             remaining = state.max_steps - state.global_step
             duration = rough_duration(remaining * seconds_per_step)
             logger.info(f"The remaining {remaining:,} steps will take {duration}, without validation.")
