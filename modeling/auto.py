@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, PreTrainedModel
 
-from .backbones import backbone_path, explained, load_config, load_stock, load_tokenizer, longest_input
+from .backbones import backbone_path, checkpoint_errors, load_config, load_stock, load_tokenizer, longest_input
 from .base import PairlabConfig, refuse_missing_weights
 from .classifier import Classifier
 from .errors import CheckpointError
@@ -52,22 +52,31 @@ def register() -> None:
         AutoConfig.register(config.model_type, config, exist_ok=True)
         AutoModel.register(config, model, exist_ok=True)
         AutoProcessor.register(config, processor, exist_ok=True)
+        config.register_for_auto_class()
+        processor.register_for_auto_class()
         if issubclass(model, Classifier):
             AutoModelForSequenceClassification.register(config, model, exist_ok=True)
-        config.register_for_auto_class()
-        model.register_for_auto_class(
-            AutoModelForSequenceClassification if issubclass(model, Classifier) else AutoModel
-        )
-        processor.register_for_auto_class()
+            model.register_for_auto_class(AutoModelForSequenceClassification)
+        else:
+            model.register_for_auto_class(AutoModel)
 
 
 def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrainedModel, Any]:
-    """A trained classifier or scorer, and its processor. No weight may be missing."""
+    """Load a trained classifier or scorer, and its processor. No weight may be missing.
+
+    Example:
+        model, processor = load_checkpoint("out/pairs")
+        logits = model(**processor(["A text."], ["Another text."])).logits
+
+    Args:
+        name: A run folder, or the folder or Hub name of a stock sequence classifier.
+        trust_remote_code: Run the code that comes with the model's backbone.
+    """
     config = load_config(name, trust_remote_code)
     if backbone_path(name) != name:
         raise CheckpointError(f"{name} holds a pre-trained encoder, which gives no labels. Fine-tune it first.")
     if isinstance(config, PairlabConfig):
-        with explained(name, "model"):
+        with checkpoint_errors(name, "model"):
             model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
             return model, PROCESSORS[type(model)].from_pretrained(name, trust_remote_code=trust_remote_code)
     model, new = load_stock(AutoModelForSequenceClassification, name, trust_remote_code=trust_remote_code)

@@ -17,7 +17,7 @@ ENCODER_FOLDER = "encoder"
 
 
 @contextmanager
-def explained(name: str, part: str) -> Iterator[None]:
+def checkpoint_errors(name: str, part: str) -> Iterator[None]:
     """Turn a failure to load into a CheckpointError. Load reports are silenced: the callers check the weights."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
@@ -44,20 +44,22 @@ def explained(name: str, part: str) -> Iterator[None]:
 
 
 def backbone_path(name: str) -> str:
-    """A pre-training run stands for the stock encoder that it holds."""
-    inner = Path(name) / ENCODER_FOLDER
-    return str(inner) if (inner / "config.json").is_file() else name
+    """Return the encoder folder of a pre-training run, and any other name as it is."""
+    encoder = Path(name) / ENCODER_FOLDER
+    if (encoder / "config.json").is_file():
+        return str(encoder)
+    return name
 
 
 def load_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
-    with explained(name, "config"):
+    with checkpoint_errors(name, "config"):
         config = AutoConfig.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
     check_format_version(config)
     return config
 
 
 def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
-    with explained(name, "tokenizer"):
+    with checkpoint_errors(name, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
@@ -70,14 +72,14 @@ def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
 
 
 def checked_tokenizer(tokenizer: Any, name: object) -> Any:
-    """Without its files, transformers builds a tokenizer that knows only the special tokens."""
+    """Refuse a tokenizer that knows only the special tokens, which transformers builds when files are missing."""
     if len(tokenizer) <= len(set(tokenizer.all_special_tokens)):
         raise CheckpointError(f"{name} lacks its tokenizer files. Copy the whole folder again.")
     return tokenizer
 
 
 def longest_input(config: PreTrainedConfig) -> int:
-    """The most tokens that a backbone takes. RoBERTa's family spends two positions on padding."""
+    """Return the most tokens that a backbone takes. RoBERTa's family spends two positions on padding."""
     positions = getattr(config, "max_position_embeddings", None) or 10**6
     return int(positions - 2 if positions % 8 == 2 else positions)
 
@@ -85,7 +87,7 @@ def longest_input(config: PreTrainedConfig) -> int:
 def load_stock(
     auto_class: Any, name: str, num_layers: int | None = None, trust_remote_code: bool = False, **settings: Any
 ) -> tuple[PreTrainedModel, list[str]]:
-    """A stock model in float32, and the names of its weights that are new. Only head and pooler may be new."""
+    """Load a stock model in float32, and list its weights that are new. Only head and pooler may be new."""
     config = load_config(name, trust_remote_code)
     if isinstance(config, PairlabConfig):
         raise CheckpointError(f"{name} holds a {config.model_type} model. Leave out --model to go on from it.")
@@ -94,7 +96,7 @@ def load_stock(
         if getattr(config, "layer_types", None):
             settings["layer_types"] = config.layer_types[:num_layers]
     config.update(settings)
-    with explained(name, "weights"):
+    with checkpoint_errors(name, "weights"):
         model, info = auto_class.from_pretrained(
             backbone_path(name),
             config=config,
@@ -111,7 +113,7 @@ def load_stock(
 
 
 def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
-    """The config of the encoder that `load_encoder` gives."""
+    """Load the config of the encoder that `load_encoder` gives."""
     config = load_config(name, trust_remote_code)
     if not isinstance(config, PairlabConfig):
         return config
@@ -122,11 +124,13 @@ def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConf
 
 
 def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bool = False) -> PreTrainedModel:
-    """The encoder of a stock model or of a run folder (of a CROBI run, the cross-encoder)."""
+    """Load the encoder of a stock model or a run folder. From a CROBI run, that is the cross-encoder."""
     if not isinstance(load_config(name, trust_remote_code), PairlabConfig):
         return load_stock(AutoModel, name, num_layers, trust_remote_code)[0]
     if num_layers is not None and num_layers < encoder_config(name).num_hidden_layers:
         raise CheckpointError(f"The layers of the run {name} cannot be cut. Leave out --num_layers.")
-    with explained(name, "weights"):
+    with checkpoint_errors(name, "weights"):
         model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-    return model.encoder if hasattr(model, "encoder") else model.cross_encoder or model.bi_encoder
+    if hasattr(model, "encoder"):
+        return model.encoder
+    return model.cross_encoder or model.bi_encoder

@@ -35,21 +35,28 @@ def hub_kernels_wanted() -> bool:
 
 
 class PairlabConfig(PreTrainedConfig):
+    """The base of our configs. It refuses a checkpoint of a newer format."""
+
     format_version: int = FORMAT_VERSION
     initializer_range: float = 0.02
 
     def __post_init__(self, **kwargs: Any) -> None:
         # The parent clears the attention implementation of nested configs. An encoder that is already
         # loaded would then build no attention mask, and read its padding.
-        nested = [getattr(self, name) for name in self.sub_configs]
-        chosen = [(config, config._attn_implementation) for config in nested if isinstance(config, PreTrainedConfig)]
+        implementations = []
+        for name in self.sub_configs:
+            nested = getattr(self, name)
+            if isinstance(nested, PreTrainedConfig):
+                implementations.append((nested, nested._attn_implementation))
         super().__post_init__(**kwargs)
-        for config, implementation in chosen:
-            config._attn_implementation = config._attn_implementation or implementation
+        for nested, implementation in implementations:
+            nested._attn_implementation = nested._attn_implementation or implementation
         check_format_version(self)
 
 
 class PairlabModel(PreTrainedModel):
+    """The base of our models."""
+
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     _supports_flash_attn = True
@@ -61,8 +68,10 @@ class PairlabModel(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Self:
-        """As in transformers, except that a missing weight is an error, and no kernels are downloaded unasked."""
+        """Load as transformers does, but refuse missing weights, and download no kernels unasked."""
         kwargs.setdefault("use_kernels", hub_kernels_wanted())
         model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         refuse_missing_weights(name, list(info["missing_keys"]))
-        return (model, info) if output_loading_info else model  # type: ignore[return-value]
+        if output_loading_info:
+            return model, info  # type: ignore[return-value]
+        return model

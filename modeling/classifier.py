@@ -12,9 +12,12 @@ from .losses import supervised_loss
 
 
 class ClassifierConfig(PairlabConfig):
-    """`positive_label` names the class of binary F1; `class_weights` weigh the loss, in label order.
+    """The settings that every classifier and scorer has.
 
-    Scores are clipped to `score_range`, if there is one.
+    Args:
+        positive_label: The class on which binary F1 is measured.
+        class_weights: The weight of each class in the loss, in label order.
+        score_range: The lowest and highest score. Predictions are clipped to it.
     """
 
     positive_label: str | None = None
@@ -32,22 +35,26 @@ class ClassifierConfig(PairlabConfig):
 
 
 class Classifier(PairlabModel):
-    """The last `nn.Linear` that a subclass registers must be its output layer."""
+    """A model that gives logits. The last `nn.Linear` that a subclass registers must be its output layer."""
 
     def output(self, logits: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
-        loss = None if labels is None else supervised_loss(logits, labels, self.config.class_weights)
+        """Add the loss if there are labels, and clip predicted scores to their range."""
+        loss = None
+        if labels is not None:
+            loss = supervised_loss(logits, labels, self.config.class_weights)
         if self.config.score_range and not self.training:
             logits = logits.clamp(*self.config.score_range)
         return SequenceClassifierOutput(loss=loss, logits=logits)
 
 
 class ProcessorPipeline(TextClassificationPipeline):
-    """`pipeline("text-classification")` through the checkpoint's processor; the stock one knows one tokenizer."""
+    """Runs `pipeline("text-classification")` through the processor, since the stock one knows one tokenizer."""
 
-    _load_processor, _load_tokenizer = True, False
+    _load_processor = True
+    _load_tokenizer = False
 
     def get_iterator(self, *args: Any, **kwargs: Any) -> Any:
-        """Batches hold texts here, but transformers asks a tokenizer how to pad them, and some scorers have none."""
+        """Batch the inputs. transformers asks a tokenizer how to pad them, and some scorers have none."""
         self.tokenizer: Any = SimpleNamespace(pad_token_id=0, padding_side="right", model_input_names=[])
         try:
             return super().get_iterator(*args, **kwargs)
@@ -55,7 +62,7 @@ class ProcessorPipeline(TextClassificationPipeline):
             self.tokenizer = None
 
     def check_model_type(self, supported_models: Any) -> None:
-        """The stock check knows only the models that ship with transformers."""
+        """Skip the stock check, which knows only the models that ship with transformers."""
 
     def preprocess(self, inputs: Any, **kwargs: Any) -> dict[str, Any]:
         if isinstance(inputs, dict):
@@ -67,6 +74,8 @@ class ProcessorPipeline(TextClassificationPipeline):
         return {"texts": tuple(texts)}
 
     def _forward(self, model_inputs: dict[str, Any]) -> Any:
-        texts = model_inputs["texts"]  # one example, or a list of them when the pipeline batches
-        columns = zip(*([texts] if isinstance(texts, tuple) else texts), strict=True)
+        examples = model_inputs["texts"]
+        if isinstance(examples, tuple):  # the pipeline is not batching
+            examples = [examples]
+        columns = zip(*examples, strict=True)
         return self.model(**self.processor(*columns).to(self.device))

@@ -11,8 +11,9 @@ _factors: dict[tuple[float, torch.dtype], Tensor] = {}
 
 
 def _mask(like: Tensor, p: float) -> Tensor:
-    """A window at a random place in one long, fixed sequence of dropout's factors."""
-    key, needed = (p, like.dtype), like.numel() + MASK_PLACES
+    """Cut a dropout mask from a random place in one long, fixed sequence of zeros and scaling factors."""
+    key = (p, like.dtype)
+    needed = like.numel() + MASK_PLACES
     if len(_factors.get(key, ())) < needed:  # a longer sequence begins as the shorter did, so resuming stays exact
         kept = np.random.default_rng(0).random(needed + needed // 4, np.float32) >= p
         _factors[key] = torch.from_numpy(kept / np.float32(1 - p or 1)).to(like.dtype)
@@ -22,12 +23,20 @@ def _mask(like: Tensor, p: float) -> Tensor:
 
 def drop(states: Tensor, dropout: Any, residual: Tensor | None = None) -> Tensor:
     """Apply an `nn.Dropout`, and add `residual`."""
-    if not dropout.training or dropout.p == 0:
-        return states if residual is None else states + residual
-    mask = _mask(states, dropout.p)
-    return states * mask if residual is None else torch.addcmul(residual, states, mask)
+    if dropout.training and dropout.p > 0:
+        mask = _mask(states, dropout.p)
+        if residual is None:
+            return states * mask
+        return torch.addcmul(residual, states, mask)
+    if residual is None:
+        return states
+    return states + residual
 
 
 class QuickDropout(nn.Dropout):
+    """Dropout that uses the ready masks on a CPU."""
+
     def forward(self, input: Tensor) -> Tensor:
-        return drop(input, self) if input.device.type == "cpu" else super().forward(input)
+        if input.device.type == "cpu":
+            return drop(input, self)
+        return super().forward(input)

@@ -18,18 +18,22 @@ def drop_pooler(encoder: PreTrainedModel) -> PreTrainedModel:
 
 
 def own_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None) -> PreTrainedModel:
-    """`loaded`, or a random encoder for `from_pretrained` to fill; without a pooler either way."""
-    return drop_pooler(AutoModel.from_config(config) if loaded is None else loaded)
+    """Return `loaded` without its pooler, or else build a random encoder for `from_pretrained` to fill."""
+    if loaded is None:
+        loaded = AutoModel.from_config(config)
+    return drop_pooler(loaded)
 
 
 def token_states(encoder: Any, input_ids: Tensor, attention_mask: Tensor | None, types: Tensor | None = None) -> Tensor:
-    """The last layer, (batch, length, hidden). Not every encoder takes token types."""
-    extra = {} if types is None else {"token_type_ids": types}
-    return encoder(input_ids=input_ids, attention_mask=attention_mask, **extra).last_hidden_state
+    """Run an encoder, and return its last layer: (batch, length, hidden)."""
+    inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
+    if types is not None:  # not every encoder takes token types
+        inputs["token_type_ids"] = types
+    return encoder(**inputs).last_hidden_state
 
 
 def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
-    """(batch, length, hidden) -> (batch, hidden), over real tokens only."""
+    """Pool the states of the real tokens: (batch, length, hidden) -> (batch, hidden)."""
     if pooling == "cls":
         return states[:, 0]
     real = attention_mask[..., None].bool()
@@ -41,6 +45,7 @@ def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
 
 
 def embed(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
-    """One vector per text, in one pass: (..., length) -> (..., hidden)."""
-    ids, mask = input_ids.flatten(0, -2), attention_mask.flatten(0, -2)
-    return pool(token_states(encoder, ids, mask), mask, pooling).unflatten(0, input_ids.shape[:-1])
+    """Compute one vector for each text, in one pass: (..., length) -> (..., hidden)."""
+    mask = attention_mask.flatten(0, -2)
+    states = token_states(encoder, input_ids.flatten(0, -2), mask)
+    return pool(states, mask, pooling).unflatten(0, input_ids.shape[:-1])

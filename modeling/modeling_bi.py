@@ -30,7 +30,7 @@ class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
         if module is self.classifier and self.config.num_labels == 1:
-            # Scores are standardised for training; cosines from 0 to 1 start two deviations either side of the mean.
+            # Scores are standardised for training, so cosines from 0 to 1 start as scores from -2 to 2.
             init.constant_(self.classifier.weight, 4.0)
             init.constant_(self.classifier.bias, -2.0)
 

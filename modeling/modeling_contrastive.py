@@ -17,7 +17,13 @@ TEXTS_PER_PASS = 64
 
 
 class SimCSEConfig(SingleEncoderConfig):
-    """With `gradient_cache`, only so many texts have their activations in memory at one time."""
+    """The settings of `SimCSEModel`.
+
+    Args:
+        temperature: Divides the cosines in the loss.
+        noise_negatives: Add optimised Gaussian vectors as negatives.
+        gradient_cache: The most texts whose activations are in memory at one time.
+    """
 
     model_type = "pairlab-simcse"
 
@@ -27,7 +33,7 @@ class SimCSEConfig(SingleEncoderConfig):
 
 
 class WeightedContrastConfig(SimCSEConfig):
-    """A negative whose cosine with the anchor reaches `threshold` under the guide has weight 0."""
+    """Adds `threshold`: a negative has weight 0 if the guide gives it at least this cosine with the anchor."""
 
     model_type = "pairlab-weighted"
 
@@ -44,26 +50,32 @@ class SimCSEModel(SingleEncoderModel):
         self.post_init()
 
     def embed_views(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """(..., length) -> (..., hidden), in passes of like length. An absent view has no tokens, and gets zeros."""
-        ids, mask = input_ids.flatten(0, -2), attention_mask.flatten(0, -2)
+        """Embed texts in passes of similar length: (..., length) -> (..., hidden). An empty slot gets zeros."""
+        ids = input_ids.flatten(0, -2)
+        mask = attention_mask.flatten(0, -2)
         lengths = mask.sum(-1)
-        order = lengths.argsort(stable=True)[int((lengths == 0).sum()) :]
-        # From the shape alone: under FSDP every process must make the same number of passes.
-        passes = min(math.ceil(len(ids) / (self.config.gradient_cache or TEXTS_PER_PASS)), len(input_ids))
+        empty_slots = int((lengths == 0).sum())
+        order = lengths.argsort(stable=True)[empty_slots:]
+        # The number of passes follows from the shape alone: under FSDP every process must make the same number.
+        texts_per_pass = self.config.gradient_cache or TEXTS_PER_PASS
+        passes = min(math.ceil(len(ids) / texts_per_pass), len(input_ids))
         parts = []
         for chosen in order.tensor_split(passes):
             width = int(lengths[chosen[-1]])
             inputs = (self.encoder, ids[chosen, :width], mask[chosen, :width], self.config.pooling)
-            # The cache: a pass is run again, with the same dropout, once the gradient of its embeddings is known.
-            cached = self.config.gradient_cache and torch.is_grad_enabled()
-            parts.append(checkpoint(embed, *inputs, use_reentrant=False) if cached else embed(*inputs))
+            if self.config.gradient_cache and torch.is_grad_enabled():
+                # The pass is run again, with the same dropout, once the gradient of its embeddings is known.
+                parts.append(checkpoint(embed, *inputs, use_reentrant=False))
+            else:
+                parts.append(embed(*inputs))
         vectors = torch.cat(parts).float()
         vectors = vectors.new_zeros(len(ids), vectors.size(-1)).index_copy(0, order, vectors)
         return vectors.unflatten(0, input_ids.shape[:-1])
 
     def masked(self, text_ids: Tensor, guide: Tensor | None) -> Tensor:
-        """(anchors, rows, candidate slots): the candidates that are no true negatives."""
-        return repeats(text_ids, gather(text_ids, self.training)[0])
+        """Mark the candidates that are not true negatives: (anchors, rows, candidate slots)."""
+        all_ids, _ = gather(text_ids, self.training)
+        return repeats(text_ids, all_ids)
 
     def forward(
         self,
@@ -78,22 +90,30 @@ class SimCSEModel(SingleEncoderModel):
         if text_ids is None:
             return PretrainingOutput(embeddings=vectors)
         with torch.autocast(vectors.device.type, enabled=False):
-            views = F.normalize(vectors, dim=-1)
-            anchors = views[:, ANCHOR]
-            everyone, start = gather(views[:, POSITIVE:], self.training)  # (rows, candidate slots, hidden)
-            positives = (start + torch.arange(len(views), device=views.device)) * everyone.size(1)
-            similarities = anchors @ everyone.flatten(0, 1).T
-            present = gather(attention_mask[:, POSITIVE:, 0], self.training)[0].flatten().bool()
-            offered = present & ~F.one_hot(positives, len(present)).bool()
-            kept = offered & ~self.masked(text_ids, guide).flatten(1)
-            masked_share = (offered & ~kept).sum() / offered.sum().clamp(min=1)
-            if self.config.noise_negatives and self.training:
-                noise = noise_negatives(anchors, len(everyone), self.config.temperature)
-                similarities = torch.cat([similarities, anchors @ noise.T], 1)
-                kept = F.pad(kept, (0, len(noise)), value=True)
-            loss = contrastive_loss(similarities, positives, kept, self.config.temperature)
-            statistics = {"negatives": kept.sum(1).float().mean(), "masked_share": masked_share, **geometry(views)}
+            loss, statistics = self._contrast(F.normalize(vectors, dim=-1), attention_mask, text_ids, guide)
         return PretrainingOutput(loss=loss, embeddings=vectors[:, ANCHOR], statistics=statistics)
+
+    def _contrast(
+        self, views: Tensor, attention_mask: Tensor, text_ids: Tensor, guide: Tensor | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Compute the loss and the statistics from the unit vectors of all views."""
+        anchors = views[:, ANCHOR]
+        candidates, start = gather(views[:, POSITIVE:], self.training)  # (rows, candidate slots, hidden)
+        positives = (start + torch.arange(len(views), device=views.device)) * candidates.size(1)
+        similarities = anchors @ candidates.flatten(0, 1).T
+
+        filled, _ = gather(attention_mask[:, POSITIVE:, 0], self.training)
+        filled = filled.flatten().bool()
+        negatives = filled & ~F.one_hot(positives, len(filled)).bool()
+        kept = negatives & ~self.masked(text_ids, guide).flatten(1)
+        masked_share = (negatives & ~kept).sum() / negatives.sum().clamp(min=1)
+
+        if self.config.noise_negatives and self.training:
+            noise = noise_negatives(anchors, len(candidates), self.config.temperature)
+            similarities = torch.cat([similarities, anchors @ noise.T], 1)
+            kept = F.pad(kept, (0, len(noise)), value=True)
+        loss = contrastive_loss(similarities, positives, kept, self.config.temperature)
+        return loss, {"negatives": kept.sum(1).float().mean(), "masked_share": masked_share, **geometry(views)}
 
 
 class WeightedContrastModel(SimCSEModel):
@@ -105,12 +125,13 @@ class WeightedContrastModel(SimCSEModel):
         masked = super().masked(text_ids, guide)
         if guide is None:
             return masked
-        return masked | false_negatives(guide, gather(guide, self.training)[0], self.config.threshold)
+        all_guides, _ = gather(guide, self.training)
+        return masked | false_negatives(guide, all_guides, self.config.threshold)
 
 
 @torch.no_grad()
 def geometry(views: Tensor) -> dict[str, Tensor]:
-    """Alignment and uniformity (Wang and Isola, 2020) of unit vectors. Lower is better; uniformity 0 is collapse."""
+    """Measure alignment and uniformity (Wang and Isola, 2020). Lower is better, and a uniformity of 0 is collapse."""
     anchors = views[:, ANCHOR]
     measures = {"alignment": (anchors - views[:, POSITIVE]).square().sum(-1).mean()}
     if len(anchors) > 1:

@@ -39,7 +39,7 @@ class CrnnForSequenceClassification(Classifier):
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
-        # Without normalisation layers, the signal would die out under a Transformer's deviation of 0.02.
+        # Without normalisation layers, the signal would die out with a Transformer's standard deviation of 0.02.
         if isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=0.1)
         elif isinstance(module, nn.Conv1d):
@@ -56,6 +56,8 @@ class CrnnForSequenceClassification(Classifier):
         states = self.dropout(self.embeddings(input_ids))
         for convolution in self.convolutions:
             states = convolution(states, attention_mask)
-        packed = pack_padded_sequence(states, attention_mask.sum(1).cpu(), batch_first=True, enforce_sorted=False)
-        states, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True, total_length=input_ids.size(1))
-        return self.output(self.classifier(self.dropout(pool(states, attention_mask, "max"))), labels)
+        lengths = attention_mask.sum(1).cpu()
+        packed, _ = self.lstm(pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False))
+        states, _ = pad_packed_sequence(packed, batch_first=True, total_length=input_ids.size(1))
+        sentence = pool(states, attention_mask, "max")
+        return self.output(self.classifier(self.dropout(sentence)), labels)

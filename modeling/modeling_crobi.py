@@ -16,7 +16,14 @@ SMALLEST_SQUARED_DISTANCE = 1e-12  # the square root has no finite gradient at 0
 
 
 class CrobiConfig(ClassifierConfig):
-    """`head_hidden_size` defaults to cross width + bi width + 1: the paper's 1793."""
+    """The settings of `CrobiForSequenceClassification`.
+
+    Args:
+        pooling: How the bi-encoder's token states are pooled.
+        feature_dropout: The dropout on the encoders' outputs.
+        head_dropout: The dropout before each layer of the head.
+        head_hidden_size: The width of the head. Default: both encoders' widths + 1, which is the paper's 1793.
+    """
 
     model_type = "crobi"
     sub_configs_defaults = {"cross_encoder_config": BACKBONE, "bi_encoder_config": BACKBONE}
@@ -30,9 +37,12 @@ class CrobiConfig(ClassifierConfig):
 
 
 class CrobiHead(nn.Module):
+    """Two layers over the pair's vector, the two sentence vectors, and the distance between those."""
+
     def __init__(self, config: Any) -> None:
         super().__init__()
-        cross, bi = config.cross_encoder_config.hidden_size, config.bi_encoder_config.hidden_size
+        cross = config.cross_encoder_config.hidden_size
+        bi = config.bi_encoder_config.hidden_size
         hidden = config.head_hidden_size or cross + bi + 1
         self.feature_dropout = nn.Dropout(config.feature_dropout)
         self.dropout = nn.Dropout(config.head_dropout)
@@ -42,8 +52,10 @@ class CrobiHead(nn.Module):
     def forward(self, joint: Tensor, u: Tensor, v: Tensor) -> Tensor:
         squared = (u.float() - v.float()).square().sum(-1, keepdim=True)
         distance = squared.clamp(min=SMALLEST_SQUARED_DISTANCE).sqrt().to(u.dtype)
-        features = torch.cat([self.feature_dropout(torch.cat([joint, u, v], -1)), distance], -1)
-        return self.out_proj(self.dropout(torch.tanh(self.dense(self.dropout(features)))))
+        vectors = self.feature_dropout(torch.cat([joint, u, v], -1))
+        features = torch.cat([vectors, distance], -1)
+        hidden = torch.tanh(self.dense(self.dropout(features)))
+        return self.out_proj(self.dropout(hidden))
 
 
 class CrobiForSequenceClassification(Classifier):
@@ -67,9 +79,22 @@ class CrobiForSequenceClassification(Classifier):
     def from_backbones(
         cls, cross_name: str, bi_name: str, loading: dict[str, Any] | None = None, **settings: Any
     ) -> Self:
-        """Two pretrained encoders under a new head. `loading` goes to `load_encoder`, `settings` to the config."""
-        cross, bi = (load_encoder(name, **(loading or {})) for name in (cross_name, bi_name))
-        return cls(CrobiConfig(cross_encoder_config=cross.config, bi_encoder_config=bi.config, **settings), cross, bi)
+        """Put two pretrained encoders under a new head.
+
+        Example:
+            model = CrobiForSequenceClassification.from_backbones("roberta-base", "bert-base-uncased", num_labels=2)
+
+        Args:
+            cross_name: The folder or Hub name of the cross-encoder.
+            bi_name: The folder or Hub name of the bi-encoder.
+            loading: Arguments for `load_encoder`.
+            settings: Arguments for the config.
+        """
+        loading = loading or {}
+        cross = load_encoder(cross_name, **loading)
+        bi = load_encoder(bi_name, **loading)
+        config = CrobiConfig(cross_encoder_config=cross.config, bi_encoder_config=bi.config, **settings)
+        return cls(config, cross, bi)
 
     def first_token_backbones(self) -> list[PreTrainedModel]:
         return [self.cross_encoder]

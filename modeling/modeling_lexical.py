@@ -17,20 +17,23 @@ class LexicalConfig(ScorerConfig):
 
 
 class LexicalModel(Scorer):
-    """Jaccard and Dice leave out the processor's stop words."""
+    """Scores a pair by its shared terms. Jaccard and Dice leave out the processor's stop words."""
 
     config_class = LexicalConfig
     main_input_name = "term_ids"
 
     def __init__(self, config: LexicalConfig) -> None:
         super().__init__(config)
-        self.terms = TermFrequencies(config.num_languages, config.buckets if config.measure == "tfidf" else 1)
+        buckets = config.buckets if config.measure == "tfidf" else 1  # the other measures need no frequencies
+        self.terms = TermFrequencies(config.num_languages, buckets)
         self.scale = Scale()
         self.post_init()
 
     def forward(self, term_ids: Tensor, term_counts: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
         if self.config.measure == "tfidf":
-            weights = self.terms.tfidf(term_ids, term_counts, self.terms.language(term_ids, term_counts))
+            language = self.terms.language(term_ids, term_counts)
+            weights = self.terms.tfidf(term_ids, term_counts, language)
             return self.scored(cosine(term_ids, weights, self.config.gram_sizes), labels)
         overlap = {"dice": dice, "jaccard": jaccard}[self.config.measure]
-        return self.scored(overlap(*set_sizes(term_ids, term_counts, [WORD])), labels)
+        shared, first, second = set_sizes(term_ids, term_counts, [WORD])
+        return self.scored(overlap(shared, first, second), labels)

@@ -16,8 +16,18 @@ from .terms import WORDS, dice, jaccard, set_sizes
 
 POWERS = range(1, 11)
 DISTANCES = ("cosine", "euclidean", "manhattan", "mahalanobis")
-FEATURES = (*(f"{name} {power}" for power in POWERS for name in DISTANCES), "jaccard", "dice")
-MOST_DEVIATIONS = 10  # tenth powers have outliers far beyond any that training saw
+MOST_DEVIATIONS = 10  # standard deviations: tenth powers have outliers far beyond any that training saw
+
+
+def _feature_names() -> tuple[str, ...]:
+    names = []
+    for power in POWERS:
+        for distance in DISTANCES:
+            names.append(f"{distance} {power}")
+    return (*names, "jaccard", "dice")
+
+
+FEATURES = _feature_names()
 
 
 class MetricMlpConfig(SingleEncoderConfig, ScorerConfig):
@@ -25,20 +35,29 @@ class MetricMlpConfig(SingleEncoderConfig, ScorerConfig):
 
 
 class MetricNetwork(nn.Module):
-    """42-25-50-25-1. It can be trained alone, on features that are computed once."""
+    """Four layers that turn the features into a score. They can be trained alone, on features computed once."""
 
     def __init__(self) -> None:
         super().__init__()
-        layers = (nn.Linear(len(FEATURES), 25), nn.GELU(), nn.Linear(25, 50), nn.GELU(), nn.Linear(50, 25), nn.GELU())
-        self.layers = nn.Sequential(*layers, nn.Linear(25, 1))
+        self.layers = nn.Sequential(
+            nn.Linear(len(FEATURES), 25),
+            nn.GELU(),
+            nn.Linear(25, 50),
+            nn.GELU(),
+            nn.Linear(50, 25),
+            nn.GELU(),
+            nn.Linear(25, 1),
+        )
 
     def forward(self, features: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
         logits = self.layers(features)
-        return SequenceClassifierOutput(loss=None if labels is None else supervised_loss(logits, labels), logits=logits)
+        if labels is None:
+            return SequenceClassifierOutput(logits=logits)
+        return SequenceClassifierOutput(loss=supervised_loss(logits, labels), logits=logits)
 
 
 class MetricMlpModel(SingleEncoderModel, Classifier):
-    """The encoder is frozen. `whitening` holds, for each power, a square root of the inverse covariance."""
+    """Scores a pair with a frozen encoder. `whitening` holds a square root of each power's inverse covariance."""
 
     config_class = MetricMlpConfig
 
@@ -59,6 +78,7 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
     def signals(
         self, input_ids: Tensor, attention_mask: Tensor, term_ids: Tensor, term_counts: Tensor
     ) -> dict[str, Tensor]:
+        """Compute each pair's two sentence vectors and its word overlaps."""
         sizes = set_sizes(term_ids, term_counts, WORDS)
         return {
             "vectors": embed(self.encoder, input_ids, attention_mask, self.config.pooling).float(),
@@ -66,18 +86,20 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
         }
 
     def features(self, vectors: Tensor, overlaps: Tensor) -> Tensor:
-        """(batch, 2, hidden) and (batch, 2) -> (batch, 42), in float64, which autocast leaves alone."""
+        """Compute the (batch, 42) features from the `signals`, in float64, which autocast leaves alone."""
         columns = []
         for power, whitening in zip(POWERS, self.whitening, strict=True):
             u, v = vectors.double().pow(power).unbind(1)
-            columns += [F.cosine_similarity(u, v, eps=1e-150), (u - v).norm(2, -1), (u - v).norm(1, -1)]
+            columns.append(F.cosine_similarity(u, v, eps=1e-150))
+            columns.append((u - v).norm(2, -1))
+            columns.append((u - v).norm(1, -1))
             columns.append(((u - v) @ whitening.double()).norm(2, -1))
         return torch.cat([torch.stack(columns, 1), overlaps.double()], 1)
 
     def standardised(self, features: Tensor) -> Tensor:
-        return (
-            ((features - self.feature_means) / self.feature_deviations).clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).float()
-        )
+        """Standardise the features as on the training pairs, and clip their outliers."""
+        standardised = (features - self.feature_means) / self.feature_deviations
+        return standardised.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).float()
 
     def forward(
         self,

@@ -10,13 +10,13 @@ from .scorer import Scale, Scorer, ScorerConfig
 class NgdConfig(ScorerConfig):
     model_type = "pairlab-ngd"
 
-    vocab_size: int = 1  # with the place 0, which stands for unknown words
+    vocab_size: int = 1  # with id 0, which stands for unknown words
     num_pairs: int = 1
     num_sentences: int = 1
 
 
 class NgdModel(Scorer):
-    """1 - the mean distance between words of the two texts that have the same part of speech.
+    """Scores a pair as 1 - the mean distance between its two texts' words of the same part of speech.
 
     `pair_keys` are sorted, each smaller id x vocab_size + larger id. Class 0 means that the part of speech is unknown.
     """
@@ -34,18 +34,26 @@ class NgdModel(Scorer):
         self.post_init()
 
     def distance(self, first: Tensor, second: Tensor) -> Tensor:
-        """Between known word ids: clipped to [0, 1], and 1 if they share no sentence."""
+        """Compute the distance between known word ids. It lies in [0, 1], and is 1 if they share no sentence."""
         keys = torch.minimum(first, second) * self.config.vocab_size + torch.maximum(first, second)
         places = torch.searchsorted(self.pair_keys, keys).clamp(max=len(self.pair_keys) - 1)
-        both = self.pair_counts[places] * (self.pair_keys[places] == keys)
-        x, y = self.word_counts[first], self.word_counts[second]
-        spread = (self.config.num_sentences / torch.minimum(x, y)).log().clamp(min=1e-9)
-        return torch.where(both > 0, ((torch.maximum(x, y) / both).log() / spread).clamp(0, 1), 1.0)
+        together = self.pair_counts[places] * (self.pair_keys[places] == keys)
+        rarer = torch.minimum(self.word_counts[first], self.word_counts[second])
+        commoner = torch.maximum(self.word_counts[first], self.word_counts[second])
+        normaliser = (self.config.num_sentences / rarer).log().clamp(min=1e-9)
+        distance = ((commoner / together).log() / normaliser).clamp(0, 1)
+        return torch.where(together > 0, distance, 1.0)
 
     def forward(self, word_ids: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
-        first, second = word_ids[:, 0, :, None], word_ids[:, 1, None, :]
-        known = first.clamp(min=0), second.clamp(min=0)
-        closeness = torch.where(first == second, 1.0, 1 - self.distance(*known))
-        x, y = (self.word_classes[ids] for ids in known)
-        paired = (first != 0) & (second != 0) & ((x == y) | (x == 0) | (y == 0))
-        return self.scored((closeness * paired).sum((1, 2)) / paired.sum((1, 2)).clamp(min=1), labels)
+        first = word_ids[:, 0, :, None]
+        second = word_ids[:, 1, None, :]
+        first_known = first.clamp(min=0)
+        second_known = second.clamp(min=0)
+        closeness = torch.where(first == second, 1.0, 1 - self.distance(first_known, second_known))
+
+        first_class = self.word_classes[first_known]
+        second_class = self.word_classes[second_known]
+        same_class = (first_class == second_class) | (first_class == 0) | (second_class == 0)
+        compared = (first != 0) & (second != 0) & same_class
+        scores = (closeness * compared).sum((1, 2)) / compared.sum((1, 2)).clamp(min=1)
+        return self.scored(scores, labels)

@@ -19,9 +19,14 @@ class RegressorConfig(SingleEncoderConfig, ScorerConfig):
 class RegressorHead(nn.Sequential):
     def __init__(self, width: int, dropout: float = 0.1) -> None:
         super().__init__(
-            *(nn.Dropout(dropout), nn.Linear(width, width), nn.GELU()),
-            *(nn.Dropout(dropout), nn.Linear(width, width // 2), nn.GELU()),
-            *(nn.Dropout(dropout), nn.Linear(width // 2, 1)),
+            nn.Dropout(dropout),
+            nn.Linear(width, width),
+            nn.GELU(),
+            nn.Dropout(dropout),
+            nn.Linear(width, width // 2),
+            nn.GELU(),
+            nn.Dropout(dropout),
+            nn.Linear(width // 2, 1),
         )
 
 

@@ -18,25 +18,44 @@ from .terms import WORDS, TermFrequencies, cosine, dice, set_sizes
 from .words import GAPPED
 
 SHORT_GRAMS = (1, 2, 3, GAPPED)
-COSINES = {"tfidf 2-4": (2, 3, 4), "tfidf words": WORDS, **{f"tfidf {size}": (size,) for size in range(1, 6)}}
+COSINES = {
+    "tfidf 2-4": (2, 3, 4),
+    "tfidf words": WORDS,
+    "tfidf 1": (1,),
+    "tfidf 2": (2,),
+    "tfidf 3": (3,),
+    "tfidf 4": (4,),
+    "tfidf 5": (5,),
+}
 OVERLAPS = {"words": WORDS, "3": (3,)}
-FEATURES = (
-    "rare grams",  # the cosine of the short grams, each counted once and weighted by rarity^1.5
-    "commonness",  # by that cosine, how like their language's other texts the two are
-    *COSINES,
-    *(f"{measure} {name}" for name in OVERLAPS for measure in ("dice", "containment", "shared", "fewer", "more")),
-    *MEASURES,
-    *(f"{measure} {depth}" for measure in ("centred", "whitened") for depth in ("words", "last")),
-)
+
+
+def _feature_names() -> tuple[str, ...]:
+    names = [
+        "rare grams",  # the cosine of the short grams, each counted once and weighted by rarity^1.5
+        "commonness",  # by that cosine, how similar the two texts are to the others of their language
+        *COSINES,
+    ]
+    for terms in OVERLAPS:
+        for measure in ("dice", "containment", "shared", "fewer", "more"):
+            names.append(f"{measure} {terms}")
+    return (*names, *MEASURES, "centred words", "centred last", "whitened words", "whitened last")
+
+
+FEATURES = _feature_names()
 FIRST_OF_ENCODER = FEATURES.index(MEASURES[0])
-OWN_SCALE = 0.1  # of a language's own linear terms: ridge regression then holds them closer to 0 than the shared ones
+OWN_SCALE = 0.1  # scales a language's own linear terms, so ridge regression shrinks them more than the shared ones
 MEMBERS = ("label_free", "features", "terms", "cross_encoder")
 
 
 class StackConfig(ScorerConfig):
-    """`free_weights` make the label-free score. `language_weight` is 0 unless every language has labels.
+    """The settings of `StackModel`.
 
-    With `siamese`, the trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
+    Args:
+        siamese: The trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
+        pooling: How the trained encoder's token states are pooled.
+        free_weights: The weight of each feature in the label-free score.
+        language_weight: How far apart the kernel sets the languages. It is 0 unless every language has labels.
     """
 
     model_type = "pairlab-stack"
@@ -46,7 +65,7 @@ class StackConfig(ScorerConfig):
     bi_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     use_cross_encoder: bool = False
     siamese: bool = False
-    pooling: str = "mean"  # of the cross-encoder
+    pooling: str = "mean"
     num_languages: int = 1
     buckets: int = 2**19
     free_weights: dict[str, float] | None = None
@@ -67,9 +86,11 @@ class StackModel(Classifier):
         self.cross_encoder = None
         if config.use_cross_encoder:
             self.cross_encoder = own_encoder(config.cross_encoder_config, regressor and regressor.encoder)
-            self.cross_head = (
-                nn.Linear(1, 1) if config.siamese else RegressorHead(self.cross_encoder.config.hidden_size)
-            )
+            self.cross_head: nn.Module
+            if config.siamese:
+                self.cross_head = nn.Linear(1, 1)
+            else:
+                self.cross_head = RegressorHead(self.cross_encoder.config.hidden_size)
         self.terms = TermFrequencies(languages, config.buckets)
         self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config)
         self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
@@ -77,21 +98,48 @@ class StackModel(Classifier):
         self.register_buffer("encoder_trust", torch.ones(languages))
         self.register_buffer("trained_scales", torch.tensor([[1.0, 0.0]] * languages))  # slope and offset
         self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
-        learnt = languages if config.language_weight else 0  # a term's weight does not carry over to another language
-        self.register_buffer("term_weights", torch.zeros(learnt, config.buckets, 2))
-        self.kernel = nn.Linear(config.num_landmarks + (1 + learnt) * len(FEATURES) + languages, 1)
+        # A term's weight does not carry over to another language, so there are none unless all have labels.
+        labelled_languages = languages if config.language_weight else 0
+        self.register_buffer("term_weights", torch.zeros(labelled_languages, config.buckets, 2))
+        self.kernel = nn.Linear(config.num_landmarks + (1 + labelled_languages) * len(FEATURES) + languages, 1)
         self.blend = nn.Linear(len(MEMBERS), 1)
         self.post_init()
         if regressor:
-            self.cross_head.load_state_dict((regressor.classifier if config.siamese else regressor.head).state_dict())
+            trained_head = regressor.classifier if config.siamese else regressor.head
+            self.cross_head.load_state_dict(trained_head.state_dict())
 
     def term_score(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
-        """What the pair's words and n-grams add to the kernel's score."""
+        """Compute what the pair's words and n-grams add to the kernel's score."""
         if not len(self.term_weights):
             return self.term_weights.new_zeros(len(term_ids))
         language = self.terms.language(term_ids, term_counts)
         weights = self.term_weights[language[:, None], self.terms.buckets(term_ids)]
         return (self.terms.presence(term_ids, term_counts, language) * weights).sum((1, 2))
+
+    def _term_features(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
+        """Compute the features that need no encoder, in the order of `FEATURES`."""
+        weights = self.terms.tfidf(term_ids, term_counts, language)
+        rare = (term_counts > 0) * self.terms.rarity(term_ids, language) ** 1.5
+        columns = [cosine(term_ids, rare, SHORT_GRAMS), self.terms.commonness(term_ids, rare, SHORT_GRAMS, language)]
+        for kinds in COSINES.values():
+            columns.append(cosine(term_ids, weights, kinds))
+        for kinds in OVERLAPS.values():
+            shared, first, second = set_sizes(term_ids, term_counts, kinds)
+            fewer = torch.minimum(first, second)
+            more = torch.maximum(first, second)
+            columns += [dice(shared, first, second), shared / fewer.clamp(min=1)]
+            columns += [shared.log1p(), fewer.log1p(), more.log1p()]
+        return torch.stack(columns, 1)
+
+    def _trained_score(self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, types: Tensor | None) -> Tensor:
+        """Score each pair with the trained encoder."""
+        if self.config.siamese:
+            u, v = embed(encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
+            features = F.cosine_similarity(u, v)[:, None]
+        else:
+            states = token_states(encoder, input_ids, attention_mask, types)
+            features = pool(states, attention_mask, self.config.pooling)
+        return self.cross_head(features)[:, 0].float()
 
     def signals(
         self,
@@ -104,64 +152,65 @@ class StackModel(Classifier):
         token_type_ids: Tensor | None = None,
         cross: bool = True,
     ) -> dict[str, Tensor]:
+        """Run the encoders and count the terms. Without `cross`, the trained encoder is skipped and scores 0."""
         language = self.terms.language(term_ids, term_counts)
-        weights = self.terms.tfidf(term_ids, term_counts, language)
-        rare = (term_counts > 0) * self.terms.rarity(term_ids, language) ** 1.5
-        columns = [cosine(term_ids, rare, SHORT_GRAMS), self.terms.commonness(term_ids, rare, SHORT_GRAMS, language)]
-        columns += [cosine(term_ids, weights, kinds) for kinds in COSINES.values()]
-        for kinds in OVERLAPS.values():
-            shared, first, second = set_sizes(term_ids, term_counts, kinds)
-            fewer, more = torch.minimum(first, second), torch.maximum(first, second)
-            columns += [dice(shared, first, second), shared / fewer.clamp(min=1)]
-            columns += [shared.log1p(), fewer.log1p(), more.log1p()]
+        term_features = self._term_features(term_ids, term_counts, language)
         vectors, matches = self.similarities(self.bi_encoder, bi_input_ids, bi_attention_mask, language)
-        joint = matches.new_zeros(len(matches))
         if cross and self.cross_encoder is not None:
-            if self.config.siamese:
-                u, v = embed(self.cross_encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
-                pooled = F.cosine_similarity(u, v)[:, None]
-            else:
-                states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
-                pooled = pool(states, attention_mask, self.config.pooling)
-            joint = self.cross_head(pooled)[:, 0].float()
-        overlaps = torch.cat([torch.stack(columns, 1), matches], 1)
-        terms = self.term_score(term_ids, term_counts)
-        return {"language": language, "overlaps": overlaps, "vectors": vectors, "terms": terms, "joint": joint}
+            joint = self._trained_score(self.cross_encoder, input_ids, attention_mask, token_type_ids)
+        else:
+            joint = matches.new_zeros(len(matches))
+        return {
+            "language": language,
+            "overlaps": torch.cat([term_features, matches], 1),
+            "vectors": vectors,
+            "terms": self.term_score(term_ids, term_counts),
+            "joint": joint,
+        }
 
     def features(self, signals: dict[str, Tensor]) -> Tensor:
-        return torch.cat([signals["overlaps"], self.similarities.cosines(signals["vectors"], signals["language"])], 1)
+        """Compute the `FEATURES` of each pair."""
+        cosines = self.similarities.cosines(signals["vectors"], signals["language"])
+        return torch.cat([signals["overlaps"], cosines], 1)
 
     def points(self, signals: dict[str, Tensor]) -> Tensor:
-        """Features standardised within their language, then the language."""
+        """Standardise the features within their language, and append the language as a one-hot vector."""
         language = signals["language"]
-        standard = (self.features(signals) - self.feature_means[language]) / self.feature_deviations[language]
-        return torch.cat([standard, F.one_hot(language, self.config.num_languages) * self.config.language_weight], 1)
+        standardised = (self.features(signals) - self.feature_means[language]) / self.feature_deviations[language]
+        one_hot = F.one_hot(language, self.config.num_languages) * self.config.language_weight
+        return torch.cat([standardised, one_hot], 1)
 
     def kernel_inputs(self, points: Tensor) -> Tensor:
-        ours, theirs = points.double(), self.landmarks.double()
-        distances = (ours.square().sum(1, keepdim=True) + theirs.square().sum(1) - 2 * ours @ theirs.T).float()
-        parts = [(-distances / self.config.kernel_width).exp(), points]
+        """Compute the inputs of the kernel regression: the similarity to each landmark, then the linear terms."""
+        precise = points.double()
+        landmarks = self.landmarks.double()
+        distances = precise.square().sum(1, keepdim=True) + landmarks.square().sum(1) - 2 * precise @ landmarks.T
+        parts = [(-distances.float() / self.config.kernel_width).exp(), points]
         if self.config.language_weight:  # an encoder tells more in one language than in another, and so does length
-            own = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
-            parts.append(OWN_SCALE * own.flatten(1))
+            by_language = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
+            parts.append(OWN_SCALE * by_language.flatten(1))
         return torch.cat(parts, 1)
 
     def free_parts(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """What the characters, and what the encoder, give to the label-free score."""
-        weights = points.new_tensor([(self.config.free_weights or {}).get(name, 0.0) for name in FEATURES])
+        """Split the label-free score into what the characters give and what the encoder gives."""
+        by_name = self.config.free_weights or {}
+        weights = points.new_tensor([by_name.get(name, 0.0) for name in FEATURES])
         weighted = points[:, : len(FEATURES)] * weights
         return weighted[:, :FIRST_OF_ENCODER].sum(1), weighted[:, FIRST_OF_ENCODER:].sum(1)
 
     def members(self, signals: dict[str, Tensor]) -> Tensor:
-        points, language = self.points(signals), signals["language"]
+        """Compute the score of each of the `MEMBERS`: (batch, 4)."""
+        language = signals["language"]
+        points = self.points(signals)
         characters, encoder = self.free_parts(points)
+        label_free = characters + self.encoder_trust[language] * encoder
         # Back on the scale of the first feature, so that scores without labels read roughly as a cosine does.
-        free = (characters + self.encoder_trust[language] * encoder) * self.feature_deviations[language, 0]
-        free = free + self.feature_means[language, 0]
+        label_free = label_free * self.feature_deviations[language, 0] + self.feature_means[language, 0]
         slope, offset = self.trained_scales[language].unbind(1)
         kernel = self.kernel(self.kernel_inputs(points))[:, 0]
-        return torch.stack([free, kernel, signals["terms"], slope * signals["joint"] + offset], 1)
+        return torch.stack([label_free, kernel, signals["terms"], slope * signals["joint"] + offset], 1)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
-        """Takes what `StackProcessor` gives."""
-        return self.output(self.blend(self.members(self.signals(**inputs))), labels)
+        """Score a batch from `StackProcessor`."""
+        members = self.members(self.signals(**inputs))
+        return self.output(self.blend(members), labels)

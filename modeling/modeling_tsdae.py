@@ -38,7 +38,8 @@ class CrossAttention(nn.Module):
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
 
     def forward(self, states: Tensor, sentence: Tensor) -> Tensor:
-        return self.norm(states + self.dropout(self.dense(self.value(sentence))[:, None].expand_as(states)))
+        context = self.dense(self.value(sentence))[:, None].expand_as(states)
+        return self.norm(states + self.dropout(context))
 
 
 class TiedDecoder(nn.Module):
@@ -52,12 +53,14 @@ class TiedDecoder(nn.Module):
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
     def forward(self, sentence: Tensor, encoder: Any, input_ids: Tensor, wanted: Tensor) -> Tensor:
-        """The logits of the next token at the `wanted` positions: (positions, vocabulary)."""
+        """Compute the logits of the next token at the `wanted` positions: (positions, vocabulary)."""
         states = encoder.embeddings(input_ids=input_ids)
         length = input_ids.size(1)
         future = states.new_full((1, 1, length, length), -torch.inf).triu(1)  # hides right padding as well
         for layer, cross_attention in zip(encoder.encoder.layer, self.cross_attention, strict=True):
-            states = layer.feed_forward_chunk(cross_attention(layer.attention(states, future)[0], sentence))
+            states = layer.attention(states, future)[0]
+            states = cross_attention(states, sentence)
+            states = layer.feed_forward_chunk(states)
         return F.linear(self.transform(states[wanted]), encoder.get_input_embeddings().weight, self.bias)
 
 

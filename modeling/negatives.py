@@ -28,14 +28,14 @@ class _Gather(torch.autograd.Function):
 
 
 def gather(local: Tensor, across_processes: bool) -> tuple[Tensor, int]:
-    """The rows of all processes, with gradients, and the place among them at which `local` starts."""
+    """Gather the rows of all processes, with gradients. Also returns the index at which `local` starts."""
     if not (across_processes and distributed.is_available() and distributed.is_initialized()):
         return local, 0
     return _Gather.apply(local), distributed.get_rank() * len(local)
 
 
 def repeats(ids: Tensor, all_ids: Tensor) -> Tensor:
-    """(anchors, rows, candidate slots): true where a candidate says the same as the anchor or its positive."""
+    """Mark each candidate that repeats the anchor or its positive: (anchors, rows, candidate slots)."""
     candidates = all_ids[None, :, POSITIVE:]
     same = (candidates == ids[:, ANCHOR, None, None]) | (candidates == ids[:, POSITIVE, None, None])
     same[:, :, 0] |= all_ids[None, :, ANCHOR] == ids[:, ANCHOR, None]  # another positive of the same anchor
@@ -43,19 +43,21 @@ def repeats(ids: Tensor, all_ids: Tensor) -> Tensor:
 
 
 def false_negatives(guide: Tensor, all_guides: Tensor, threshold: float) -> Tensor:
-    """Eq. 3, shaped as `repeats`: true where the guide's cosine reaches `threshold`. Hard negatives are exempt."""
-    anchors, candidates = (F.normalize(part.float(), dim=-1) for part in (guide[:, ANCHOR], all_guides[:, POSITIVE:]))
+    """Mark each candidate whose cosine under the guide reaches `threshold` (Eq. 3), except hard negatives."""
+    anchors = F.normalize(guide[:, ANCHOR].float(), dim=-1)
+    candidates = F.normalize(all_guides[:, POSITIVE:].float(), dim=-1)
     similar = torch.einsum("ag,rsg->ars", anchors, candidates) >= threshold
     similar[:, :, HARD_NEGATIVE - 1 : HARD_NEGATIVE] = False
     return similar
 
 
 def noise_negatives(anchors: Tensor, count: int, temperature: float, steps: int = 4, step_size: float = 1e-3) -> Tensor:
-    """Gaussian vectors, moved by normalised gradient ascent towards where `anchors` crowd, as in DCLR."""
+    """Draw Gaussian vectors, and move them by normalised gradient ascent towards where `anchors` crowd, as in DCLR."""
     noise = torch.randn(count, anchors.size(-1), device=anchors.device)
     with torch.enable_grad():
         for _ in range(steps):
             noise.requires_grad_()
             crowding = (anchors.detach() @ F.normalize(noise, dim=-1).T / temperature).logsumexp(-1).mean()
-            noise = (noise + step_size * F.normalize(torch.autograd.grad(crowding, noise)[0], dim=-1)).detach()
+            (gradient,) = torch.autograd.grad(crowding, noise)
+            noise = (noise + step_size * F.normalize(gradient, dim=-1)).detach()
     return F.normalize(noise, dim=-1)

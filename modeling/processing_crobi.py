@@ -8,33 +8,41 @@ from transformers.utils import cached_file
 
 from .backbones import checked_tokenizer
 from .errors import CheckpointError
-from .processing_text import Texts, encode_apart, encode_joined
+from .processing_text import Texts, encode_joined, encode_separately
+
+HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
 
 
 class CrobiProcessor(ProcessorMixin):
-    """`max_length` counts the tokens of a pair, `bi_max_length` those of one sentence."""
+    """Tokenizes a pair twice: joined for the cross-encoder, and text by text for the bi-encoder.
+
+    Args:
+        max_length: The most tokens in a joined pair.
+        bi_max_length: The most tokens in one text.
+    """
 
     def __init__(self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35) -> None:
-        self.max_length, self.bi_max_length = max_length, bi_max_length
-        # transformers cannot save one object under two names.
-        super().__init__(tokenizer, copy.deepcopy(tokenizer) if bi_tokenizer is tokenizer else bi_tokenizer)
+        self.max_length = max_length
+        self.bi_max_length = bi_max_length
+        if bi_tokenizer is tokenizer:  # transformers cannot save one object under two names
+            bi_tokenizer = copy.deepcopy(tokenizer)
+        super().__init__(tokenizer, bi_tokenizer)
 
     def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
+        """Make the inputs of the first encoder."""
         return encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
-        apart = encode_apart(self.bi_tokenizer, text, text_pair, self.bi_max_length, **kwargs)
-        joined = self.encode_first(text, text_pair, **kwargs)
-        return BatchEncoding({**joined, **{f"bi_{name}": values for name, values in apart.items()}})
+        separate = encode_separately(self.bi_tokenizer, text, text_pair, self.bi_max_length, **kwargs)
+        batch = dict(self.encode_first(text, text_pair, **kwargs))
+        for name, values in separate.items():
+            batch[f"bi_{name}"] = values
+        return BatchEncoding(batch)
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
         # Without the folder, transformers would quietly use the cross-encoder's tokenizer for both.
-        where = {
-            key: kwargs[key]
-            for key in ("cache_dir", "local_files_only", "revision", "subfolder", "token")
-            if key in kwargs
-        }
+        where = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
         if not cached_file(
             name, "bi_tokenizer/tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **where
         ):

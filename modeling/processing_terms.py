@@ -1,6 +1,6 @@
 """Processors for the scorers that compare words and character n-grams."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -10,30 +10,28 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchEncoding, ProcessorMixin
 
 from .processing_crobi import CrobiProcessor
-from .processing_text import BiEncoderProcessor, Texts, encode_apart, encode_joined
+from .processing_text import BiEncoderProcessor, Texts, as_pairs, encode_separately
 from .words import LONGEST_TEXT, split_words, term_ids, word_hash
 
 
-def _pairs(text: Texts, text_pair: Texts | None) -> Iterator[tuple[str, str]]:
-    if text_pair is None:
-        raise ValueError("This model reads pairs of texts, and was given single texts.")
-    first, second = ([side] if isinstance(side, str) else side for side in (text, text_pair))
-    return zip(first, second, strict=True)
-
-
 def encode_terms(text: Texts, text_pair: Texts | None, stop_words: Collection[str] = ()) -> dict[str, torch.Tensor]:
-    """The terms of each pair, (batch, terms), and how often each is in either text, (batch, terms, 2)."""
-    ids, counts = [], []
-    for pair in _pairs(text, text_pair):
-        first, second = (term_ids(one, stop_words) for one in pair)
+    """List the terms of each pair, (batch, terms), and count them in either text, (batch, terms, 2)."""
+    ids = []
+    counts = []
+    for first_text, second_text in as_pairs(text, text_pair):
+        first = term_ids(first_text, stop_words)
+        second = term_ids(second_text, stop_words)
         terms, places = np.unique(np.concatenate([first, second]), return_inverse=True)
-        sides = [np.bincount(side, minlength=len(terms)) for side in np.split(places, [len(first)])]
+        first_counts = np.bincount(places[: len(first)], minlength=len(terms))
+        second_counts = np.bincount(places[len(first) :], minlength=len(terms))
         ids.append(torch.from_numpy(terms))
-        counts.append(torch.from_numpy(np.stack(sides, 1)))
+        counts.append(torch.from_numpy(np.stack([first_counts, second_counts], 1)))
     return {"term_ids": pad_sequence(ids, batch_first=True), "term_counts": pad_sequence(counts, batch_first=True)}
 
 
 class TermProcessor(ProcessorMixin):
+    """Counts the words and character n-grams of a pair."""
+
     def __init__(self, stop_words: list[str] | None = None) -> None:
         self.stop_words = stop_words or []
         super().__init__()
@@ -43,38 +41,54 @@ class TermProcessor(ProcessorMixin):
 
 
 class WordProcessor(ProcessorMixin):
-    """The distinct words of each text, less the stop words: (batch, 2, words).
+    """Lists the distinct words of each text, without the stop words: (batch, 2, words).
 
-    0 is padding, a word of `vocabulary` is its place + 1, and any other word is a negative hash.
+    0 is padding, a word of `vocabulary` is its index + 1, and any other word is a negative hash.
     """
 
     def __init__(self, vocabulary: list[str], stop_words: list[str] | None = None, max_length: int = 128) -> None:
-        self.vocabulary, self.stop_words, self.max_length = vocabulary, stop_words or [], max_length
+        self.vocabulary = vocabulary
+        self.stop_words = stop_words or []
+        self.max_length = max_length
         super().__init__()
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {word: place for place, word in enumerate(self.vocabulary, 1)} | dict.fromkeys(self.stop_words, 0)
+        ids = {word: index for index, word in enumerate(self.vocabulary, 1)}
+        return ids | dict.fromkeys(self.stop_words, 0)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in super().to_dict().items() if name != "_ids"}
+        settings = super().to_dict()
+        settings.pop("_ids", None)
+        return settings
+
+    def _word_ids(self, text: str) -> torch.Tensor:
+        ids = []
+        for word in dict.fromkeys(split_words(text[:LONGEST_TEXT])):
+            word_id = self._ids.get(word, -1 - word_hash(word))
+            if word_id != 0:
+                ids.append(word_id)
+        return torch.tensor(ids[: self.max_length] or [0])
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         rows = []
-        for one in (one for pair in _pairs(text, text_pair) for one in pair):
-            words = dict.fromkeys(split_words(one[:LONGEST_TEXT]))
-            ids = list(filter(None, (self._ids.get(word, -1 - word_hash(word)) for word in words)))
-            rows.append(torch.tensor(ids[: self.max_length] or [0]))
+        for first, second in as_pairs(text, text_pair):
+            rows += [self._word_ids(first), self._word_ids(second)]
         return BatchEncoding({"word_ids": pad_sequence(rows, batch_first=True).unflatten(0, (-1, 2))})
 
 
 class MetricProcessor(BiEncoderProcessor):
+    """Adds the terms of a pair to a bi-encoder's inputs."""
+
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         return BatchEncoding({**super().__call__(text, text_pair, **kwargs), **encode_terms(text, text_pair)})
 
 
 class StackProcessor(CrobiProcessor):
-    """With `siamese`, the first tokenizer too reads each text alone, and `max_length` counts the tokens of one."""
+    """Adds the terms of a pair to the inputs of two encoders.
+
+    With `siamese`, the first tokenizer also reads each text alone, and `max_length` counts the tokens of one text.
+    """
 
     def __init__(
         self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35, siamese: bool = False
@@ -83,8 +97,9 @@ class StackProcessor(CrobiProcessor):
         super().__init__(tokenizer, bi_tokenizer, max_length, bi_max_length)
 
     def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
-        encode = encode_apart if self.siamese else encode_joined
-        return encode(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+        if self.siamese:
+            return encode_separately(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+        return super().encode_first(text, text_pair, **kwargs)
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         return BatchEncoding({**super().__call__(text, text_pair, **kwargs), **encode_terms(text, text_pair)})

@@ -1,6 +1,7 @@
 """Processors with one tokenizer. Every processor is called as `processor(texts, second_texts)` and pads."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Self
 
 from transformers import BatchEncoding, ProcessorMixin
@@ -11,29 +12,41 @@ Texts = str | Sequence[str]
 CHARACTERS_PER_TOKEN = 64  # far above any real text: cutting there first spares tokenizing a huge cell
 
 
+def as_list(texts: Texts) -> list[str]:
+    if isinstance(texts, str):
+        return [texts]
+    return list(texts)
+
+
+def as_pairs(text: Texts, text_pair: Texts | None) -> list[tuple[str, str]]:
+    """Pair each first text with its second, and refuse single texts."""
+    if text_pair is None:
+        raise ValueError("This model reads pairs of texts, and was given single texts.")
+    return list(zip(as_list(text), as_list(text_pair), strict=True))
+
+
 def _clipped(texts: Texts, max_length: int) -> list[str]:
-    return [text[: max_length * CHARACTERS_PER_TOKEN] for text in ([texts] if isinstance(texts, str) else texts)]
+    return [text[: max_length * CHARACTERS_PER_TOKEN] for text in as_list(texts)]
 
 
 def encode_joined(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
-    """One sequence for each text or pair: (batch, length)."""
-    second = None if text_pair is None else _clipped(text_pair, max_length)
+    """Tokenize each text or pair as one sequence: (batch, length)."""
+    if text_pair is not None:
+        text_pair = _clipped(text_pair, max_length)
     options = {"padding": True, "truncation": True, "max_length": max_length, "return_tensors": "pt", **kwargs}
-    return tokenizer(_clipped(text, max_length), second, **options)
+    return tokenizer(_clipped(text, max_length), text_pair, **options)
 
 
-def encode_apart(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
-    """Two sequences for each pair: (batch, 2, length)."""
-    if text_pair is None:
-        raise ValueError("This model reads pairs of texts, and was given single texts.")
-    pairs = zip(_clipped(text, max_length), _clipped(text_pair, max_length), strict=True)
+def encode_separately(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
+    """Tokenize each pair as two sequences: (batch, 2, length)."""
+    texts = list(chain.from_iterable(as_pairs(text, text_pair)))
     options = {**kwargs, "return_tensors": "pt", "return_token_type_ids": False}
-    encoded = encode_joined(tokenizer, [one for pair in pairs for one in pair], None, max_length, **options)
+    encoded = encode_joined(tokenizer, texts, None, max_length, **options)
     return BatchEncoding({name: values.unflatten(0, (-1, 2)) for name, values in encoded.items()})
 
 
 class TextProcessor(ProcessorMixin):
-    """For a cross-encoder, or for single texts."""
+    """Tokenizes single texts, or pairs for a cross-encoder."""
 
     def __init__(self, tokenizer: Any, max_length: int = 128) -> None:
         self.max_length = max_length
@@ -50,7 +63,7 @@ class TextProcessor(ProcessorMixin):
 
 
 class BiEncoderProcessor(TextProcessor):
-    """For a bi-encoder: `max_length` counts the tokens of each sentence."""
+    """Tokenizes the two texts of a pair separately. `max_length` counts the tokens of one text."""
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
-        return encode_apart(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+        return encode_separately(self.tokenizer, text, text_pair, self.max_length, **kwargs)

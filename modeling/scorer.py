@@ -11,7 +11,9 @@ from .classifier import Classifier, ClassifierConfig
 
 class ScorerConfig(ClassifierConfig):
     def __post_init__(self, **kwargs: Any) -> None:
-        self.id2label, self.label2id, self.problem_type = {0: "score"}, {"score": 0}, "regression"
+        self.id2label = {0: "score"}
+        self.label2id = {"score": 0}
+        self.problem_type = "regression"
         super().__post_init__(**kwargs)
 
 
@@ -21,7 +23,7 @@ class Scale(nn.Linear):
 
 
 class Scorer(Classifier):
-    """A subclass registers `self.scale = Scale()` last. It starts as the identity."""
+    """A model that computes one score. A subclass registers `self.scale = Scale()` last; it starts as the identity."""
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -29,4 +31,5 @@ class Scorer(Classifier):
             init.ones_(module.weight)
 
     def scored(self, scores: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
+        """Put raw scores on the data's scale, and add the loss if there are labels."""
         return self.output(self.scale(scores[:, None]), labels)

@@ -8,14 +8,14 @@ import torch
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import cached_file
 
-from .backbones import backbone_path, explained
+from .backbones import backbone_path, checkpoint_errors
 
 POOLING_FILE = "1_Pooling/config.json"
 POOLING_KEYS = {"cls": "pooling_mode_cls_token", "mean": "pooling_mode_mean_tokens", "max": "pooling_mode_max_tokens"}
 
 
 def _stored(name: str, file: str) -> dict[str, Any]:
-    with explained(name, file):
+    with checkpoint_errors(name, file):
         quietly = {f"_raise_exceptions_for_{cause}": False for cause in ("missing_entries", "connection_errors")}
         path = cached_file(backbone_path(name), file, **quietly)
         return json.loads(Path(path).read_text("utf-8")) if path else {}

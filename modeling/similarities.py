@@ -15,7 +15,10 @@ MEASURES = ("match words", "match gap words", "match last", "match gap last", "p
 
 
 class EmbeddingSimilarities(nn.Module):
-    """Tokens count by their rarity in the pair's language. Pooled vectors are centred by language, then whitened."""
+    """Compares the token states of two texts, with each token weighted by its rarity in the pair's language.
+
+    Pooled vectors are centred by language, then whitened.
+    """
 
     frequencies: Tensor
     centres: Tensor
@@ -29,31 +32,44 @@ class EmbeddingSimilarities(nn.Module):
         self.register_buffer("whitening", torch.zeros(DEPTHS, width, width))
 
     def count(self, input_ids: Tensor, attention_mask: Tensor, language: int) -> None:
+        """Add a batch of pairs to the document frequencies of the tokens."""
         for ids, mask in zip(input_ids.flatten(0, 1), attention_mask.flatten(0, 1), strict=True):
             self.frequencies[language, ids[mask.bool()]] += 1  # once, however often the token occurs
+
+    def _token_weights(self, input_ids: Tensor, real: Tensor, language: Tensor) -> Tensor:
+        """Weigh each token by its inverse document frequency. The weights of a text sum to 1."""
+        texts = self.frequencies.amax(1)[language, None, None]  # the first special token is in every text
+        frequencies = self.frequencies[language[:, None, None], input_ids]
+        weights = (((1 + texts) / (1 + frequencies)).log() + 0.1) * real
+        return weights / weights.sum(-1, keepdim=True)
 
     def forward(
         self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, language: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Pooled vectors, (batch, depths, 2, hidden), and the `MEASURES` of each pair."""
+        """Compute the pooled vectors, (batch, depths, 2, hidden), and the `MEASURES` of each pair."""
         real = attention_mask.bool()
-        texts = self.frequencies.amax(1)[language, None, None]  # the first special token is in every text
-        weights = (((1 + texts) / (1 + self.frequencies[language[:, None, None], input_ids])).log() + 0.1) * real
-        weights = weights / weights.sum(-1, keepdim=True)
-        last = token_states(encoder, input_ids.flatten(0, 1), attention_mask.flatten(0, 1)).unflatten(0, (-1, 2))
+        both_real = real[:, 0, :, None] & real[:, 1, None, :]
+        weights = self._token_weights(input_ids, real, language)
+        last = token_states(encoder, input_ids.flatten(0, 1), attention_mask.flatten(0, 1))
+        last = last.unflatten(0, (-1, 2)).float()
         words = encoder.get_input_embeddings()(input_ids)
-        vectors, matches = [], []
-        for states in (F.pad(words, (0, last.size(-1) - words.size(-1))).float(), last.float()):
+        words = F.pad(words, (0, last.size(-1) - words.size(-1))).float()  # ALBERT's word embeddings are narrower
+
+        vectors = []
+        matches = []
+        for states in (words, last):
             vectors.append((states * weights[..., None]).sum(2))
             first, second = F.normalize(states, dim=-1).unbind(1)
-            cosines = (first @ second.transpose(1, 2)).masked_fill(~(real[:, 0, :, None] & real[:, 1, None, :]), -1)
-            one, other = (torch.stack([cosines.amax(2), cosines.amax(1)], 1) * weights).sum(2).unbind(1)
-            matches += [(one + other) / 2, (one - other).abs()]
-        matches.append(F.cosine_similarity(*(last.float() * real[..., None]).sum(2).unbind(1)))
+            cosines = (first @ second.transpose(1, 2)).masked_fill(~both_real, -1)
+            best_matches = torch.stack([cosines.amax(2), cosines.amax(1)], 1)
+            first_match, second_match = (best_matches * weights).sum(2).unbind(1)
+            matches += [(first_match + second_match) / 2, (first_match - second_match).abs()]
+        u, v = (last * real[..., None]).sum(2).unbind(1)
+        matches.append(F.cosine_similarity(u, v))
         return torch.stack(vectors, 1), torch.stack(matches, 1)
 
     def cosines(self, vectors: Tensor, language: Tensor) -> Tensor:
-        """(batch, 2 x depths): the cosines of the centred vectors, then of the whitened ones."""
+        """Compute the cosines of the centred vectors, then of the whitened ones: (batch, 2 x depths)."""
         centred = vectors - self.centres[language][:, :, None]
         whitened = torch.einsum("bdsh,dhk->bdsk", centred, self.whitening)
         first, second = torch.cat([centred, whitened], 1).unbind(2)

@@ -14,7 +14,7 @@ from .encoders import own_encoder
 
 @dataclass
 class PretrainingOutput(ModelOutput):
-    """`statistics` are numbers about the batch, which the Trainer averages and logs."""
+    """The output of a pre-training model. The Trainer averages and logs the batch's `statistics`."""
 
     loss: Tensor | None = None
     embeddings: Tensor | None = None
@@ -35,9 +35,21 @@ class SingleEncoderModel(PairlabModel):
 
     @classmethod
     def from_backbone(cls, name: str, loading: dict[str, Any] | None = None, **settings: Any) -> Self:
-        """A pretrained encoder under new layers. `loading` goes to `load_encoder`, `settings` to the config."""
+        """Put a pretrained encoder under new layers.
+
+        Example:
+            model = BiEncoderForSequenceClassification.from_backbone("bert-base-uncased", num_labels=3)
+
+        Args:
+            name: The folder or Hub name of the encoder.
+            loading: Arguments for `load_encoder`.
+            settings: Arguments for the config.
+        """
         encoder = load_encoder(name, **(loading or {}))
         return cls(cls.config_class(encoder_config=encoder.config, **settings), encoder)
 
     def first_token_backbones(self) -> list[PreTrainedModel]:
-        return [self.encoder] if self.config.pooling == "cls" else []
+        """List the encoders of which only the first token's state is read."""
+        if self.config.pooling == "cls":
+            return [self.encoder]
+        return []

@@ -12,17 +12,19 @@ WORDS = (WORD, STOP_WORD)
 
 
 def _of_kinds(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> Tensor:
-    return values * values.new_tensor([kind in kinds for kind in range(KINDS)])[term_ids % KINDS, None]
+    """Set the values of all other kinds of term to 0."""
+    wanted = values.new_tensor([kind in kinds for kind in range(KINDS)])
+    return values * wanted[term_ids % KINDS, None]
 
 
 def _sums(term_ids: Tensor, values: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
-    """The dot product of the two texts' `values` (batch, terms, 2) over some kinds of term, and their squared norms."""
+    """Compute the dot product and squared norms of two texts' `values`, (batch, terms, 2), over some kinds of term."""
     first, second = _of_kinds(term_ids, values, kinds).unbind(-1)
     return (first * second).sum(1), first.square().sum(1), second.square().sum(1)
 
 
 def set_sizes(term_ids: Tensor, term_counts: Tensor, kinds: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
-    """How many distinct terms are shared, in the first text, and in the second."""
+    """Count the distinct terms that are shared, in the first text, and in the second."""
     return _sums(term_ids, (term_counts > 0).float(), kinds)
 
 
@@ -40,7 +42,7 @@ def cosine(term_ids: Tensor, weights: Tensor, kinds: Sequence[int]) -> Tensor:
 
 
 class TermFrequencies(nn.Module):
-    """In how many texts of each language a term occurs. A pair's language is the one that makes it likeliest."""
+    """The document frequency of each hashed term, in each language."""
 
     texts: Tensor
     frequencies: Tensor
@@ -54,32 +56,33 @@ class TermFrequencies(nn.Module):
         return term_ids // KINDS % self.frequencies.size(1)
 
     def count(self, term_ids: Tensor, term_counts: Tensor, language: int) -> None:
+        """Add a batch of pairs to the frequencies of one language."""
         self.texts[language] += 2 * len(term_ids)
-        self.frequencies[language].index_add_(
-            0, self.buckets(term_ids).flatten(), (term_counts > 0).sum(-1).flatten().float()
-        )
+        texts_with_term = (term_counts > 0).sum(-1).flatten().float()
+        self.frequencies[language].index_add_(0, self.buckets(term_ids).flatten(), texts_with_term)
 
     def language(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
+        """Find the language under which each pair's terms are likeliest."""
         shares = self.frequencies[:, self.buckets(term_ids)] / self.texts.clamp(min=1)[:, None, None]
         return ((shares + 1e-4).log() * term_counts.any(-1)).sum(-1).argmax(0)
 
     def rarity(self, term_ids: Tensor, language: Tensor) -> Tensor:
-        """(batch, terms, 1): 1 + log((1 + texts) / (1 + texts with the term))."""
+        """Compute the inverse document frequency, 1 + log((1 + texts) / (1 + frequency)): (batch, terms, 1)."""
         frequencies = self.frequencies[language[:, None], self.buckets(term_ids)]
         return ((1 + self.texts[language, None]) / (1 + frequencies)).log().clamp(min=0)[..., None] + 1
 
     def tfidf(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
-        """(batch, terms, 2): (1 + log count) x rarity."""
+        """Weigh each term by (1 + log count) x rarity: (batch, terms, 2)."""
         return (term_counts.clamp(min=1).log() + 1) * (term_counts > 0) * self.rarity(term_ids, language)
 
     def commonness(self, term_ids: Tensor, weights: Tensor, kinds: Sequence[int], language: Tensor) -> Tensor:
-        """Up to a factor, the mean cosine of the two texts with any text of their language."""
+        """Estimate, up to a factor, the mean cosine of the two texts with any text of their language."""
         weights = _of_kinds(term_ids, weights, kinds)
         shares = self.frequencies[language[:, None], self.buckets(term_ids)] / self.texts[language, None].clamp(min=1)
         return (F.normalize(weights, dim=1) * weights * shares[..., None]).sum((1, 2))
 
     def presence(self, term_ids: Tensor, term_counts: Tensor, language: Tensor) -> Tensor:
-        """(batch, terms, 2): how much of each term is in the pair, and how much of it in both texts."""
+        """Measure how much of each term is in the pair, and how much is in both texts: (batch, terms, 2)."""
         rare = (term_counts > 0) * self.rarity(term_ids, language)
         groups = [F.normalize(_of_kinds(term_ids, rare, kinds), dim=1) for kinds in ((1, 2, 3), (4,), WORDS)]
         sides = torch.stack(groups).sum(0)

@@ -18,24 +18,28 @@ KNOWN_BACKBONES = ("bert", "roberta", "xlm-roberta")
 
 
 class _Rearrange(torch.autograd.Function):
-    """`rows[there]`, whose gradient is gathered too; torch would add it up row by row."""
+    """Selects `rows[there]`, and gathers the gradient too, which torch would add up row by row."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, there: Tensor, back: Tensor, used: Tensor | None) -> Tensor:
-        ctx.back, ctx.used = back, used
+        ctx.back = back
+        ctx.used = used
         return rows.index_select(0, there)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         rows = gradient.index_select(0, ctx.back)
-        return rows if ctx.used is None else rows.mul_(ctx.used), None, None, None
+        if ctx.used is not None:
+            rows.mul_(ctx.used)
+        return rows, None, None, None
 
 
 class Layout:
     """Where the real tokens of a batch lie. For attention, each position of padding repeats the token before it."""
 
     def __init__(self, mask: Tensor, heads: int) -> None:
-        self.length, head = mask.size(1), torch.arange(heads)
+        self.length = mask.size(1)
+        head = torch.arange(heads)
         row, column = mask.nonzero().unbind(1)  # (tokens)
         self.slots = row * self.length + column
         self.places = (mask.flatten().cumsum(0) - 1).view(mask.shape)  # (batch, length)
@@ -44,33 +48,48 @@ class Layout:
         self.real = mask[:, None].repeat(1, heads, 1).view(-1, 1, self.length)  # (batch x heads, 1, length)
 
     def split(self, tokens: Tensor, size: int) -> Tensor:
-        """(tokens, hidden) -> (batch x heads, length, head size). Padding is never read, so it has no gradient."""
-        return _Rearrange.apply(tokens.view(-1, size), self.to_heads, self.to_tokens, None).view(-1, self.length, size)
+        """Split (tokens, hidden) into (batch x heads, length, head size). Padding is unread, so has no gradient."""
+        heads = _Rearrange.apply(tokens.view(-1, size), self.to_heads, self.to_tokens, None)
+        return heads.view(-1, self.length, size)
 
     def join(self, heads: Tensor) -> Tensor:
+        """Undo `split`, leaving out the padding."""
         return _Rearrange.apply(heads.flatten(0, 1), self.to_tokens, self.to_heads, self.real.view(-1, 1))
 
 
+def _attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor) -> Tensor:
+    """Attend to the `real` tokens. The first dimension of each input is batch x heads."""
+    if attention.training or torch.compiler.is_exporting():
+        bias = torch.where(real, 0.0, torch.finfo(queries.dtype).min).to(queries.dtype)
+        weights = torch.baddbmm(bias, queries * attention.scaling, keys.mT).softmax(-1)
+        return drop(weights, attention.dropout) @ values
+    # This never holds all the weights at once.
+    context = F.scaled_dot_product_attention(
+        queries[:, None], keys[:, None], values[:, None], real[:, None], scale=attention.scaling
+    )
+    return context[:, 0]
+
+
 def run_layer(layer: Any, tokens: Tensor, layout: Layout, first_token_only: bool) -> Tensor:
-    """One Transformer layer over `tokens`, (real tokens, hidden)."""
-    attention, size = layer.attention.self, layer.attention.self.attention_head_size
-    keys, values = layout.split(attention.key(tokens), size), layout.split(attention.value(tokens), size)
+    """Run one Transformer layer over `tokens`, (real tokens, hidden)."""
+    attention = layer.attention.self
+    size = attention.attention_head_size
+    keys = layout.split(attention.key(tokens), size)
+    values = layout.split(attention.value(tokens), size)
     if first_token_only:
         tokens = tokens.index_select(0, layout.places[:, 0])
-    queries = attention.query(tokens)
-    queries = queries.view(-1, 1, size) if first_token_only else layout.split(queries, size)
-    if attention.training or torch.compiler.is_exporting():
-        hidden = torch.where(layout.real, 0.0, torch.finfo(queries.dtype).min).to(queries.dtype)
-        weights = torch.baddbmm(hidden, queries * attention.scaling, keys.mT).softmax(-1)
-        context = drop(weights, attention.dropout) @ values
-    else:  # this never holds all the weights at once
-        queries, keys, values, real = (part[:, None] for part in (queries, keys, values, layout.real))
-        context = F.scaled_dot_product_attention(queries, keys, values, real, scale=attention.scaling)[:, 0]
-    context = (context if first_token_only else layout.join(context)).view(-1, tokens.size(1))
+        queries = attention.query(tokens).view(-1, 1, size)
+        context = _attend(attention, queries, keys, values, layout.real)
+    else:
+        queries = layout.split(attention.query(tokens), size)
+        context = layout.join(_attend(attention, queries, keys, values, layout.real))
 
-    mix, feed = layer.attention.output, layer.output
-    tokens = mix.LayerNorm(drop(mix.dense(context), mix.dropout, tokens))
-    return feed.LayerNorm(drop(feed.dense(layer.intermediate(tokens)), feed.dropout, tokens))
+    tokens = _add_and_normalise(layer.attention.output, context.view(-1, tokens.size(1)), tokens)
+    return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
+
+
+def _add_and_normalise(output: Any, states: Tensor, residual: Tensor) -> Tensor:
+    return output.LayerNorm(drop(output.dense(states), output.dropout, residual))
 
 
 class UnpaddedLayers(nn.Module):
@@ -78,13 +97,15 @@ class UnpaddedLayers(nn.Module):
 
     def __init__(self, stock: Any, first_token_only: bool) -> None:
         super().__init__()
-        self.config, self.layer, self.stock_class = stock.config, stock.layer, type(stock)
+        self.config = stock.config
+        self.layer = stock.layer
+        self.stock_class = type(stock)
         self.first_token_only = first_token_only
         self.training = stock.training
 
     def forward(self, hidden_states: Tensor, attention_mask: Tensor | None = None, **kwargs: Any) -> Any:
         mask = self._token_mask(hidden_states, attention_mask)
-        wants_layers = any(kwargs.get(name) for name in ("output_hidden_states", "output_attentions"))
+        wants_layers = kwargs.get("output_hidden_states") or kwargs.get("output_attentions")
         if mask is None or wants_layers or self.layer[0].gradient_checkpointing:
             return self.stock_class.forward(self, hidden_states, attention_mask, **kwargs)
         layout = Layout(mask, self.config.num_attention_heads)
@@ -99,7 +120,7 @@ class UnpaddedLayers(nn.Module):
 
     @staticmethod
     def _token_mask(states: Tensor, attention_mask: Tensor | None) -> Tensor | None:
-        """(batch, length), true at real tokens; None unless this is a right-padded batch on the CPU."""
+        """Mark the real tokens, (batch, length). Returns None unless this is a right-padded batch on the CPU."""
         if states.device.type != "cpu":
             return None
         if attention_mask is None:
@@ -107,7 +128,24 @@ class UnpaddedLayers(nn.Module):
         if attention_mask.dtype != torch.bool or attention_mask.dim() != 4:
             return None
         mask = attention_mask[:, 0, 0]
-        return mask if torch.compiler.is_exporting() or mask[:, 0].all() else None
+        if torch.compiler.is_exporting() or mask[:, 0].all():
+            return mask
+        return None
+
+
+def _first_token_backbones(model: PreTrainedModel) -> list[PreTrainedModel]:
+    if hasattr(model, "first_token_backbones"):
+        return model.first_token_backbones()
+    if type(model).__name__.endswith("ForSequenceClassification"):
+        return [model.base_model]
+    return []
+
+
+def _has_known_layers(module: nn.Module) -> bool:
+    if not isinstance(module, PreTrainedModel) or not hasattr(module, "encoder"):
+        return False
+    stock = type(module.encoder).__module__.startswith("transformers.")
+    return stock and module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder
 
 
 def use_unpadded_layers(model: PreTrainedModel) -> None:
@@ -116,14 +154,9 @@ def use_unpadded_layers(model: PreTrainedModel) -> None:
     A model names the backbones of which it reads just the first token in `first_token_backbones()`;
     the stock classifiers of the known types all do so.
     """
-    if hasattr(model, "first_token_backbones"):
-        first_token = model.first_token_backbones()
-    else:
-        first_token = [model.base_model] if type(model).__name__.endswith("ForSequenceClassification") else []
+    first_token_backbones = _first_token_backbones(model)
     for module in list(model.modules()):
-        if not isinstance(module, PreTrainedModel) or not hasattr(module, "encoder"):
-            continue
-        stock = type(module.encoder).__module__.startswith("transformers.")
-        if stock and module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder:
-            module.encoder = UnpaddedLayers(module.encoder, any(module is backbone for backbone in first_token))
-            module.embeddings.dropout = QuickDropout(module.embeddings.dropout.p).train(module.embeddings.training)
+        if _has_known_layers(module):
+            module.encoder = UnpaddedLayers(module.encoder, module in first_token_backbones)
+            embeddings = module.embeddings
+            embeddings.dropout = QuickDropout(embeddings.dropout.p).train(embeddings.training)

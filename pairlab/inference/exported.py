@@ -9,7 +9,7 @@ import torch
 
 from modeling import CheckpointError
 from modeling.auto import PROCESSORS
-from modeling.backbones import explained, load_config
+from modeling.backbones import checkpoint_errors, load_config
 from pairlab.evaluation.records import FORMAT_VERSION, read_json
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.members import Member
@@ -24,7 +24,7 @@ class Exported(Member):
         except ImportError as error:
             raise missing_extra("An ONNX model", "onnx") from error
         folder, kinds = Path(name), {kind.__name__: kind for kind in PROCESSORS.values()}
-        with explained(name, EXPORT_FILE):
+        with checkpoint_errors(name, EXPORT_FILE):
             about = read_json(folder / EXPORT_FILE)
             if about["format_version"] > FORMAT_VERSION:
                 raise CheckpointError(f"{name} has format_version {about['format_version']}. Upgrade pairlab.")

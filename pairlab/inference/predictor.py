@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from modeling.backbones import explained, load_config
+from modeling.backbones import checkpoint_errors, load_config
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
@@ -34,7 +34,7 @@ def _model_names(name: str, above: tuple[Path, ...] = ()) -> list[str]:
     folder = Path(name).expanduser()
     if not (folder / RUN_FILE).is_file():
         return [str(folder) if folder.is_dir() else name]
-    with explained(name, RUN_FILE):
+    with checkpoint_errors(name, RUN_FILE):
         record = read_json(folder / RUN_FILE)
     if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InferenceError(f"{name} has format_version {record['format_version']}. Upgrade pairlab.")
