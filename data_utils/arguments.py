@@ -6,27 +6,37 @@ from typing import Any, Literal
 from .errors import DataError
 from .formats.memory import as_source
 
+ENCODING_HELP = "The encoding of text files. Default: UTF-8, else UTF-16, GB18030 or Windows-1252 as detected."
+COLUMN_NAMES_HELP = "The names of all columns, for files without a header. Default: the header's."
+SHEET_HELP = "Which sheet of a workbook to read. Default: the first that is visible and not empty."
+TEXT_COLUMNS_HELP = "The columns that hold the texts. Default: found by their names, such as text or sentence1."
+
 
 def flag(default: Any, text: str) -> Any:
+    """Declare a dataclass field as a command-line flag with the help `text`."""
     return field(default=default, metadata={"help": text})
 
 
 @dataclass
 class SourceArguments:
-    task_name: str | None = flag(None, "A known task, read from the Hub or from --data_dir.")
-    data_dir: str | None = flag(None, "The task's folder, or a folder that has one folder per task.")
-    train_file: str | None = flag(None, "Your own CSV, TSV, JSON Lines, Parquet or xlsx file.")
-    validation_file: str | None = flag(None, "Rows to choose the best epoch on.")
-    dataset_name: str | None = flag(None, "Any data set on the Hub.")
-    dataset_config_name: str | None = flag(None, "The configuration of --dataset_name.")
-    text_columns: list[str] | None = flag(None, "The columns with the texts, where the header is ambiguous.")
-    label_column: str | None = flag(None, "The column with the label, where the header is ambiguous.")
-    encoding: str | None = flag(None, "The encoding of text files, where it cannot be told.")
-    column_names: list[str] | None = flag(None, "The names of all columns, for files without a header.")
-    sheet: str | None = flag(None, "The sheet of a workbook, if not its first.")
-    max_train_samples: int | None = flag(None, "Train on a seeded sample of this size.")
-    max_eval_samples: int | None = flag(None, "Validate on a seeded sample of this size.")
-    split_seed: int = flag(42, "Seeds samples and the validation split, so that runs with any --seed share them.")
+    """Where the training and validation data come from. In Python, a file may also be data in memory."""
+
+    task_name: str | None = flag(None, "A known task, such as mrpc or sst2. It is read from the Hub or --data_dir.")
+    data_dir: str | None = flag(None, "The task's folder, or a folder with one for each task. Default: use the Hub.")
+    train_file: str | None = flag(None, "Your training data: a CSV, TSV, JSON Lines, Parquet or xlsx file.")
+    validation_file: str | None = flag(None, "Your validation data, on which the best epoch is chosen.")
+    dataset_name: str | None = flag(None, "The name of a dataset on the Hub.")
+    dataset_config_name: str | None = flag(None, "The configuration of --dataset_name. Default: the dataset's own.")
+    text_columns: list[str] | None = flag(None, TEXT_COLUMNS_HELP)
+    label_column: str | None = flag(
+        None, "The column that holds the label. Default: found by its name, such as label or category."
+    )
+    encoding: str | None = flag(None, ENCODING_HELP)
+    column_names: list[str] | None = flag(None, COLUMN_NAMES_HELP)
+    sheet: str | None = flag(None, SHEET_HELP)
+    max_train_samples: int | None = flag(None, "Train on a random sample of this many rows. Default: all rows.")
+    max_eval_samples: int | None = flag(None, "Validate on a random sample of this many rows. Default: all rows.")
+    split_seed: int = flag(42, "The seed of the samples and the validation split, which --seed does not change.")
 
     def __post_init__(self) -> None:
         self.train_file = as_source(self.train_file, "train_file")
@@ -40,17 +50,33 @@ class SourceArguments:
 
 @dataclass
 class DataArguments(SourceArguments):
-    test_file: str | None = flag(None, "Rows to predict; labels are optional.")
-    id_column: str | None = flag(None, "The column with a unique id, where the header is ambiguous.")
-    max_predict_samples: int | None = flag(None, "Predict a seeded sample of this size.")
-    validation_fraction: float = flag(0.1, "The share of train held out when there is no validation data.")
-    positive_label: str | None = flag(None, "Of two classes, the one whose F1 is reported.")
-    problem_type: Literal["auto", "classification", "regression"] = flag(
-        "auto", "Whether labels are classes or scores."
+    """The data of a supervised run, and how its labels are read."""
+
+    test_file: str | None = flag(None, "Your test data, to predict. Labels are optional.")
+    id_column: str | None = flag(
+        None, "The column that holds a unique id. Default: found by its name, such as id; else the row number."
     )
+    max_predict_samples: int | None = flag(None, "Predict a random sample of this many rows. Default: all rows.")
+    validation_fraction: float = flag(
+        0.1, "The fraction of the training data to hold out if there is no validation data."
+    )
+    positive_label: str | None = flag(
+        None, "Which of two classes to report F1 for. Default: the one with a name such as 1, yes or duplicate."
+    )
+    problem_type: Literal["auto", "classification", "regression"] = flag(
+        "auto", "Whether the labels are classes or scores. auto decides from the labels and their column's name."
+    )
+    decimal_separator: Literal["auto", "point", "comma"] = flag(
+        "auto", "The decimal separator in labels. auto reads both, and stops at a label such as 1,000."
+    )
+    group_reversed_pairs: bool = flag(True, "Keep (a, b) and (b, a) on the same side of the validation split.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.test_file = as_source(self.test_file, "test_file")
         if not 0 <= self.validation_fraction < 1:
             raise DataError("--validation_fraction must be at least 0 and below 1.")
+
+    def sample_sizes(self) -> dict[str, int | None]:
+        """Return the largest number of rows to use of each split. None means all."""
+        return {"train": self.max_train_samples, "validation": self.max_eval_samples, "test": self.max_predict_samples}

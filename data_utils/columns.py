@@ -1,97 +1,217 @@
-"""Telling which columns hold the texts, the label and the id."""
+"""Find the columns that hold the texts, the label and the id."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from .errors import DataError
-from .formats.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, name_key
+from .formats.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, TRIPLET_NAMES, name_key
 from .formats.tables import Table
+
+logger = logging.getLogger(__name__)
 
 HEADER_HINT = "If it has no header, add one or give --column_names."
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Column names. What is None is found from the header."""
+    """The names of the columns to read. Those that are None are found from the header."""
 
     texts: Sequence[str] | None = None
     label: str | None = None
     id: str | None = None
 
 
-def _listed(table: Table) -> str:
-    return ", ".join(repr(name[:30]) for name in table.columns[:20])
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:30]) for name in names[:20])
 
 
-def _find(table: Table, name: str) -> str | None:
+def _find_column(table: Table, name: str) -> str | None:
+    """Find a column by its exact name, or else whatever its case and punctuation."""
     found = [column for column in table.columns if column == name]
-    found = found or [column for column in table.columns if name_key(column) == name_key(name)]
+    if not found:
+        found = [column for column in table.columns if name_key(column) == name_key(name)]
     if len(found) > 1:
         raise DataError(f"{table.source} has {len(found)} columns named {name!r}. Rename all but one.")
     return found[0] if found else None
 
 
-def _named(table: Table, name: str, flag: str) -> str:
-    column = _find(table, name)
+def _require_column(table: Table, name: str, flag: str) -> str:
+    column = _find_column(table, name)
     if column is None:
-        raise DataError(f"{table.source} has no column {name!r}. Set {flag} from its columns: {_listed(table)}.")
+        raise DataError(
+            f"{table.source} has no column {name!r}. Set {flag} from its columns: {_quoted(table.columns)}."
+        )
     return column
 
 
-def _usual(table: Table, names: Sequence[str]) -> list[str]:
-    return [column for name in names if (column := _find(table, name))]
+def _find_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Return those of `names` that the table has, in its own spelling."""
+    found = []
+    for name in names:
+        if column := _find_column(table, name):
+            found.append(column)
+    return found
 
 
-def _label_column(table: Table, given: Columns, required: bool) -> str | None:
-    if given.label:
-        return _named(table, given.label, "--label_column") if required else _find(table, given.label)
-    found = [name for name in _usual(table, LABEL_NAMES) if name not in (given.texts or ())]
-    if len(found) > 1 and name_key(found[0]) != "label":
-        raise DataError(f"{table.source} has several label columns: {', '.join(found)}. Choose with --label_column.")
-    if required and not found:
-        raise DataError(f"{table.source} has no label column. Set --label_column from: {_listed(table)}. {HEADER_HINT}")
+def _first_column(table: Table, names: Sequence[str]) -> str | None:
+    found = _find_columns(table, names)
     return found[0] if found else None
 
 
-def _text_columns(table: Table, count: int | None, label: str | None, identifier: str | None) -> Sequence[str]:
-    pairs = [found for names in PAIR_NAMES if len(found := _usual(table, names)) == 2]
-    singles = [[name] for name in _usual(table, TEXT_NAMES) or _usual(table, RARER_TEXT_NAMES)]
-    candidates = {2: pairs, 1: singles, None: pairs or singles}[count]
+def _indicator_columns(table: Table) -> list[str]:
+    """Return the columns that hold only 0 and 1, or true and false. This uses up the table's first rows."""
+    try:
+        rows = [cells for _, cells in islice(table.records, 1000)]
+    except DataError:  # probably it has no header, which the caller's message covers
+        return []
+    found = []
+    for index, name in enumerate(table.columns):
+        values = {cells[index].strip().casefold().removesuffix(".0") for cells in rows} - {""}
+        if values and values <= {"0", "1", "true", "false", "yes", "no", "x"} and name_key(name) not in ID_NAMES:
+            found.append(name)
+    return found
+
+
+def _label_column(table: Table, given: Columns, required: bool) -> str | None:
+    if given.label and required:
+        return _require_column(table, given.label, "--label_column")
+    if given.label:
+        return _find_column(table, given.label)
+    found = [name for name in _find_columns(table, LABEL_NAMES) if name not in (given.texts or ())]
+    if len(found) > 1 and name_key(found[0]) != "label":
+        raise DataError(f"{table.source} has several label columns: {', '.join(found)}. Choose with --label_column.")
+    if found:
+        return found[0]
+    if not required:
+        return None
+    tags = _indicator_columns(table)
+    if len(tags) > 1:
+        raise DataError(
+            f"{table.source} seems to have a column for each tag: {_quoted(tags)}. Several tags for a row are not "
+            "supported yet. Train on one of them with --label_column."
+        )
+    raise DataError(
+        f"{table.source} has no label column. Set --label_column from: {_quoted(table.columns)}. {HEADER_HINT}"
+    )
+
+
+def triplet_columns(table: Table) -> list[str]:
+    """Return the anchor, positive and (if there is one) negative column, or nothing if the table has no such names."""
+    for names in TRIPLET_NAMES:
+        if len(_find_columns(table, names[:2])) == 2:
+            return _find_columns(table, names)
+    return []
+
+
+def _candidates_by_name(table: Table, count: int | None) -> list[list[str]]:
+    """List the choices of `count` text columns that have usual names."""
+    pairs = []
+    for names in PAIR_NAMES:
+        found = _find_columns(table, names)
+        if len(found) == 2:
+            pairs.append(found)
+    singles = _find_columns(table, TEXT_NAMES) or _find_columns(table, RARER_TEXT_NAMES)
+    if pairs and count != 1:
+        return pairs
+    if singles and count != 2:
+        return [[name] for name in singles]
+    if count != 1 and (triplet := triplet_columns(table)):
+        return [triplet[:count]]
+    return []
+
+
+def _detect_text_columns(table: Table, count: int | None, label: str | None, identifier: str | None) -> list[str]:
+    candidates = _candidates_by_name(table, count)
     rest = [name for name in table.columns if name and name not in (label, identifier)]
     has_header = table.header_is_certain or label or identifier  # a known name shows that it is a header
     if not candidates and len(rest) == (count or 1) and has_header:
-        candidates = [rest]
+        return rest
     if len(candidates) != 1:
         raise DataError(
             f"Cannot tell which columns of {table.source} hold the text. Name them with "
-            f"--text_columns {'A B' if count == 2 else 'NAME'}, from: {_listed(table)}. {HEADER_HINT}"
+            f"--text_columns {'A B' if count == 2 else 'NAME'}, from: {_quoted(table.columns)}. {HEADER_HINT}"
         )
     return candidates[0]
 
 
-def resolve_columns(table: Table, given: Columns, count: int | None, need_label: bool) -> Columns:
-    """Complete `given` for a table with `count` texts a row. With None, any number will do and labels are optional."""
+def _choose_text_columns(
+    table: Table, given: Columns, count: int | None, label: str | None, identifier: str | None, like: Table | None
+) -> list[str]:
+    """Choose the columns that the user named, else those that were read from `like`, else by the header."""
+    if given.texts:
+        return [_require_column(table, name, "--text_columns") for name in given.texts]
+    if like is None or not like.text_columns:
+        return _detect_text_columns(table, count, label, identifier)
+    same = _find_columns(table, like.text_columns)
+    if len(same) == len(like.text_columns):
+        return same
+    own = _detect_text_columns(table, count, label, identifier)
+    if len(_find_columns(like, own)) == len(own):
+        raise DataError(
+            f"The text of {like.source} is read from {_quoted(like.text_columns)}, but {table.source} has only "
+            f"{_quoted(own)}. Name what both have with --text_columns {' '.join(own)}."
+        )
+    return own
+
+
+def resolve_columns(
+    table: Table, given: Columns, count: int | None, need_label: bool, like: Table | None = None
+) -> Columns:
+    """Find the columns that `given` leaves open, and note the text columns in `table`.
+
+    Args:
+        table: The table.
+        given: The columns that the user has named.
+        count: The number of texts in a row. With None, any number will do and the label is optional.
+        need_label: Refuse a table without a label column.
+        like: Another table of the same command, whose text columns are preferred.
+    """
     if given.texts and count and len(given.texts) != count:
         raise DataError(f"--text_columns takes {count} name(s) here, and got {len(given.texts)}.")
-    if count or given.label:
-        label = _label_column(table, given, need_label)
+    label = _label_column(table, given, need_label) if count or given.label else _first_column(table, LABEL_NAMES)
+    identifier = _require_column(table, given.id, "--id_column") if given.id else _first_column(table, ID_NAMES)
+    table.text_columns = _choose_text_columns(table, given, count, label, identifier, like)
+    return Columns(table.text_columns, label, identifier)
+
+
+def _leftmost_column(table: Table, names: Sequence[str]) -> str | None:
+    for column in table.columns:
+        if name_key(column) in names:
+            return column
+    return None
+
+
+def text_columns(table: Table, given: Columns, count: int | None, like: Table | None = None) -> Sequence[str]:
+    """Find the text columns of a table whose other columns are only carried along, and so may have any names.
+
+    The arguments are those of `resolve_columns`.
+    """
+    allowed = [count] if count else [1, 2]
+    if given.texts and len(given.texts) not in allowed:
+        raise DataError(
+            f"This model reads {count or '1 or 2'} text(s) a row, and --text_columns names {len(given.texts)}."
+        )
+    label = _leftmost_column(table, LABEL_NAMES)
+    identifier = _leftmost_column(table, ID_NAMES)
+    table.text_columns = _choose_text_columns(table, given, count, label, identifier, like)[:2]
+    return table.text_columns
+
+
+def log_columns(table: Table, columns: Columns, chosen_by_user: bool) -> None:
+    """Name the columns that are read. Warn if the text was found by its name, and other columns may hold it too."""
+    texts = columns.texts or ()
+    message = f"{table.source}: reading the text from {_quoted(texts)}"
+    if columns.label is not None:
+        message += f", the label from {columns.label!r}"
+    if columns.id is not None:
+        message += f", the id from {columns.id!r}"
+    others = []
+    for name in table.columns:
+        if name not in (*texts, columns.label) and name_key(name) in TEXT_NAMES + RARER_TEXT_NAMES:
+            others.append(name)
+    if others and not chosen_by_user:
+        logger.warning(f"{message}. It also has {_quoted(others)}; choose with --text_columns.")
     else:
-        label = next(iter(_usual(table, LABEL_NAMES)), None)
-    identifier = _named(table, given.id, "--id_column") if given.id else next(iter(_usual(table, ID_NAMES)), None)
-    if given.texts:
-        return Columns([_named(table, name, "--text_columns") for name in given.texts], label, identifier)
-    return Columns(_text_columns(table, count, label, identifier), label, identifier)
-
-
-def text_columns(table: Table, given: Columns, count: int | None) -> Sequence[str]:
-    """For a table whose other columns are only carried along, so that their names may be anything."""
-    if given.texts:
-        if len(given.texts) not in ([count] if count else [1, 2]):
-            raise DataError(
-                f"This model reads {count or '1 or 2'} text(s) a row, and --text_columns names {len(given.texts)}."
-            )
-        return [_named(table, name, "--text_columns") for name in given.texts]
-    label, identifier = (
-        next((name for name in table.columns if name_key(name) in names), None) for names in (LABEL_NAMES, ID_NAMES)
-    )
-    return _text_columns(table, count, label, identifier)
+        logger.info(f"{message}.")

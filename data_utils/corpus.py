@@ -1,4 +1,4 @@
-"""Texts for pre-training: from plain text, from the text columns of a table, or as NLI triplets."""
+"""Load texts for pre-training: from plain text, from the text columns of a table, or as NLI triplets."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,94 +8,151 @@ from itertools import cycle
 
 from .arguments import SourceArguments
 from .augmentation import detect_language
-from .columns import Columns, resolve_columns
+from .columns import Columns, log_columns, resolve_columns, triplet_columns
 from .errors import DataError
-from .formats.tables import Table, is_plain_text, read_lines, read_table, split_pair_cells
+from .formats.tables import Table, read_texts, split_pair_cells
 from .labels import label_key
 from .loading import Data, open_tables
-from .rows import Row, read_rows, sample
+from .rows import Row, has_all_texts, read_rows, sample
 from .tasks import Task, find_task
 
 logger = logging.getLogger(__name__)
 
+LANGUAGE_SAMPLE_ROWS = 200
+
 
 def main_language(rows: Sequence[Row]) -> str:
-    """`en`, `zh` or `other`, for most of the rows."""
-    return Counter(detect_language(row["texts"][0]) for row in sample(list(rows), 200, 0)).most_common(1)[0][0]
+    """Detect the language of most rows: `en`, `zh` or `other`."""
+    sampled = sample(list(rows), LANGUAGE_SAMPLE_ROWS, seed=0)
+    languages = Counter(detect_language(row["texts"][0]) for row in sampled)
+    return languages.most_common(1)[0][0]
 
 
-def _open_file(file: str, args: SourceArguments) -> Table:
-    plain = is_plain_text(file) and not (args.text_columns or args.column_names)
-    return (
-        read_lines(file, args.encoding)
-        if plain
-        else split_pair_cells(read_table(file, args.encoding, args.column_names, args.sheet))
-    )
+def _open_corpus(args: SourceArguments, task: Task | None) -> dict[str, Table]:
+    tables = {}
+    if args.data_dir or not args.train_file:
+        tables = open_tables(args, task)
+    for split, file in (("train", args.train_file), ("validation", args.validation_file)):
+        if file:
+            table = read_texts(
+                file, args.encoding, args.column_names, args.sheet, named_columns=args.text_columns or ()
+            )
+            tables[split] = split_pair_cells(table)
+    if "train" not in tables:
+        raise DataError("No texts given. Use --task_name (which --data_dir needs too), --dataset_name or --train_file.")
+    return tables
 
 
-def _read(table: Table, args: SourceArguments, task: Task | None) -> list[Row]:
-    columns = resolve_columns(table, Columns(args.text_columns, args.label_column), None, need_label=False)
-    rows = read_rows(table, replace(columns, id=None))
-    numbered = {str(index): name for index, name in enumerate(task.labels or ())} if task else {}
+def _read_corpus_rows(table: Table, args: SourceArguments, task: Task | None, like: Table) -> list[Row]:
+    """Read a table's rows. Labels are normalized, and a known task's class numbers become its class names."""
+    given = Columns(args.text_columns, args.label_column)
+    columns = replace(resolve_columns(table, given, None, need_label=False, like=like), id=None)
+    log_columns(table, Columns(columns.texts), chosen_by_user=bool(args.text_columns))
+    rows = read_rows(table, columns)
+    names_by_number = {}
+    if task and task.labels:
+        names_by_number = {str(index): name for index, name in enumerate(task.labels)}
     for row in rows:
         if row["label"] is not None:
-            row["label"] = numbered.get(label_key(row["label"]), label_key(row["label"]))
+            key = label_key(row["label"])
+            row["label"] = names_by_number.get(key, key)
     return rows
 
 
+def _holds_positive_pairs(table: Table, rows: Sequence[Row], args: SourceArguments) -> bool:
+    """True for NLI labels, and for unlabelled anchor and positive columns that were found by their names."""
+    labels = {row["label"] for row in rows}
+    if labels == {None}:
+        return not args.text_columns and table.text_columns == triplet_columns(table)
+    return "entailment" in labels
+
+
 def _single_texts(rows: Sequence[Row]) -> list[Row]:
-    return [Row(id="", texts=(text,), label=None, line=row["line"]) for row in rows for text in row["texts"]]
+    singles = []
+    for row in rows:
+        for text in row["texts"]:
+            singles.append(Row(id="", texts=(text,), label=None, line=row["line"]))
+    return singles
 
 
-def _triplets(rows: Sequence[Row], source: str) -> list[Row]:
-    """Each entailment, with a contradiction of the same premise where there is one."""
-    if len(rows[0]["texts"]) not in (2, 3):
-        raise DataError(f"--pairs nli needs two or three text columns in {source}. Name them with --text_columns.")
-    if all(row["label"] is None for row in rows):  # already anchor, positive and perhaps a negative
-        return [{**row, "texts": row["texts"][:2] + tuple(filter(str.strip, row["texts"][2:]))} for row in rows]
+def _triplets_from_labels(rows: Sequence[Row], source: str) -> list[Row]:
+    """Make a row of each entailment. The contradictions of its premise take turns as its hard negative."""
     contradictions = defaultdict(list)
     for row in rows:
-        if row["label"] == "contradiction" and row["texts"][1].strip():
-            contradictions[row["texts"][0]].append(row["texts"][1:2])
-    in_turn = {premise: cycle(found) for premise, found in contradictions.items()}
-    entailed = [row for row in rows if row["label"] == "entailment"]
-    if not entailed:
+        premise, hypothesis = row["texts"][:2]
+        if row["label"] == "contradiction" and hypothesis.strip():
+            contradictions[premise].append(hypothesis)
+    negatives = {premise: cycle(hypotheses) for premise, hypotheses in contradictions.items()}
+
+    triplets: list[Row] = []
+    for row in rows:
+        if row["label"] != "entailment":
+            continue
+        texts = row["texts"][:2]
+        if texts[0] in negatives:
+            texts += (next(negatives[texts[0]]),)
+        triplets.append({**row, "label": None, "texts": texts})
+    if not triplets:
         raise DataError(f"No row of {source} has the label 'entailment'. Rename the labels, or use --pairs dropout.")
-    logger.info(f"{source}: {len(entailed)} entailments of {len(rows)} rows become pairs.")
-    return [
-        {**row, "label": None, "texts": row["texts"][:2] + next(in_turn.get(row["texts"][0], iter([()])))}
-        for row in entailed
-    ]
+    logger.info(f"{source}: {len(triplets)} entailments of {len(rows)} rows become pairs.")
+    return triplets
+
+
+def _triplets(rows: list[Row], source: str) -> list[Row]:
+    """Make rows of an anchor, a positive and, where there is one, a hard negative."""
+    if len(rows[0]["texts"]) not in (2, 3):
+        raise DataError(f"--pairs nli needs two or three text columns in {source}. Name them with --text_columns.")
+    if any(row["label"] is not None for row in rows):
+        return _triplets_from_labels(rows, source)
+    for row in rows:
+        if not has_all_texts(row["texts"][2:]):
+            row["texts"] = row["texts"][:2]
+    return rows
 
 
 def load_corpus(args: SourceArguments, pairs: str = "dropout") -> Data:
-    """Train and validation rows without labels, with ids that count on through both. Test texts are never read.
+    """Load training and validation rows without labels. Test texts are never read.
 
-    With `pairs` "nli", or "auto" on NLI data, a row is (anchor, positive[, hard negative]); otherwise one text.
+        corpus = load_corpus(SourceArguments(train_file="reviews.txt"))
+
+    Ids count from 0 through both splits.
+
+    Args:
+        args: Where the data is, and how to read it.
+        pairs: `dropout` gives each text a row. `nli` gives rows of an anchor, a positive and perhaps a hard negative.
+            `auto` is `nli` for data with NLI labels or with anchor and positive columns, and otherwise `dropout`.
     """
     task = find_task(args.task_name, None) if args.task_name else None
-    tables = {} if args.train_file and not args.data_dir else open_tables(args, task)
-    files = {"train": args.train_file, "validation": args.validation_file}
-    tables |= {split: _open_file(file, args) for split, file in files.items() if file}
-    if "train" not in tables:
-        raise DataError("No texts given. Use --task_name (which --data_dir needs too), --dataset_name or --train_file.")
-    data, first_id = Data({}, None, None, task), 0
+    tables = _open_corpus(args, task)
+    data = Data({}, None, None, task)
+    first_id = 0
     for split, size in (("train", args.max_train_samples), ("validation", args.max_eval_samples)):
         if split not in tables:
             continue
-        source, read = tables[split].source, _read(tables[split], args, task)
+        table = tables[split]
+        table_rows = _read_corpus_rows(table, args, task, like=tables["train"])
         if pairs == "auto":
-            pairs = "nli" if any(row["label"] == "entailment" for row in read) else "dropout"
-        every = _triplets(read, source) if pairs == "nli" else _single_texts(read)
-        filled = [row for row in every if all(map(str.strip, row["texts"]))]
-        if len(filled) < len(every):
-            logger.warning(f"{source}: skipping {len(every) - len(filled)} empty texts.")
-        rows = data.splits[split] = sample(filled, size, args.split_seed)
+            pairs = "nli" if _holds_positive_pairs(table, table_rows, args) else "dropout"
+        if pairs == "nli":
+            unit, examples = "pairs", _triplets(table_rows, table.source)
+        else:
+            unit, examples = "texts", _single_texts(table_rows)
+
+        complete = [row for row in examples if has_all_texts(row["texts"])]
+        if len(complete) < len(examples):
+            logger.warning(f"{table.source}: skipping {len(examples) - len(complete)} empty texts.")
+        rows = sample(complete, size, args.split_seed)
         if len({row["texts"] for row in rows}) < 2:
-            raise DataError(f"{source} gives fewer than two different texts. Check it, and --text_columns.")
+            raise DataError(f"{table.source} gives fewer than two different texts. Check it, and --text_columns.")
         for number, row in enumerate(rows, first_id):
             row["id"] = str(number)
         first_id += len(rows)
-        data.notes[split] = {"source": source, "sampled": len(rows) < len(filled), "uses_labels": pairs == "nli"}
-        logger.info(f"{split}: {len(rows)} {'pairs' if pairs == 'nli' else 'texts'} from {source}")
+
+        data.splits[split] = rows
+        data.notes[split] = {
+            "source": table.source,
+            "sampled": len(rows) < len(complete),
+            "uses_labels": pairs == "nli",
+        }
+        logger.info(f"{split}: {len(rows)} {unit} from {table.source}")
     return data

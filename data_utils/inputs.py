@@ -1,58 +1,86 @@
-"""The table that a trained model is put to work on: its flags, and its texts row by row."""
+"""The input and output files of the commands that apply a trained model to a table."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .arguments import flag
-from .columns import Columns, text_columns
+from .arguments import COLUMN_NAMES_HELP, ENCODING_HELP, SHEET_HELP, TEXT_COLUMNS_HELP, flag
+from .columns import Columns, log_columns, text_columns
 from .errors import DataError
+from .formats.cells import content_of
 from .formats.memory import as_source
-from .formats.tables import Table, is_plain_text, read_lines, read_table, split_pair_cells
+from .formats.tables import Table, read_table, read_texts, split_pair_cells
+
+InputRows = Iterator[tuple[list[str], tuple[str, ...]]]  # all cells of a row, and its texts
+
+
+def _rows_with_texts(table: Table, indices: list[int], split_pairs: bool) -> InputRows:
+    for line, cells in table.records:
+        parts = cells
+        if split_pairs:
+            one_row = replace(table, records=iter([(line, cells)]))
+            _, parts = next(split_pair_cells(one_row).records)
+        yield cells, tuple(content_of(parts[index]) for index in indices)
 
 
 @dataclass
 class InputArguments:
-    input_file: str | None = flag(None, "CSV, TSV, JSON Lines, Parquet or xlsx; or .txt, with a text on each line.")
-    text_columns: list[str] | None = flag(None, "The columns with the texts, where the header is ambiguous.")
-    encoding: str | None = flag(None, "The encoding of text files, where it cannot be told.")
-    column_names: list[str] | None = flag(None, "The names of all columns, for files without a header.")
-    sheet: str | None = flag(None, "The sheet of a workbook, if not its first.")
+    """The table to read. In Python, `input_file` may also be data in memory."""
+
+    input_file: str | None = flag(
+        None, "The table to read: CSV, TSV, JSON Lines, Parquet or xlsx. A .txt file may have one text on each line."
+    )
+    text_columns: list[str] | None = flag(None, TEXT_COLUMNS_HELP)
+    encoding: str | None = flag(None, ENCODING_HELP)
+    column_names: list[str] | None = flag(None, COLUMN_NAMES_HELP)
+    sheet: str | None = flag(None, SHEET_HELP)
 
     def __post_init__(self) -> None:
         self.input_file = as_source(self.input_file, "input_file")
+        self._columns_logged = False  # commands open their input twice
 
-    def open(self, count: int | None) -> tuple[Table, Iterator[tuple[list[str], tuple[str, ...]]]]:
-        """The table, and each row's cells and `count` texts (None: as many as the header suggests)."""
+    def open(self, count: int | None, like: Table | None = None) -> tuple[Table, InputRows]:
+        """Open the table, and return it with the cells and the texts of each row. Blank rows are kept.
+
+        Args:
+            count: The number of texts in a row. With None, as many as the header suggests.
+            like: A table that `open` returned before, and whose text columns are preferred.
+        """
         if not self.input_file:
             raise DataError("Name the table with --input_file.")
-        if is_plain_text(self.input_file) and not (self.text_columns or self.column_names) and count != 2:
-            table = read_lines(self.input_file, self.encoding)
-        else:
-            table = read_table(self.input_file, self.encoding, self.column_names, self.sheet, keep_blank_rows=True)
-        # SemEval's files hold both texts in one cell. It is split to be read, and written back whole.
-        header = split_pair_cells(replace(table, records=iter(()))) if count == 2 and not self.text_columns else table
-        places = [header.columns.index(name) for name in text_columns(header, Columns(self.text_columns), count)]
-
-        def rows() -> Iterator[tuple[list[str], tuple[str, ...]]]:
-            for line, cells in table.records:
-                parts = cells
-                if header.columns != table.columns:
-                    _, parts = next(split_pair_cells(Table(table.source, table.columns, iter([(line, cells)]))).records)
-                yield cells, tuple(parts[place] for place in places)
-
-        return table, rows()
+        read = read_table if count == 2 else read_texts
+        table = read(
+            self.input_file,
+            self.encoding,
+            self.column_names,
+            self.sheet,
+            keep_blank_rows=True,
+            named_columns=self.text_columns or (),
+        )
+        # SemEval's files hold both texts in one cell, which is split for the model and written back whole.
+        header = table
+        if count == 2 and not self.text_columns:
+            header = split_pair_cells(table)
+        names = text_columns(header, Columns(self.text_columns), count, like)
+        if not self._columns_logged:
+            log_columns(header, Columns(names), chosen_by_user=bool(self.text_columns))
+            self._columns_logged = True
+        indices = [header.columns.index(name) for name in names]
+        return table, _rows_with_texts(table, indices, split_pairs=header is not table)
 
 
 @dataclass
 class OutputArguments:
+    """The file to write."""
+
     output_file: str | None = flag(
-        None, "Where the rows go, with their new columns: .csv, .tsv, .jsonl, .parquet or .xlsx."
+        None, "The file to write the rows to, with their new columns: .csv, .tsv, .jsonl, .parquet or .xlsx."
     )
     escape_formulas: bool = flag(True, "In CSV and TSV, put a ' before text that a spreadsheet would run as a formula.")
 
     @property
     def path(self) -> Path:
+        """The output file, which must have been named."""
         if not self.output_file:
             raise DataError("Name the file to write with --output_file.")
         return Path(self.output_file).expanduser()

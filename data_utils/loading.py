@@ -1,143 +1,245 @@
-"""From the data flags to labelled splits."""
+"""Load the labelled splits that the data flags name."""
 
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from .arguments import DataArguments, SourceArguments
-from .columns import Columns, resolve_columns
+from .columns import Columns, log_columns, resolve_columns
 from .errors import DataError
 from .formats.tables import Table, read_table, split_pair_cells
-from .labels import apply_labels, choose_positive, class_names, look_like_scores
+from .labels import (
+    apply_labels,
+    check_single_labels,
+    check_thousands,
+    choose_positive,
+    class_names,
+    infer_problem_type,
+    remove_thousands_separators,
+)
 from .rows import Row, fingerprint, hold_out, read_rows, sample, trainable
 from .sources import folder_tables, hub_tables
 from .tasks import SPLITS, Task, find_task
 
 logger = logging.getLogger(__name__)
 
+HIDDEN_LABELS = ("-1", "-1.0")  # how GLUE and the Hub mark a label that is not public
+NO_AGREEMENT = "-"  # how NLI corpora mark a pair on which the annotators disagreed
+
 
 @dataclass
 class Data:
-    """`train` holds only rows with texts and a label; the other splits hold every row of their file."""
+    """The splits of a run.
+
+    Attributes:
+        splits: The rows of each split. `train` has only rows with texts and a label; the others have every row.
+        label_names: The classes, or None for scores.
+        positive_label: The one of two classes whose F1 is reported.
+        task: The known task, if it is one.
+        notes: What the run records about each split, such as its source.
+    """
 
     splits: dict[str, list[Row]]
-    label_names: list[str] | None  # None for scores
+    label_names: list[str] | None
     positive_label: str | None
     task: Task | None
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
-        """The rows of all splits `but` some, without their labels."""
-        return [{**row, "label": None} for split, rows in self.splits.items() if split not in but for row in rows]
+        """Return the rows of all splits except those in `but`, without their labels."""
+        unlabelled: list[Row] = []
+        for split, rows in self.splits.items():
+            if split not in but:
+                unlabelled.extend({**row, "label": None} for row in rows)
+        return unlabelled
 
     def describe(self) -> dict[str, Any]:
-        """What a run records about its data."""
-        return {
-            split: {"rows": len(rows), "fingerprint": fingerprint(rows), **self.notes[split]}
-            for split, rows in self.splits.items()
-        }
+        """Describe each split for the run's record: its size, fingerprint and notes."""
+        description = {}
+        for split, rows in self.splits.items():
+            description[split] = {"rows": len(rows), "fingerprint": fingerprint(rows), **self.notes[split]}
+        return description
 
 
 def open_tables(args: SourceArguments, task: Task | None, beside: bool = False) -> dict[str, Table]:
-    """The table of each split that a task or a Hub data set has."""
+    """Open each split of a known task or a Hub dataset. With `beside`, the task's folder may be next to --data_dir."""
     if task and args.data_dir:
         return folder_tables(task, args.data_dir, args.encoding, beside)
     if task and not task.hub:
         raise DataError(f"{task.name} is not on the Hub. Give its folder with --data_dir.")
     if task:
         return hub_tables(task.hub, task)
+    if args.dataset_name and args.dataset_config_name:
+        return hub_tables([args.dataset_name, args.dataset_config_name])
     if args.dataset_name:
-        return hub_tables([name for name in (args.dataset_name, args.dataset_config_name) if name])
+        return hub_tables([args.dataset_name])
     return {}
 
 
-def _wanted_tables(args: DataArguments, task: Task | None, wanted: Collection[str], beside: bool) -> dict[str, Table]:
-    files = dict(zip(SPLITS, (args.train_file, args.validation_file, args.test_file), strict=True))
-    tables = {} if task and args.train_file and not args.data_dir else open_tables(args, task, beside)
-    tables |= {
-        split: read_table(file, args.encoding, args.column_names, args.sheet) for split, file in files.items() if file
-    }
+def _open_wanted_tables(
+    args: DataArguments, task: Task | None, wanted: Collection[str], intermediate: bool
+) -> dict[str, Table]:
+    """Open the `wanted` splits in their usual order. Training also gets the validation split, if there is one."""
+    task_is_only_a_name = task and args.train_file and not args.data_dir
+    tables = {} if task_is_only_a_name else open_tables(args, task, intermediate)
+    files = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
+    for split, file in files.items():
+        if file:
+            tables[split] = read_table(
+                file, args.encoding, args.column_names, args.sheet, named_columns=args.text_columns or ()
+            )
     if not tables:
         raise DataError("No data given. Use --task_name (which --data_dir needs too), --dataset_name or --train_file.")
-    if not wanted:
-        return tables
+
+    optional = ["validation"] if "train" in wanted else []
     for split in wanted:
-        if split not in tables and not (split == "validation" and "train" in wanted):
+        if split not in tables and split not in optional:
             raise DataError(f"There is no {split} data. Give --{split}_file, or leave out the --do_* flags.")
-    return {
-        split: tables[split] for split in tables if split in wanted or (split == "validation" and "train" in wanted)
-    }
+    kept = [*wanted, *optional] or SPLITS
+    return {split: tables[split] for split in SPLITS if split in tables and split in kept}
 
 
-def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int, task: Task | None) -> dict[str, list[Row]]:
+def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> tuple[dict[str, list[Row]], str]:
+    """Return the rows of each split, and the name of the first split's label column."""
+    given = Columns(args.text_columns, args.label_column, args.id_column)
     splits = {}
-    for split in (split for split in SPLITS if split in tables):
-        given = Columns(args.text_columns, args.label_column, args.id_column)
-        table = split_pair_cells(tables[split]) if texts == 2 and not args.text_columns else tables[split]
-        columns = resolve_columns(table, given, texts, need_label=split != "test")
+    first_table = None
+    label_column = ""
+    for split, table in tables.items():
+        if texts == 2 and not args.text_columns:
+            table = split_pair_cells(table)
+        columns = resolve_columns(table, given, texts, need_label=split != "test", like=first_table)
+        log_columns(table, columns, chosen_by_user=bool(args.text_columns))
         splits[split] = read_rows(table, columns, strict_ids=args.id_column is not None)
-    # GLUE writes "-" where annotators did not agree, and -1 where a label is hidden. A user's "-" may be a class.
-    if task or any(row["label"] == "entailment" for rows in splits.values() for row in rows):
-        for row in (row for rows in splits.values() for row in rows):
-            if row["label"] in ("-", "-1", "-1.0"):
+        if first_table is None:
+            first_table = table
+            label_column = columns.label or ""
+    return splits, label_column
+
+
+def _clear_placeholder_labels(splits: dict[str, list[Row]], task: Task | None, from_hub: bool) -> None:
+    """Remove labels that only stand for a missing one. In a user's own data, `-` and `-1` may be classes."""
+    all_rows = list(chain.from_iterable(splits.values()))
+    if task or any(row["label"] == "entailment" for row in all_rows):
+        for row in all_rows:
+            if row["label"] in (NO_AGREEMENT, *HIDDEN_LABELS):
                 row["label"] = None
-    return splits
+        return
+    test = splits.get("test", [])
+    if not test or not all(row["label"] in HIDDEN_LABELS for row in test):
+        return
+    only_in_test = sum(row["label"] in HIDDEN_LABELS for row in all_rows) == len(test)
+    if from_hub or (only_in_test and "train" in splits):
+        logger.info("Every test label is -1, so the test labels count as hidden.")
+        for row in test:
+            row["label"] = None
 
 
-def _label_names(args: DataArguments, splits: dict[str, list[Row]], task: Task | None) -> list[str] | None:
-    if task and task.labels is None:
-        return None
-    if task and task.labels:
-        return list(task.labels)
-    rows = splits.get("train") or [row for rows in splits.values() for row in rows]
-    cells = [row["label"] for row in rows if row["label"] is not None]
-    if args.problem_type == "regression":
-        return None
-    if args.problem_type == "auto" and look_like_scores(cells):
-        logger.info("Reading the labels as scores. If they are classes, pass --problem_type classification.")
+def _label_names(args: DataArguments, data: Data, label_column: str, texts: int) -> list[str] | None:
+    """Return the classes, or None if the labels are scores. The training rows decide, if there are any."""
+    if data.task:
+        return None if data.task.labels is None else list(data.task.labels)
+    deciding = ["train"] if "train" in data.splits else list(data.splits)
+    cells = []
+    for split in deciding:
+        rows = data.splits[split]
+        source = data.notes[split]["source"]
+        if args.problem_type == "auto":
+            check_single_labels(rows, source)
+        if args.problem_type != "classification" and args.decimal_separator == "auto":
+            check_thousands(rows, source)
+        cells += [row["label"] for row in rows if row["label"] is not None]
+    problem_type: str = args.problem_type
+    if problem_type == "auto":
+        problem_type = infer_problem_type(cells, label_column, texts, data.notes[deciding[0]]["source"])
+    if problem_type == "regression":
         return None
     return class_names(cells)
 
 
-def load_data(args: DataArguments, texts: int, wanted: Collection[str] = (), intermediate: bool = False) -> Data:
-    """Read the `wanted` splits (none named: all that exist), with `texts` texts a row.
+def _check_held_out_scores(data: Data) -> None:
+    """Check the scores of the other splits for thousands separators, unless the training scores had commas."""
+    for split, rows in data.splits.items():
+        if split == "train" and any("," in str(row["label"]) for row in rows):
+            return
+        if split != "train":
+            check_thousands(rows, data.notes[split]["source"])
 
-    An `intermediate` task's folder may lie beside --data_dir.
+
+def _hold_out_validation(args: DataArguments, data: Data) -> None:
+    rows = data.splits["train"]
+    by_class = data.label_names is not None
+    train, validation = hold_out(rows, args.validation_fraction, args.split_seed, by_class, args.group_reversed_pairs)
+    if not validation:
+        return
+    logger.warning(
+        f"No validation data: holding out {len(validation)} of {len(rows)} training rows "
+        f"(--validation_fraction {args.validation_fraction}, --split_seed {args.split_seed})."
+    )
+    data.splits["train"] = train
+    data.splits["validation"] = validation
+    data.notes["validation"] = {"source": data.notes["train"]["source"], "held_out": True}
+
+
+def _sample_splits(args: DataArguments, data: Data) -> None:
+    sizes = args.sample_sizes()
+    for split, rows in data.splits.items():
+        kept = sample(rows, sizes[split], args.split_seed)
+        data.splits[split] = kept
+        data.notes[split]["sampled"] = len(kept) < len(rows)
+        logger.info(f"{split}: {len(kept)} rows from {data.notes[split]['source']}")
+
+
+def _check_labels_suffice(data: Data) -> None:
+    if "train" in data.splits:
+        labels = {row["label"] for row in data.splits["train"]}
+        if len(labels) < 2:
+            raise DataError(
+                f"Every training row of {data.notes['train']['source']} has the label {labels.pop()!r}, and training "
+                "needs at least two. Add rows of another class, or check --label_column and --max_train_samples."
+            )
+    if "validation" in data.splits and all(row["label"] is None for row in data.splits["validation"]):
+        raise DataError(f"{data.notes['validation']['source']} has no labels. Give it as --test_file.")
+
+
+def load_data(args: DataArguments, texts: int, wanted: Collection[str] = (), intermediate: bool = False) -> Data:
+    """Load labelled data, and hold out a validation split if there is none.
+
+        data = load_data(DataArguments(train_file="pairs.csv"), texts=2)
+        data.splits["train"][0]  # {"id": "0", "texts": ("a", "b"), "label": "duplicate", "line": 2}
+
+    Args:
+        args: Where the data is, and how to read it.
+        texts: The number of texts in a row: 1 or 2.
+        wanted: The splits to read. By default all that exist.
+        intermediate: This is an intermediate task, whose folder may be next to --data_dir.
     """
     task = find_task(args.task_name, texts) if args.task_name else None
-    tables = _wanted_tables(args, task, wanted, intermediate)
-    splits = _read_splits(args, tables, texts, task)
-    notes: dict[str, dict[str, Any]] = {split: {"source": tables[split].source} for split in splits}
-    if task:
-        for split, rows in splits.items():
-            notes[split]["official_size"] = len(rows) == task.sizes[SPLITS.index(split)]
-    if "train" in splits:
-        splits["train"], notes["train"]["skipped_lines"] = trainable(splits["train"], tables["train"].source)
-    names = _label_names(args, splits, task)
+    tables = _open_wanted_tables(args, task, wanted, intermediate)
+    splits, label_column = _read_splits(args, tables, texts)
+    _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
+
+    data = Data(splits, None, None, task)
     for split, rows in splits.items():
-        apply_labels(rows, names, tables[split].source, numbered=task is not None)
+        data.notes[split] = {"source": tables[split].source}
+        if task:
+            data.notes[split]["official_size"] = len(rows) == task.sizes[SPLITS.index(split)]
+        if args.decimal_separator != "auto":
+            remove_thousands_separators(rows, args.decimal_separator)
+    if "train" in splits:
+        splits["train"], data.notes["train"]["skipped_lines"] = trainable(splits["train"], tables["train"].source)
+
+    data.label_names = _label_names(args, data, label_column, texts)
+    if data.label_names is None and args.decimal_separator == "auto":
+        _check_held_out_scores(data)
+    for split, rows in splits.items():
+        apply_labels(rows, data.label_names, tables[split].source, numbered=task is not None)
 
     if "train" in splits and "validation" not in splits and args.validation_fraction:
-        train, held = hold_out(splits["train"], args.validation_fraction, args.split_seed, by_class=names is not None)
-        if held:
-            logger.warning(
-                f"No validation data: holding out {len(held)} of {len(splits['train'])} training rows "
-                f"(--validation_fraction {args.validation_fraction}, --split_seed {args.split_seed})."
-            )
-            splits |= {"train": train, "validation": held}
-            notes["validation"] = {"source": tables["train"].source, "held_out": True}
-    sizes = dict(zip(SPLITS, (args.max_train_samples, args.max_eval_samples, args.max_predict_samples), strict=True))
-    for split, rows in splits.items():
-        splits[split] = sample(rows, sizes[split], args.split_seed)
-        notes[split]["sampled"] = len(splits[split]) < len(rows)
-        logger.info(f"{split}: {len(splits[split])} rows from {notes[split]['source']}")
-
-    if "train" in splits and len(found := {row["label"] for row in splits["train"]}) < 2:
-        raise DataError(
-            f"Every training row of {tables['train'].source} has the label {found.pop()!r}, and training needs at "
-            "least two. Add rows of another class, or check --label_column and --max_train_samples."
-        )
-    if "validation" in splits and all(row["label"] is None for row in splits["validation"]):
-        raise DataError(f"{notes['validation']['source']} has no labels. Give it as --test_file.")
-    return Data(splits, names, choose_positive(names or (), args.positive_label), task, notes)
+        _hold_out_validation(args, data)
+    _sample_splits(args, data)
+    _check_labels_suffice(data)
+    data.positive_label = choose_positive(data.label_names or (), args.positive_label)
+    return data

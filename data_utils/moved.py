@@ -20,6 +20,19 @@ MODULES = {
     "writers": "formats.writers",
 }
 
+# Names that were changed in those modules: old name to new name.
+NAMES = {
+    "headers": {
+        "LOOKED_AT": "HEADER_SEARCH_ROWS",
+        "header_place": "find_header_row",
+        "known_names": "count_known_names",
+    },
+    "text_files": {"GUESSED": "DETECTED_ENCODINGS", "MARKS": "BYTE_ORDER_MARKS", "NAME_IT": "ENCODING_HINT"},
+}
+
+# Constants that nothing uses any more, with the value that is true of them now.
+RETIRED: dict[str, dict[str, object]] = {"text_files": {"RIVALS": ()}}
+
 
 class _MovedModules(MetaPathFinder, Loader):
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -30,7 +43,11 @@ class _MovedModules(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__.rpartition(".")[2]
-        sys.modules[module.__name__] = importlib.import_module(f".{MODULES[name]}", __package__)
+        successor = importlib.import_module(f".{MODULES[name]}", __package__)
+        for old, new in NAMES.get(name, {}).items():
+            setattr(successor, old, getattr(successor, new))
+        vars(successor).update(RETIRED.get(name, {}))
+        sys.modules[module.__name__] = successor
 
 
 def install() -> None:

@@ -1,4 +1,4 @@
-"""Rows: the form in which every script sees its data."""
+"""Rows, the form in which every script sees its data: reading, filtering, sampling and splitting them."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from typing import NotRequired, TypedDict, TypeVar
 
 from .columns import Columns
 from .errors import DataError
+from .formats.cells import content_of
 from .formats.tables import Table
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,8 @@ Item = TypeVar("Item")
 
 
 class Row(TypedDict):
+    """One example."""
+
     id: str
     texts: tuple[str, ...]
     label: str | float | None  # a class name, a score, or None where the file has none
@@ -25,44 +28,61 @@ class Row(TypedDict):
     seed: NotRequired[int]  # set during training; differs for each row and epoch
 
 
+def has_all_texts(texts: Iterable[str]) -> bool:
+    """True if none of a row's texts is blank."""
+    return all(map(str.strip, texts))
+
+
 def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[Row]:
-    """Every row of `table`. Rows are numbered from 0 unless the id column is filled and unique."""
-    texts = [table.columns.index(name) for name in columns.texts or ()]
-    label, identifier = (None if name is None else table.columns.index(name) for name in (columns.label, columns.id))
-    rows = [
-        Row(
-            id="" if identifier is None else cells[identifier].strip(),
-            texts=tuple(cells[index] for index in texts),
-            label=None if label is None else cells[label].strip() or None,
-            line=line,
-        )
-        for line, cells in table.records
-    ]
+    """Read every row of a table. Rows are numbered from 0 unless the id column is filled and unique.
+
+    Args:
+        table: The table.
+        columns: The columns to read.
+        strict_ids: Refuse ids that are empty or repeated.
+    """
+    text_indices = [table.columns.index(name) for name in columns.texts or ()]
+    label_index = None if columns.label is None else table.columns.index(columns.label)
+    id_index = None if columns.id is None else table.columns.index(columns.id)
+    rows = []
+    for line, cells in table.records:
+        texts = tuple(content_of(cells[index]) for index in text_indices)
+        row = Row(id="", texts=texts, label=None, line=line)
+        if id_index is not None:
+            row["id"] = content_of(cells[id_index]).strip()
+        if label_index is not None:
+            row["label"] = content_of(cells[label_index]).strip() or None
+        rows.append(row)
     if not rows:
         raise DataError(f"{table.source} has no rows. Add rows, or name another file.")
-    if len({row["id"] for row in rows} - {""}) < len(rows):
-        if strict_ids:
-            raise DataError(f"{table.source}: ids in {columns.id!r} are empty or repeated. Choose another --id_column.")
-        if identifier is not None:
-            logger.warning(f"{table.source}: ids in {columns.id!r} are empty or repeated, so rows are numbered from 0.")
-        for number, row in enumerate(rows):
-            row["id"] = str(number)
+
+    ids = {row["id"] for row in rows} - {""}
+    if len(ids) == len(rows):
+        return rows
+    if strict_ids:
+        raise DataError(f"{table.source}: ids in {columns.id!r} are empty or repeated. Choose another --id_column.")
+    if id_index is not None:
+        logger.warning(f"{table.source}: ids in {columns.id!r} are empty or repeated, so rows are numbered from 0.")
+    for number, row in enumerate(rows):
+        row["id"] = str(number)
     return rows
 
 
 def trainable(rows: Sequence[Row], source: str) -> tuple[list[Row], dict[str, list[int]]]:
-    """The rows to train on, and the line numbers of the others by reason."""
+    """Return the rows that have texts and a label, and the line numbers of the others by reason."""
     kept: list[Row] = []
     skipped = defaultdict(list)
     for row in rows:
-        if not all(text.strip() for text in row["texts"]):
+        if not has_all_texts(row["texts"]):
             skipped["empty text"].append(row["line"])
         elif row["label"] is None:
             skipped["no label"].append(row["line"])
         else:
             kept.append(row)
     for reason, lines in skipped.items():
-        shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
+        shown = ", ".join(map(str, lines[:5]))
+        if len(lines) > 5:
+            shown += ", ..."
         logger.warning(f"{source}: skipping {len(lines)} of {len(rows)} rows with {reason} (line {shown}).")
     if not kept:
         raise DataError(f"{source} has no row with both text and a label. Check --text_columns and --label_column.")
@@ -70,25 +90,61 @@ def trainable(rows: Sequence[Row], source: str) -> tuple[list[Row], dict[str, li
 
 
 def sample(items: list[Item], size: int | None, seed: int) -> list[Item]:
-    """A seeded sample, in the original order."""
+    """Draw a seeded sample of `size` items, and keep their order. With None, keep all."""
     if size is None or size >= len(items):
         return items
-    return [items[index] for index in sorted(random.Random(seed).sample(range(len(items)), size))]
+    indices = random.Random(seed).sample(range(len(items)), size)
+    return [items[index] for index in sorted(indices)]
 
 
-def hold_out(rows: Sequence[Row], fraction: float, seed: int, by_class: bool) -> tuple[list[Row], list[Row]]:
-    """Split off `fraction` of the rows. Repeated texts stay on one side, and each class keeps a row to train on."""
-    classes = defaultdict(list)
-    for texts, label in {row["texts"]: row["label"] for row in rows}.items():
-        classes[label if by_class else None].append(texts)
-    held: set[tuple[str, ...]] = set()
-    for members in classes.values():
-        held.update(sample(members, min(max(1, round(fraction * len(members))), len(members) - 1), seed))
-    return [row for row in rows if row["texts"] not in held], [row for row in rows if row["texts"] in held]
+def _split_groups(
+    rows: Sequence[Row], groups: Sequence[tuple[str, ...]], fraction: float, seed: int, by_class: bool
+) -> tuple[list[Row], list[Row]]:
+    """Hold out `fraction` of the groups. `groups` has the group of each row."""
+    group_labels = {group: row["label"] for group, row in zip(groups, rows, strict=True)}
+    strata = defaultdict(list)
+    for group, label in group_labels.items():
+        strata[label if by_class else None].append(group)
+    held_out: set[tuple[str, ...]] = set()
+    for members in strata.values():
+        size = max(1, round(fraction * len(members)))
+        held_out.update(sample(members, min(size, len(members) - 1), seed))
+
+    train = []
+    validation = []
+    for group, row in zip(groups, rows, strict=True):
+        if group in held_out:
+            validation.append(row)
+        else:
+            train.append(row)
+    return train, validation
+
+
+def hold_out(
+    rows: Sequence[Row], fraction: float, seed: int, by_class: bool, group_reversed: bool = True
+) -> tuple[list[Row], list[Row]]:
+    """Split rows into a training and a validation part. Rows with the same texts stay on one side.
+
+    Args:
+        rows: The rows.
+        fraction: How much to hold out.
+        seed: The seed of the draw.
+        by_class: Stratify by label. Each class keeps a row to train on.
+        group_reversed: Also keep (a, b) and (b, a) on one side.
+    """
+    texts = [row["texts"] for row in rows]
+    train, validation = _split_groups(rows, texts, fraction, seed, by_class)
+    reversed_validation = {row["texts"][::-1] for row in validation}
+    # Draw again only if this split leaks: stored runs are identified by their splits, which must stay as they are.
+    if group_reversed and any(row["texts"] in reversed_validation for row in train):
+        logger.info("Some pairs occur in both orders, and are held out together (--group_reversed_pairs).")
+        unordered = [tuple(sorted(pair)) for pair in texts]
+        return _split_groups(rows, unordered, fraction, seed, by_class)
+    return train, validation
 
 
 def fingerprint(rows: Iterable[Row]) -> str:
-    """A hash of ids, texts and labels, whatever form the file had."""
+    """Hash the ids, texts and labels of rows. The format of their file does not matter."""
     digest = hashlib.sha256()
     for row in rows:
         digest.update(json.dumps([row["id"], row["texts"], row["label"]]).encode())

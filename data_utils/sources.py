@@ -1,5 +1,6 @@
-"""Finding the tables of a data set: in a task's folder, or on the Hub."""
+"""Find the tables of a dataset, in a task's folder or on the Hub."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import shorten
@@ -9,38 +10,53 @@ from .formats.memory import dataset_rows
 from .formats.tables import Table, read_table, table_of
 from .tasks import SPLITS, TASKS, Task
 
+logger = logging.getLogger(__name__)
+
 STEMS = {"train": ("train",), "validation": ("dev", "validation", "valid"), "test": ("test",)}
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".parquet")
 STS_COLUMNS = ("genre", "file", "year", "number", "score", "sentence1", "sentence2")
 MRPC_DEV_IDS = ("dev_ids.tsv", "mrpc_dev_ids.tsv")
 
 
-def _first_file(folder: Path, names: Sequence[str]) -> Path | None:
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+def first_file(folder: Path, names: Sequence[str]) -> Path | None:
+    """Return the first of `names` that is a file in `folder`."""
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    return None
 
 
 def _split_files(task: Task, folder: Path) -> dict[str, Path]:
-    found = {}
+    files = {}
     for split in SPLITS:
-        usual = [stem + suffix for stem in STEMS[split] for suffix in SUFFIXES]
-        if path := _first_file(folder, [*task.files.get(split, ()), *usual]):
-            found[split] = path
-    if "train" in found and found["train"].name == "msr_paraphrase_train.txt" and (folder / "train.tsv").is_file():
-        found["train"] = folder / "train.tsv"  # GLUE's download has both, and only this one leaves out dev.tsv
-    return found
+        names = list(task.files.get(split, ()))
+        for stem in STEMS[split]:
+            names += [stem + suffix for suffix in SUFFIXES]
+        if path := first_file(folder, names):
+            files[split] = path
+    if "train" in files and files["train"].name == "msr_paraphrase_train.txt" and (folder / "train.tsv").is_file():
+        files["train"] = folder / "train.tsv"  # GLUE's download has both, and only this one leaves out dev.tsv
+    return files
 
 
-def _task_folder(task: Task, root: Path, beside: bool) -> Path:
-    """`root` has a folder for the task, or is that folder. With `beside`, it may be another task's."""
+def _task_folder(task: Task, root: Path, search_siblings: bool) -> Path:
+    """Find a task's folder: in `root`, or `root` itself. With `search_siblings`, in `root` or next to it."""
     if not root.is_dir():
         raise DataError(f"There is no folder {root}. Check --data_dir.")
     names = (task.name, *task.folders)
-    for parent in (root, root.resolve().parent) if beside else (root,):
+    parents = [root]
+    if search_siblings:
+        parents.append(root.resolve().parent)
+    for parent in parents:
         for folder in sorted(parent.iterdir(), key=lambda path: (path.name.lower() != task.name, path.name)):
-            if folder.name.lower() in names and folder.is_dir():
-                return folder if _split_files(task, folder) else _task_folder(task, folder, beside=False)
-    name = root.resolve().name.lower()
-    if not beside and _split_files(task, root) and (name in names or name not in TASKS):
+            if folder.name.lower() not in names or not folder.is_dir():
+                continue
+            if _split_files(task, folder):
+                return folder
+            return _task_folder(task, folder, search_siblings=False)
+    root_name = root.resolve().name.lower()
+    belongs_to_another_task = root_name in TASKS and root_name not in names
+    if not search_siblings and not belongs_to_another_task and _split_files(task, root):
         return root
     raise DataError(
         f"Found no {task.name} data in {root}. Set --data_dir to a folder that holds {task.name}/, "
@@ -49,44 +65,76 @@ def _task_folder(task: Task, root: Path, beside: bool) -> Path:
 
 
 def _with_pair_ids(table: Table) -> Table:
-    """MRPC numbers its sentences, not its pairs."""
+    """Add an `id` column to MRPC, which numbers its sentences and not its pairs."""
     if "#1 ID" not in table.columns or "index" in table.columns:
         return table
-    first, second = table.columns.index("#1 ID"), table.columns.index("#2 ID")
+    first = table.columns.index("#1 ID")
+    second = table.columns.index("#2 ID")
     records = ((line, [*cells, f"{cells[first]}_{cells[second]}"]) for line, cells in table.records)
     return Table(table.source, [*table.columns, "id"], records)
 
 
-def _cut_mrpc_validation(train: Table, ids_file: Path) -> dict[str, Table]:
-    ids = {"_".join(cells) for _, cells in read_table(ids_file, columns=("first", "second"), more_columns=True).records}
-    records = list(train.records)
+def _split_mrpc_validation(table: Table, ids_file: Path) -> dict[str, Table]:
+    """Split GLUE's validation pairs off MRPC's training file."""
+    id_table = read_table(ids_file, columns=("first", "second"), more_columns=True)
+    validation_ids = {"_".join(cells) for _, cells in id_table.records}
+    train = []
+    validation = []
+    for line, cells in table.records:
+        if cells[-1] in validation_ids:
+            validation.append((line, cells))
+        else:
+            train.append((line, cells))
     return {
-        split: Table(train.source, train.columns, iter([row for row in records if (row[1][-1] in ids) == held]))
-        for split, held in (("train", False), ("validation", True))
+        "train": Table(table.source, table.columns, iter(train)),
+        "validation": Table(table.source, table.columns, iter(validation)),
     }
 
 
 def folder_tables(task: Task, data_dir: str, encoding: str | None, beside: bool = False) -> dict[str, Table]:
-    folder = _task_folder(task, Path(data_dir).expanduser(), beside)
-    tables = {
-        split: _with_pair_ids(
-            read_table(path, encoding, STS_COLUMNS, more_columns=True)
-            if path.name.startswith("sts-")
-            else read_table(path, encoding)
-        )
-        for split, path in _split_files(task, folder).items()
-    }
-    if "train" in tables and "validation" not in tables and (ids_file := _first_file(folder, MRPC_DEV_IDS)):
-        tables |= _cut_mrpc_validation(tables["train"], ids_file)
+    """Open each split of a task on disk.
+
+    Args:
+        task: The task.
+        data_dir: The task's folder, or a folder that holds it.
+        encoding: The encoding of its files.
+        beside: Also look next to `data_dir`, which may be another task's folder.
+    """
+    folder = _task_folder(task, Path(data_dir).expanduser(), search_siblings=beside)
+    tables = {}
+    for split, path in _split_files(task, folder).items():
+        if path.name.startswith("sts-"):
+            tables[split] = read_table(path, encoding, STS_COLUMNS, more_columns=True)
+        else:
+            tables[split] = _with_pair_ids(read_table(path, encoding))
+    ids_file = first_file(folder, MRPC_DEV_IDS)
+    if ids_file and "train" in tables and "validation" not in tables:
+        tables |= _split_mrpc_validation(tables["train"], ids_file)
     return tables
 
 
+def _hub_split_name(split: str, available: Sequence[str], task: Task | None) -> str | None:
+    """Find the Hub's name for a split. MNLI has only `validation_matched` and `test_matched`, and their opposites."""
+    names = [*reversed(STEMS[split]), f"{split}_matched"]
+    if task:
+        names = [task.hub_splits[SPLITS.index(split)]]
+    for name in names:
+        if name in available:
+            return name
+    return None
+
+
 def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table]:
-    """The splits of a Hub data set. A known task keeps its class numbers; any other gets the Hub's names."""
+    """Open each split of a Hub dataset.
+
+    Args:
+        path: The dataset's name, and its configuration if it needs one.
+        task: The known task that it is, whose classes stay numbers. Other datasets give their class names.
+    """
     import datasets
 
     try:
-        splits = datasets.load_dataset(*path)
+        dataset = datasets.load_dataset(*path)
     except Exception as error:  # the Hub client and the format readers raise many unrelated types
         reason = shorten(str(error), 120, placeholder=" ...")
         raise DataError(
@@ -94,11 +142,17 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
             "connection, or download the files and give --data_dir or --train_file."
         ) from error
     tables = {}
-    for index, split in enumerate(SPLITS):
-        for name in [task.hub_splits[index]] if task else STEMS[split]:
-            if name in splits:
-                rows = enumerate(dataset_rows(splits[name], class_names=task is None), 1)
-                tables[split] = table_of(f"{'/'.join(path)} [{name}]", splits[name].column_names, rows)
+    unread = list(dataset)
+    for split in SPLITS:
+        if name := _hub_split_name(split, unread, task):
+            unread.remove(name)
+            rows = dataset_rows(dataset[name], class_names=task is None)
+            tables[split] = table_of(f"{'/'.join(path)} [{name}]", dataset[name].column_names, enumerate(rows, 1))
     if not tables:
-        raise DataError(f"{path[0]} has no train, validation or test split, only: {', '.join(splits)}.")
+        raise DataError(f"{path[0]} has no train, validation or test split, only: {', '.join(unread)}.")
+    if unread and not task:
+        logger.warning(
+            f"{path[0]}: not reading the splits {', '.join(unread)}. To use one, save it and give --validation_file "
+            "or --test_file."
+        )
     return tables

@@ -11,6 +11,11 @@ class Typed(str):
     """The text of a cell whose original `value` is not a string."""
 
     value: Any
+    number_format: str | None = None  # how a workbook showed it
+
+
+class FormulaError(str):
+    """A workbook cell that shows an error, such as `#N/A`. It is written back, but is no text, label or id."""
 
 
 class WrittenFloat(float):
@@ -48,6 +53,13 @@ def value_of(cell: str) -> Any:
     """Return the value that a cell was made from."""
     if isinstance(cell, Typed):
         return cell.value
+    return cell
+
+
+def content_of(cell: str) -> str:
+    """Return what a cell means as a text, label or id: an error in a workbook counts as empty."""
+    if isinstance(cell, FormulaError):
+        return ""
     return cell
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import DataError
 from .cells import as_text, replace_surrogates, typed_cell
+from .limits import collect_columns
 
 ACCEPTED = "a path, a DataFrame, a datasets.Dataset, a list of dicts, a dict of columns or a list of strings"
 
@@ -118,12 +119,9 @@ def _dataset_columns(dataset: Any) -> dict[str, Any]:
     return columns
 
 
-def _columns_of_dicts(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[Any, Any]]:
-    names: dict[Any, None] = {}
-    for row in rows:
-        names.update(dict.fromkeys(row))
+def _columns_of_dicts(rows: Sequence[Mapping[Any, Any]], source: str) -> list[tuple[Any, Any]]:
     columns = []
-    for name in names:
+    for name in collect_columns(source, enumerate(rows, 2)):
         columns.append((name, [row.get(name) for row in rows]))
     return columns
 
@@ -131,7 +129,7 @@ def _columns_of_dicts(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[Any, Any]
 def _columns_of_list(rows: list[Any], source: str, names: Sequence[str] | None) -> Iterable[tuple[Any, Any]]:
     """Split a list of dicts, of tuples or of single texts into named columns."""
     if rows and all(isinstance(row, Mapping) for row in rows):
-        return _columns_of_dicts(rows)
+        return _columns_of_dicts(rows, source)
     if not any(isinstance(row, Mapping) or _is_column(row) for row in rows):
         return [(names[0] if names else "text", rows)]
     if not all(_is_column(row) and len(row) == len(rows[0]) for row in rows):

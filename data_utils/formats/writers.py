@@ -1,12 +1,14 @@
-"""The one writer: rows stream into a file of any supported form, which appears whole or not at all."""
+"""Stream rows into a file of any supported format. The file is written atomically."""
 
 import csv
 import datetime
 import gzip
 import json
+import math
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -14,19 +16,26 @@ from typing import Any, TextIO
 
 from ..atomic import atomic_write, temporary_sibling
 from ..errors import DataError
-from .cells import as_text, value_of
+from .cells import Typed, as_text, value_of
 from .tables import Table, suffix_of
 
 Rows = Iterable[Sequence[str]]
 
 TEXT_FORMS = (".csv", ".tsv", ".jsonl")
-MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, LONGEST_SHEET_CELL = 1_048_575, 16_384, 32_767
+MOST_SHEET_ROWS = 1_048_575
+MOST_SHEET_COLUMNS = 16_384
+LONGEST_SHEET_CELL = 32_767
+PARQUET_GROUP_ROWS = 8192
+
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?|-")
+_NUMBER_OR_DASH = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?|-")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# JSON allows these in strings, but some readers take them for the end of a line.
+_UNICODE_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
+def _unique_names(names: Iterable[str]) -> list[str]:
+    """Name the columns that have no name, and add `_` to those whose name is taken."""
     taken: dict[str, None] = {}
     for number, name in enumerate(names, 1):
         name = name or f"column_{number}"
@@ -36,11 +45,51 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
+def _escape_formula(cell: str) -> str:
+    if _FORMULA.match(cell) and not _NUMBER_OR_DASH.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+def _json_value(value: Any) -> Any:
+    """Replace NaN and infinities, which JSON does not have, by None."""
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def _parquet_value(cell: str, as_string: bool) -> Any:
+    value = value_of(cell)
+    if as_string and value is not None:
+        return cell.encode(errors="backslashreplace").decode()
+    return value
+
+
+def _has_sheet_type(value: Any) -> bool:
+    """True if a workbook can hold `value` as a number, date, time or duration."""
+    if isinstance(value, int | float):
+        return abs(value) < 10**15  # Excel keeps 15 digits
+    if isinstance(value, datetime.date | datetime.time):
+        return not getattr(value, "tzinfo", None)
+    return isinstance(value, datetime.timedelta)
+
+
 @dataclass
 class Output:
-    """A file to write. `added` maps new columns, which follow those of `source`, to str, float, int or bool.
+    """A file to write, in the format that its suffix names.
 
-    A new column whose name `source` has already gets the prefix `pairlab_`.
+        table = read_table("reviews.csv")
+        Output(Path("scored.xlsx"), table, {"score": float}).write([*cells, 0.5] for _, cells in table.records)
+
+    Attributes:
+        path: The file.
+        source: The table whose columns come first.
+        added: The new columns, each with its type: str, float, int or bool.
+        escape_formulas: In CSV and TSV, put a `'` before text that a spreadsheet would run as a formula.
     """
 
     path: Path
@@ -50,7 +99,8 @@ class Output:
 
     @property
     def columns(self) -> list[str]:
-        columns = list(self.source.columns if self.source else ())
+        """The header. A new column whose name `source` already has gets the prefix `pairlab_`."""
+        columns = list(self.source.columns) if self.source else []
         taken = set(map(str.casefold, columns))
         for name in self.added:
             while name.casefold() in taken:
@@ -59,79 +109,95 @@ class Output:
         return columns
 
     def check(self, inputs: Iterable[str | Path | None], rows: Rows = ()) -> int:
-        """Refuse now what would fail after the work is done. Returns the number of `rows`."""
-        path, suffix = self.path, suffix_of(self.path)
+        """Refuse now what would fail after the work is done, and return the number of `rows`.
+
+        Args:
+            inputs: The command's other files, none of which may be overwritten.
+            rows: The rows that will be written, to check that they fit the format.
+        """
+        path = self.path
+        suffix = suffix_of(path)
         if suffix not in TEXT_FORMS and path.suffix.lower() not in (".parquet", ".xlsx"):
             raise DataError(f"{path} must end in .csv, .tsv or .jsonl (also with .gz), .parquet or .xlsx.")
         if path.is_dir():
             raise DataError(f"{path} is a folder. Name a file.")
-        if any(path.resolve() == Path(one).expanduser().resolve() for one in inputs if one):
-            raise DataError(f"{path} is also one of the other files of this command. Name another.")
+        for other in inputs:
+            if other and path.resolve() == Path(other).expanduser().resolve():
+                raise DataError(f"{path} is also one of the other files of this command. Name another.")
+        if suffix == ".xlsx":
+            rows = self._check_sheet_size(rows)
         with self._reporting_os_errors(), temporary_sibling(path.resolve()):
-            return sum(1 for _ in (self._fitting_a_sheet(rows) if suffix == ".xlsx" else rows))
+            return sum(1 for _ in rows)
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:
-        forms = {".parquet": self._parquet, ".xlsx": self._sheet, ".jsonl": self._json_lines}
-        with self._reporting_os_errors(), atomic_write(self.path) as partial:
-            forms.get(suffix_of(self.path), self._delimited)(partial, (list(map(as_text, row)) for row in rows))
+        """Write the header and `rows`, each with one value for each of `columns`."""
+        writers = {".parquet": self._write_parquet, ".xlsx": self._write_workbook, ".jsonl": self._write_json_lines}
+        write = writers.get(suffix_of(self.path), self._write_delimited)
+        with self._reporting_os_errors(), atomic_write(self.path) as temporary:
+            write(temporary, (list(map(as_text, row)) for row in rows))
 
     @contextmanager
     def _reporting_os_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise DataError(
-                f"Cannot write {self.path}: {error.strerror or error}. Nothing there has changed."
-            ) from error
+            reason = error.strerror or error
+            raise DataError(f"Cannot write {self.path}: {reason}. Nothing there has changed.") from error
 
-    def _open_text(self, partial: Path, encoding: str) -> TextIO:
-        open_file: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
-        return open_file(partial, "wt", encoding=encoding, errors="backslashreplace", newline="")
+    def _open_text(self, temporary: Path, encoding: str) -> TextIO:
+        if self.path.suffix.lower() == ".gz":
+            return gzip.open(temporary, "wt", encoding=encoding, errors="backslashreplace", newline="")
+        return temporary.open("w", encoding=encoding, errors="backslashreplace", newline="")
 
-    def _delimited(self, partial: Path, rows: Rows) -> None:
-        def shown(cell: str) -> str:
-            return (
-                f"'{cell}" if self.escape_formulas and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
-            )
+    def _delimiter(self) -> str:
+        """Choose tabs for TSV. CSV keeps the delimiter of its source, such as the semicolon of a European Excel."""
+        if suffix_of(self.path) == ".tsv":
+            return "\t"
+        if self.source and self.source.delimiter and self.source.delimiter != "\t":
+            return self.source.delimiter
+        return ","
 
+    def _write_delimited(self, temporary: Path, rows: Rows) -> None:
         # Excel takes a file for UTF-8 only by its BOM, which trips other readers. So only its own files get one.
         encoding = "utf-8-sig" if self.source and self.source.from_spreadsheet else "utf-8"
-        with self._open_text(partial, encoding) as file:
-            writer = csv.writer(file, delimiter="\t" if suffix_of(self.path) == ".tsv" else ",")
-            writer.writerow(map(shown, self.columns))
-            writer.writerows(map(shown, row) for row in rows)
-
-    def _json_lines(self, partial: Path, rows: Rows) -> None:
-        names, breaks = _distinct(self.columns), {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-        with self._open_text(partial, "utf-8") as file:
+        escape = _escape_formula if self.escape_formulas else str
+        with self._open_text(temporary, encoding) as file:
+            writer = csv.writer(file, delimiter=self._delimiter())
+            writer.writerow(map(escape, self.columns))
             for row in rows:
-                line = json.dumps(dict(zip(names, map(value_of, row), strict=True)), ensure_ascii=False, default=str)
-                file.write(line.translate(breaks) + "\n")
+                writer.writerow(map(escape, row))
 
-    def _parquet(self, partial: Path, rows: Rows) -> None:
-        """Columns from Parquet keep their types. Those of other forms may mix types, so they become text."""
+    def _write_json_lines(self, temporary: Path, rows: Rows) -> None:
+        names = _unique_names(self.columns)
+        with self._open_text(temporary, "utf-8") as file:
+            for row in rows:
+                values = dict(zip(names, map(value_of, row), strict=True))
+                line = json.dumps(_json_value(values), ensure_ascii=False, default=str)
+                file.write(line.translate(_UNICODE_LINE_BREAKS) + "\n")
+
+    def _write_parquet(self, temporary: Path, rows: Rows) -> None:
+        """Write Parquet. Columns from Parquet keep their types; those of other formats may mix types, so are text."""
         import pyarrow
         import pyarrow.parquet
 
-        text, source = pyarrow.string(), self.source
-        added = {str: text, float: pyarrow.float64(), int: pyarrow.int64(), bool: pyarrow.bool_()}
-        kinds = [
-            *(source.types or [text] * len(source.columns) if source else ()),
-            *map(added.get, self.added.values()),
-        ]
-        schema, remaining = pyarrow.schema(zip(_distinct(self.columns), kinds, strict=True)), iter(rows)
+        string = pyarrow.string()
+        arrow_types = {str: string, float: pyarrow.float64(), int: pyarrow.int64(), bool: pyarrow.bool_()}
+        types = []
+        if self.source:
+            types += self.source.types or [string] * len(self.source.columns)
+        types += [arrow_types[added] for added in self.added.values()]
+        schema = pyarrow.schema(zip(_unique_names(self.columns), types, strict=True))
 
-        def stored(cell: str, kind: Any) -> Any:
-            value = value_of(cell)
-            return cell.encode(errors="backslashreplace").decode() if kind is text and value is not None else value
-
-        with pyarrow.parquet.ParquetWriter(partial, schema) as writer:
-            while block := list(islice(remaining, 8192)):
-                columns = zip(zip(*block, strict=True), kinds, strict=True)
-                arrays = [pyarrow.array([stored(cell, kind) for cell in cells], kind) for cells, kind in columns]
+        remaining = iter(rows)
+        with pyarrow.parquet.ParquetWriter(temporary, schema) as writer:
+            while group := list(islice(remaining, PARQUET_GROUP_ROWS)):
+                arrays = []
+                for cells, arrow_type in zip(zip(*group, strict=True), types, strict=True):
+                    values = [_parquet_value(cell, as_string=arrow_type is string) for cell in cells]
+                    arrays.append(pyarrow.array(values, arrow_type))
                 writer.write_table(pyarrow.Table.from_arrays(arrays, schema=schema))
 
-    def _fitting_a_sheet(self, rows: Rows) -> Rows:
+    def _check_sheet_size(self, rows: Rows) -> Rows:
         for number, row in enumerate(rows, 1):
             if number > MOST_SHEET_ROWS or len(row) > MOST_SHEET_COLUMNS or max(map(len, row)) > LONGEST_SHEET_CELL:
                 raise DataError(
@@ -140,30 +206,37 @@ class Output:
                 )
             yield row
 
-    def _sheet(self, partial: Path, rows: Rows) -> None:
+    def _write_workbook(self, temporary: Path, rows: Rows) -> None:
         from openpyxl import Workbook
         from openpyxl.cell import WriteOnlyCell
+        from openpyxl.writer.excel import ExcelWriter
 
         book = Workbook(write_only=True)
         sheet = book.create_sheet()
         sheet.freeze_panes = "A2"
 
-        def stored(text: str) -> Any:
-            value = value_of(text)
-            number = isinstance(value, int | float) and abs(value) < 10**15  # Excel keeps 15 digits
-            moment = isinstance(value, datetime.date | datetime.time) and not getattr(value, "tzinfo", None)
-            if number or moment or isinstance(value, datetime.timedelta) or not text:
-                return float(value) if isinstance(value, float) else value if text else None
+        def sheet_cell(text: str) -> Any:
+            if not text:
+                return None
             cell: Any = WriteOnlyCell(sheet)
+            if isinstance(text, Typed) and _has_sheet_type(text.value):
+                cell.value = float(text.value) if isinstance(text.value, float) else text.value
+                if text.number_format:
+                    cell.number_format = text.number_format
+                return cell
             # Set directly: openpyxl would take `=...` for a formula and `#N/A` for an error, and cut the escaped text.
-            cell._value, cell.data_type = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text), "s"
+            cell._value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+            cell.data_type = "s"
             return cell
 
         try:
-            sheet.append(list(map(stored, self.columns)))
-            for row in self._fitting_a_sheet(rows):
-                sheet.append(list(map(stored, row)))
+            sheet.append(list(map(sheet_cell, self.columns)))
+            for row in self._check_sheet_size(rows):
+                sheet.append(list(map(sheet_cell, row)))
+            # `book.save` would leave the archive open after an error, to fail again when it is collected.
+            with temporary.open("wb") as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+                ExcelWriter(book, archive).write_data()
         except BaseException:
-            sheet.close()
+            with suppress(Exception):  # on a full disk closing fails too, and the first error is the one to report
+                sheet.close()
             raise
-        book.save(partial)

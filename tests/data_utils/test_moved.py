@@ -27,3 +27,9 @@ def test_the_package_works_alone_under_another_name(tmp_path):
     shutil.copytree(ROOT / "data_utils", tmp_path / "parent" / "data")
     printed = python("-c", UNDER_ANOTHER_PARENT, SAMPLES / "nli.csv", cwd=tmp_path).stdout
     assert printed.split() == ["parent.data.formats.writers", "parent.data.formats.limits", "60"]
+
+
+def test_an_old_name_gives_the_renamed_function():
+    from data_utils.headers import LOOKED_AT, header_place
+
+    assert header_place([["Title"], ["text", "label"], ["a", "1"]]) == 1 and LOOKED_AT == 30
