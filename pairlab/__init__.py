@@ -19,8 +19,9 @@ def load(
     path: "str | PathLike[str] | Sequence[str | PathLike[str]]",
     device: str | None = None,
     trust_remote_code: bool = False,
+    fast_path: bool = True,
 ) -> "Predictor":
     """Open a model, or a list of them as an ensemble, for `predict` and `embed`. The device defaults to a GPU."""
     from pairlab.inference.predictor import Predictor
 
-    return Predictor(path, device, trust_remote_code)
+    return Predictor(path, device, trust_remote_code, fast_path)

@@ -1,6 +1,8 @@
-"""One model behind a predictor: a classifier or scorer, or a sentence encoder. Each works on one batch at a time."""
+"""One model behind a predictor: a classifier, a scorer or a sentence encoder. It computes one batch at a time."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from modeling.backbones import backbone_path, load_config, load_encoder, load_to
 from modeling.base import PairlabConfig
 from modeling.encoders import embed
 from modeling.sentence_encoder import stored_length, stored_pooling
-from modeling.unpadded import use_unpadded_layers
+from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import RUN_FILE, label_names
 from pairlab.inference.errors import InferenceError
@@ -21,84 +23,144 @@ from pairlab.inference.sentence_cache import SentenceCache
 
 Examples = Sequence[tuple[str, ...]]
 
-SENTENCE_LENGTH = 256  # of an encoder that does not say
+SENTENCE_LENGTH = 256  # tokens, for an encoder that stores no length
+_shortcut_lock = threading.Lock()
 
 
 class Member:
-    """`texts` is the number of texts in an example, if the model says. `classes` is None if it gives a score."""
+    """What a predictor needs from a model, whether PyTorch or onnxruntime runs it.
+
+    Attributes:
+        name: The model's folder or Hub name.
+        encoder_only: True for a plain sentence encoder, which scores a pair by the cosine of its embeddings.
+        classes: The names of the classes, or None if the model gives a score.
+        positive: The positive class of a binary classifier.
+        texts: The number of texts in one example, or None if the model does not say.
+        rule: The stored decision rule.
+        reader: Tokenizes the inputs of `vectors`. None if the model gives no sentence embeddings.
+    """
 
     model: Any
     processor: Any
-    reader: TextProcessor | None = None  # makes the inputs of `vectors`
+    reader: TextProcessor | None = None
 
     def __init__(self, name: str, config: Any, encoder_only: bool) -> None:
-        self.name, self.encoder_only = name, encoder_only
-        self.classes = None if encoder_only else label_names(config)
-        self.texts: int | None = 2 if encoder_only else getattr(config, "texts_per_example", None)
-        self.positive: str | None = getattr(config, "positive_label", None) if self.classes else None
-        self.rule = DecisionRule(**(self.classes and getattr(config, "decision_rule", None) or {}))
+        self.name = name
+        self.encoder_only = encoder_only
+        self.texts: int | None = 2
+        self.classes: list[str] | None = None
+        self.positive: str | None = None
+        self.rule = DecisionRule()
+        if not encoder_only:
+            self.texts = getattr(config, "texts_per_example", None)
+            self.classes = label_names(config)
+        if self.classes:
+            self.positive = getattr(config, "positive_label", None)
+            self.rule = DecisionRule(**(getattr(config, "decision_rule", None) or {}))
 
     def logits(self, batch: Any) -> np.ndarray:
+        """Run the model on a batch from its processor."""
         raise NotImplementedError
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """Compute a sentence embedding for each text."""
         raise NotImplementedError
 
     def values(self, examples: Examples) -> np.ndarray:
-        """(examples, classes) probabilities, or (examples, 1) scores. An encoder's score is the cosine."""
+        """Compute probabilities of shape (examples, classes), or scores of shape (examples, 1)."""
         if self.encoder_only:
             vectors = unit(self.vectors([text for example in examples for text in example]))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
-        logits = self.logits(self.processor(*zip(*examples, strict=True))).astype(float)
-        return softmax(logits, -1) if self.classes else logits
+        batch = self.processor(*zip(*examples, strict=True))
+        logits = self.logits(batch).astype(float)
+        if self.classes:
+            return softmax(logits, -1)
+        return logits
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale vectors to length 1."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
 
 
 def is_encoder(name: str, config: Any) -> bool:
-    """A stock classifier that a run saved is never taken for one, whatever its config has lost."""
-    classifier = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
-    trained = backbone_path(name) == name and (Path(name) / RUN_FILE).is_file()
-    return not (classifier or trained or isinstance(config, PairlabConfig))
+    """True if `name` is a plain encoder, without a head."""
+    if isinstance(config, PairlabConfig):
+        return False
+    if any(architecture.endswith("ForSequenceClassification") for architecture in config.architectures or ()):
+        return False
+    # A run has trained a head, even if its config no longer names the architecture.
+    is_supervised_run = backbone_path(name) == name and (Path(name) / RUN_FILE).is_file()
+    return not is_supervised_run
 
 
 class Checkpoint(Member):
-    """With `stock`, the model stays as it was saved: no fast path, and no cache."""
+    """A PyTorch model. With `stock` it runs as it was saved, without the fast path or the sentence cache."""
 
     def __init__(self, name: str, device: str | None, trust_remote_code: bool, stock: bool = False) -> None:
         config = load_config(name, trust_remote_code)
         super().__init__(name, config, is_encoder(name, config))
         self.trust_remote_code = trust_remote_code
         if self.encoder_only:
-            self.model, self.pooling = load_encoder(name, None, trust_remote_code), stored_pooling(name) or "mean"
-            length = min(stored_length(name) or SENTENCE_LENGTH, longest_input(config))
-            self.processor = self.reader = TextProcessor(load_tokenizer(name, trust_remote_code), length)
-            self.encoder = self.model
+            self._load_encoder(config)
         else:
-            self.model, self.processor = load_checkpoint(name, trust_remote_code)
-            self._find_sentence_encoder()
+            self._load_with_head()
         try:
             self.model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
         except (RuntimeError, AssertionError) as error:
             raise InferenceError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
-        self.caches: list[SentenceCache] = []
-        if not stock:
-            use_unpadded_layers(self.model)
-            if self.reader and self.texts == 2:
-                token_level = config.model_type == "pairlab-stack"
-                self.caches.append(SentenceCache(self.encoder, None if token_level else self.pooling))
-            if getattr(config, "siamese", False):
-                self.caches.append(SentenceCache(self.model.cross_encoder, config.pooling))
 
-    def _find_sentence_encoder(self) -> None:
-        model, processor, kind = self.model, self.processor, self.model.config.model_type
-        if hasattr(model, "bi_encoder"):
-            self.encoder, self.reader = model.bi_encoder, TextProcessor(processor.bi_tokenizer, processor.bi_max_length)
-        elif kind in ("pairlab-bi", "pairlab-metric-mlp", "pairlab-encoder"):
-            self.encoder, self.reader = model.encoder, TextProcessor(processor.tokenizer, processor.max_length)
-        self.pooling = "mean" if kind == "pairlab-stack" else getattr(model.config, "pooling", "mean")
+        self.caches: list[SentenceCache] = []
+        self._first_token_layers: list[UnpaddedLayers] = []
+        self._running_batches = 0
+        if not stock:
+            self._install_fast_path(config)
+
+    def _load_encoder(self, config: Any) -> None:
+        self.model = self.encoder = load_encoder(self.name, None, self.trust_remote_code)
+        self.pooling = stored_pooling(self.name) or "mean"
+        max_length = min(stored_length(self.name) or SENTENCE_LENGTH, longest_input(config))
+        self.processor = self.reader = TextProcessor(load_tokenizer(self.name, self.trust_remote_code), max_length)
+
+    def _load_with_head(self) -> None:
+        self.model, self.processor = load_checkpoint(self.name, self.trust_remote_code)
+        model_type = self.model.config.model_type
+        if hasattr(self.model, "bi_encoder"):
+            self.encoder = self.model.bi_encoder
+            self.reader = TextProcessor(self.processor.bi_tokenizer, self.processor.bi_max_length)
+        elif model_type in ("pairlab-bi", "pairlab-metric-mlp", "pairlab-encoder"):
+            self.encoder = self.model.encoder
+            self.reader = TextProcessor(self.processor.tokenizer, self.processor.max_length)
+        self.pooling = getattr(self.model.config, "pooling", "mean")
+        if model_type == "pairlab-stack":
+            self.pooling = "mean"
+
+    def _install_fast_path(self, config: Any) -> None:
+        use_unpadded_layers(self.model)
+        for module in self.model.modules():
+            if isinstance(module, UnpaddedLayers) and module.first_token_only:
+                self._first_token_layers.append(module)
+        if self.reader and self.texts == 2:
+            reads_every_token = config.model_type == "pairlab-stack"
+            self.caches.append(SentenceCache(self.encoder, None if reads_every_token else self.pooling))
+        if getattr(config, "siamese", False):
+            self.caches.append(SentenceCache(self.model.cross_encoder, config.pooling))
+        self._count_batches(0)
+
+    def _count_batches(self, change: int) -> None:
+        with _shortcut_lock:
+            self._running_batches += change
+            for layers in self._first_token_layers:
+                layers.first_token_only = self._running_batches > 0
+
+    @contextmanager
+    def _first_token_shortcut(self) -> Iterator[None]:
+        """Let the last layer skip the tokens that the head ignores. Whoever calls `model` directly gets them all."""
+        self._count_batches(+1)
+        try:
+            yield
+        finally:
+            self._count_batches(-1)
 
     def values(self, examples: Examples) -> np.ndarray:
         for cache in self.caches:
@@ -111,10 +173,14 @@ class Checkpoint(Member):
 
     @torch.inference_mode()
     def logits(self, batch: Any) -> np.ndarray:
-        return self.model(**batch.to(self.model.device)).logits.float().cpu().numpy()
+        with self._first_token_shortcut():
+            logits = self.model(**batch.to(self.model.device)).logits
+        return logits.float().cpu().numpy()
 
     @torch.inference_mode()
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         assert self.reader
         batch = self.reader(texts).to(self.model.device)
-        return embed(self.encoder, batch["input_ids"], batch["attention_mask"], self.pooling).float().cpu().numpy()
+        with self._first_token_shortcut():
+            vectors = embed(self.encoder, batch["input_ids"], batch["attention_mask"], self.pooling)
+        return vectors.float().cpu().numpy()

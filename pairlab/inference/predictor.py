@@ -1,4 +1,4 @@
-"""Answers and sentence vectors from one model of any kind, or from several as an ensemble."""
+"""Get predictions and sentence embeddings from one model of any kind, or from several as an ensemble."""
 
 import logging
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from tqdm.auto import tqdm
 
 from modeling.backbones import checkpoint_errors, load_config
@@ -17,6 +18,7 @@ from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import FORMAT_VERSION, RUN_FILE, read_json
 from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
+from pairlab.inference import tables
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.exported import EXPORT_FILE, Exported
 from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
@@ -24,169 +26,239 @@ from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
 Advance = Callable[[float], None]
+Example = tuple[str, ...]
 
 WINDOW = 4096  # examples that are sorted by length together
+BATCH_SIZE = 32
+COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer
 _watch_heap = HeapWatch()
 
 
-def _model_names(name: str, above: tuple[Path, ...] = ()) -> list[str]:
-    """`name`, or the members of the ensemble that it holds."""
+def _model_names(name: str, enclosing: tuple[Path, ...] = ()) -> list[str]:
+    """Resolve a name to the models behind it: itself, or the members if it is an ensemble's folder."""
     folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return [name]
     if not (folder / RUN_FILE).is_file():
-        return [str(folder) if folder.is_dir() else name]
+        return [str(folder)]
     with checkpoint_errors(name, RUN_FILE):
         record = read_json(folder / RUN_FILE)
     if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InferenceError(f"{name} has format_version {record['format_version']}. Upgrade pairlab.")
     if record.get("method") != ENSEMBLE:
         return [str(folder)]
-    members = [(folder / member["path"]).resolve() for member in record["members"]]
-    for member in (member for member in members if not member.is_dir() or member in above):
-        raise InferenceError(
-            f"The ensemble {name} needs its member {member}. Put it there, or name the runs themselves."
-        )
-    return [one for member in members for one in _model_names(str(member), (*above, folder.resolve()))]
+
+    names = []
+    for member in record["members"]:
+        path = (folder / member["path"]).resolve()
+        if not path.is_dir() or path in enclosing:
+            raise InferenceError(
+                f"The ensemble {name} needs its member {path}. Put it there, or name the runs themselves."
+            )
+        names += _model_names(str(path), (*enclosing, folder.resolve()))
+    return names
 
 
 def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | None:
-    """How many texts these models take, if they say. Only a config is read."""
+    """Return how many texts these models read at a time, or None if they do not say. No weights are loaded."""
     name = _model_names(names[0])[0]
     config = load_config(name, trust_remote_code)
-    return 2 if is_encoder(name, config) else getattr(config, "texts_per_example", None)
+    if is_encoder(name, config):
+        return 2
+    return getattr(config, "texts_per_example", None)
 
 
-def _share_counter(progress: Callable[[int], object] | None, rows: int, passes: int) -> Advance:
-    """Takes shares of `passes` passes over `rows`, and tells `progress` of whole rows."""
+def _load_member(name: str, device: str | None, trust_remote_code: bool, fast_path: bool) -> Member:
+    if (Path(name) / EXPORT_FILE).is_file():
+        return Exported(name, device, trust_remote_code)
+    return Checkpoint(name, device, trust_remote_code, stock=not fast_path)
+
+
+def _describe_output(member: Member) -> str:
+    return f"{', '.join(member.classes or ['a score'])} for {member.texts or 'any'} text(s)"
+
+
+def _row_counter(progress: Callable[[int], object] | None, rows: int, passes: int) -> Advance:
+    """Make a function that takes fractions of one pass over `rows`, and reports whole rows to `progress`."""
     done = 0.0
 
-    def advance(share: float) -> None:
+    def advance(fraction: float) -> None:
         nonlocal done
-        before, done = done, done + share * rows / passes
+        before = done
+        done += fraction * rows / passes
         if progress:
             progress(round(done) - round(before))
 
     return advance
 
 
+def _length(item: str | Example) -> int:
+    if isinstance(item, str):
+        return len(item)
+    return sum(map(len, item))
+
+
 def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, advance: Advance) -> np.ndarray:
-    """A row for each item, from batches of like length, the longest first. Equal items are computed once."""
-    distinct = sorted(dict.fromkeys(items), key=lambda one: -len(one if isinstance(one, str) else "".join(one)))
+    """Compute a row for each item, in batches of similar length. Equal items are computed once."""
+    distinct = sorted(dict.fromkeys(items), key=_length, reverse=True)
     rows = np.empty(0)
     for start in range(0, len(distinct), size):
-        part = compute(distinct[start : start + size])
-        rows = rows if start else np.empty((len(distinct), part.shape[1]), part.dtype)
-        rows[start : start + size] = part
-        advance(len(part) / len(distinct))
+        batch = compute(distinct[start : start + size])
+        if start == 0:
+            rows = np.empty((len(distinct), batch.shape[1]), batch.dtype)
+        rows[start : start + size] = batch
+        advance(len(batch) / len(distinct))
         _watch_heap()
-    places = {item: place for place, item in enumerate(distinct)}
-    return rows[[places[item] for item in items]]
+    index_of = {item: index for index, item in enumerate(distinct)}
+    return rows[[index_of[item] for item in items]]
 
 
-def _text(value: Any) -> str:
-    """Tokenizers refuse lone surrogates, which JSON can hold."""
-    return value if value.isascii() else value.encode("utf-8", "replace").decode()
+def _without_surrogates(text: str) -> str:
+    """Replace lone surrogates, which JSON can hold and tokenizers refuse."""
+    if text.isascii():
+        return text
+    return text.encode("utf-8", "replace").decode()
 
 
 class Predictor:
-    """`model` and `processor` are those of the first model. `classes` is None if the answer is a score."""
+    """A trained model, or an ensemble of them, ready to predict. `pairlab.load` makes one.
 
-    def __init__(self, path: Any, device: str | None = None, trust_remote_code: bool = False) -> None:
-        given = [path] if isinstance(path, str | os.PathLike) else list(path)
-        if not given:
+        model = Predictor("out/mrpc")
+        model.predict([("The shop opens at nine.", "It opens at 9 am.")])
+        model.predict_table(pandas.read_csv("pairs.csv"))
+
+    Args:
+        path: A run folder, an ONNX folder, an ensemble's folder or a Hub name. A list of them is an ensemble.
+        device: Such as `cpu` or `cuda:1`. By default a GPU, where there is one.
+        trust_remote_code: Allow a model to run the code that comes with it.
+        fast_path: Skip padding on a CPU, and encode a repeated sentence once. If False, the model runs as saved.
+
+    Attributes:
+        model: The first model.
+        processor: Its processor.
+        classes: The names of the classes, or None if the model gives a score.
+        positive: The positive class of a binary classifier.
+        texts: The number of texts in one example, or None if the model does not say.
+        rule: The temperature and threshold that turn probabilities into a prediction.
+        device: The device that was asked for, or None.
+    """
+
+    def __init__(
+        self, path: Any, device: str | None = None, trust_remote_code: bool = False, fast_path: bool = True
+    ) -> None:
+        paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+        if not paths:
             raise InferenceError("Name at least one model.")
-        self.members: list[Member] = [
-            (Exported if (Path(name) / EXPORT_FILE).is_file() else Checkpoint)(name, device, trust_remote_code)
-            for one in given
-            for name in _model_names(os.fspath(one))
-        ]
+        self.device = device
+        self.members: list[Member] = []
+        for given in paths:
+            for name in _model_names(os.fspath(given)):
+                self.members.append(_load_member(name, device, trust_remote_code, fast_path))
+
         first = self.members[0]
-        self.model, self.processor, self.classes, self.positive = (
-            first.model,
-            first.processor,
-            first.classes,
-            first.positive,
-        )
+        self.model = first.model
+        self.processor = first.processor
+        self.classes = first.classes
+        self.positive = first.positive
         self.texts = next((member.texts for member in self.members if member.texts), None)
-        for other in self.members[1:]:
+        self.rule = first.rule
+        if len(self.members) > 1:
+            self._check_members_agree()
+            self.rule = self._ensemble_rule(paths)
+
+    def _check_members_agree(self) -> None:
+        first, *others = self.members
+        for other in others:
             if set(other.classes or ()) != set(self.classes or ()) or other.texts not in (None, self.texts):
-                kinds = (
-                    f"{', '.join(one.classes or ['a score'])} for {one.texts or 'any'} text(s)"
-                    for one in (first, other)
-                )
                 raise InferenceError(
-                    f"{first.name} and {other.name} cannot be an ensemble: they give {' and '.join(kinds)}."
+                    f"{first.name} and {other.name} cannot be an ensemble: "
+                    f"they give {_describe_output(first)} and {_describe_output(other)}."
                 )
-        self.rule = (
-            first.rule if len(self.members) == 1 else self._ensemble_rule(Path(given[0]) if len(given) == 1 else None)
-        )
+
+    def _ensemble_rule(self, paths: Sequence[Any]) -> DecisionRule:
+        """Read the rule that an ensemble's folder stores, or else fit one on the members' validation predictions."""
+        if len(paths) == 1:
+            stored = read_json(Path(paths[0]).expanduser() / RUN_FILE).get("decision_rule")
+            if stored:
+                return DecisionRule(**stored)
+        if not self.classes:
+            return DecisionRule()
+        rule = fit_rule(self.validation(), self.positive, self.members[0].rule.target_precision)
+        if rule is None:
+            logger.warning(
+                "These models share no validation data to fit a decision rule on: the likeliest class is taken."
+            )
+            return DecisionRule()
+        return rule
 
     def validation(self) -> Records:
-        """The mean predictions on the members' validation data; empty unless their folders hold the same."""
+        """Average the members' stored validation predictions. The result is empty unless all have the same rows."""
         try:
             runs = [load_run(Path(member.name), lambda _: None) for member in self.members]
             return mean_predictions(runs, "validation")
         except RunError:
             return []
 
-    def _ensemble_rule(self, folder: Path | None) -> DecisionRule:
-        if folder and (stored := read_json(folder.expanduser() / RUN_FILE).get("decision_rule")):
-            return DecisionRule(**stored)
-        if not self.classes:
-            return DecisionRule()
-        if (rule := fit_rule(self.validation(), self.positive, self.members[0].rule.target_precision)) is None:
-            logger.warning(
-                "These models share no validation data to fit a decision rule on: the likeliest class is taken."
-            )
-        return rule or DecisionRule()
-
     def with_threshold(self, threshold: float | None) -> DecisionRule:
+        """Return the model's decision rule with another threshold, or as it is for None."""
         if threshold is None:
             return self.rule
         if self.positive is None or not 0 <= threshold <= 1:
             raise InferenceError("--threshold takes a probability, for a model with a positive and a negative class.")
         return replace(self.rule, threshold=threshold)
 
-    def _examples(self, inputs: Iterable[Any]) -> Iterator[tuple[str, ...]]:
+    def _examples(self, inputs: Iterable[Any]) -> Iterator[Example]:
+        """Check each input, and yield it as a tuple of texts."""
         if isinstance(inputs, str):
-            raise ValueError("predict takes a list: [text], or [(text, other text)].")
+            raise InferenceError("predict takes a list: [text], or [(text, other text)].")
         count = self.texts
-        for number, one in enumerate(inputs):
-            texts = tuple(one) if isinstance(one, Iterable) and not isinstance(one, str | dict | set) else (one,)
-            count = count or min(max(len(texts), 1), 2)
+        for number, item in enumerate(inputs):
+            texts = (item,)
+            if isinstance(item, Iterable) and not isinstance(item, str | dict | set):
+                texts = tuple(item)
+            if not count:  # the model does not say, so the first input decides
+                count = 2 if len(texts) > 1 else 1
             if len(texts) != count or not all(isinstance(text, str) for text in texts):
-                raise ValueError(f"Input {number} must be {'a pair of strings' if count == 2 else 'a string'}.")
-            yield tuple(map(_text, texts))
+                expected = "a pair of strings" if count == 2 else "a string"
+                raise InferenceError(f"Input {number} must be {expected}.")
+            yield tuple(map(_without_surrogates, texts))
 
-    def _values(
-        self, examples: list[tuple[str, ...]], batch_size: int | None, both_orders: bool, advance: Advance
-    ) -> np.ndarray:
-        """Plain probabilities in the order of `classes`, or scores."""
-        if both_orders:
-            if len(examples[0]) != 2:
-                raise InferenceError("Only pairs can be scored in both orders.")
-            ordered = [tuple(sorted(pair)) for pair in examples]  # so that swapping changes not even the rounding
-            values = self._values([*ordered, *(pair[::-1] for pair in ordered)], batch_size, False, advance)
-            return (values[: len(ordered)] + values[len(ordered) :]) / 2
-        parts = []
+    def _mean_outputs(self, examples: list[Example], batch_size: int | None, advance: Advance) -> np.ndarray:
+        """Average the members' uncalibrated probabilities, in the order of `classes`, or their scores."""
+        outputs = []
         for member in self.members:
-            size = batch_size or (32 if hasattr(member.processor, "tokenizer") else 256)
-            columns = [member.classes.index(name) for name in self.classes or ()] if member.classes else [0]
-            parts.append(_in_batches(member.values, examples, size, advance)[:, columns])
-        return np.mean(parts, 0)
+            default_size = BATCH_SIZE if hasattr(member.processor, "tokenizer") else COUNTING_BATCH_SIZE
+            values = _in_batches(member.values, examples, batch_size or default_size, advance)
+            columns = [0]
+            if member.classes and self.classes:
+                columns = [member.classes.index(name) for name in self.classes]
+            outputs.append(values[:, columns])
+        return np.mean(outputs, axis=0)
+
+    def _mean_over_orders(self, pairs: list[Example], batch_size: int | None, advance: Advance) -> np.ndarray:
+        if len(pairs[0]) != 2:
+            raise InferenceError("Only pairs can be scored in both orders.")
+        forwards = [tuple(sorted(pair)) for pair in pairs]  # sorted, so that swapping changes not even the rounding
+        backwards = [pair[::-1] for pair in forwards]
+        values = self._mean_outputs(forwards + backwards, batch_size, advance)
+        return (values[: len(pairs)] + values[len(pairs) :]) / 2
 
     def _answer(self, values: np.ndarray, rule: DecisionRule) -> dict[str, Any]:
         if self.classes is None:
             return {"prediction": float(values[0]), "score": float(values[0])}
         probabilities = dict(zip(self.classes, values.tolist(), strict=True))
-        choice = self.classes[values.argmax()]
-        if self.positive is not None and rule.threshold is not None:
-            negative = next(name for name in self.classes if name != self.positive)
-            choice = self.positive if probabilities[self.positive] >= rule.threshold else negative
-        return {"prediction": choice, "score": probabilities[self.positive or choice], "probabilities": probabilities}
+        if self.positive is None or rule.threshold is None:
+            prediction = self.classes[values.argmax()]
+        elif probabilities[self.positive] >= rule.threshold:
+            prediction = self.positive
+        else:
+            prediction = next(name for name in self.classes if name != self.positive)
+        score = probabilities[self.positive or prediction]
+        return {"prediction": prediction, "score": score, "probabilities": probabilities}
 
     def stream(
         self,
-        inputs: Iterable[str | Sequence[str]],
+        inputs: Any,
         batch_size: int | None = None,
         *,
         both_orders: bool = False,
@@ -194,45 +266,115 @@ class Predictor:
         threshold: float | None = None,
         review_below: float | None = None,
         progress: Callable[[int], object] | None = None,
+        text_columns: str | Sequence[str] | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """As `predict`, but lazily, in constant memory. After each batch, `progress` gets the number of rows done."""
+        """Yield the answers of `predict` lazily. An iterator of inputs is read in constant memory."""
         if batch_size is not None and batch_size < 1:
             raise InferenceError("--batch_size must be at least 1.")
         if review_below is not None and (self.classes is None or not 0 <= review_below <= 1):
             raise InferenceError("--review_below takes a probability, for a model that gives classes.")
-        rule, examples = self.with_threshold(threshold), self._examples(inputs)
-        rule = DecisionRule(threshold=threshold) if plain else rule
+        rule = self.with_threshold(threshold)
+        if plain:
+            rule = DecisionRule(threshold=threshold)
+        compute = self._mean_over_orders if both_orders else self._mean_outputs
+
+        examples = self._examples(tables.texts_of(inputs, self.texts, text_columns))
         while window := list(islice(examples, WINDOW)):
-            advance = _share_counter(progress, len(window), len(self.members))
-            values = self._values(window, batch_size, both_orders, advance)
-            for row in rule.calibrated(values) if self.classes else values:
+            values = compute(window, batch_size, _row_counter(progress, len(window), len(self.members)))
+            if self.classes:
+                values = rule.calibrated(values)
+            for row in values:
                 answer = self._answer(row, rule)
                 if review_below is not None:
                     answer["review"] = answer["probabilities"][answer["prediction"]] < review_below
                 yield answer
 
-    def predict(self, inputs: Iterable[str | Sequence[str]], batch_size: int | None = None, **options: Any) -> Records:
-        """For each text or pair, in order: `prediction`, `score`, and for classes their `probabilities` by name.
+    def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Records:
+        """Predict a class or a score for each text, pair or row.
 
-        `score` is the probability of the positive class, or without one of the predicted class, or the model's score.
-        Options: `both_orders` takes the mean over a pair's two orders; `plain` leaves out the decision rule;
-        `threshold` replaces the rule's; `review_below` adds `review`, true for less likely predictions.
+            model.predict([("The shop opens at nine.", "It opens at 9 am.")])
+            # [{"prediction": "paraphrase", "score": 0.97, "probabilities": {...}}]
+            model.predict(frame, text_columns=["question", "answer"])
+
+        Args:
+            inputs: Texts or pairs of texts; or a table: a DataFrame, a Series, a `datasets.Dataset`, a dict of columns,
+                a list of dicts, or the `Path` of a file. In a table, a missing text counts as an empty one.
+            batch_size: Examples in one batch. By default 32, or 256 for a model that only counts words.
+
+        Keyword Args:
+            text_columns: The columns of a table that hold the texts. By default they are found by their names.
+            both_orders: Average over both orders of a pair, so that swapping its texts changes nothing.
+            plain: Leave out the model's temperature and threshold.
+            threshold: Predict the positive class from this probability on, instead of from the model's own threshold.
+            review_below: Add `review`, which is true where the predicted class is less likely than this.
+            progress: Called after each batch with the number of rows that it completed.
+
+        Returns:
+            One dict for each input, in order, with `prediction`, `score` and, for classes, `probabilities` by name.
+            `score` is the probability of the positive class, or without one of the predicted class. A model
+            without classes gives its score as both.
         """
         return list(self.stream(inputs, batch_size, **options))
 
+    def predict_table(self, table: Any, batch_size: int | None = None, **options: Any) -> pd.DataFrame:
+        """Return a table's rows with the columns that `pairlab predict` adds.
+
+            answers = model.predict_table(frame, review_below=0.8)
+            answers[answers["review"]]
+
+        Args:
+            table: A file's path, a DataFrame, a Series, a `datasets.Dataset`, a dict of columns or a list of rows.
+            batch_size: As for `predict`.
+            options: As for `predict`.
+
+        Returns:
+            A new DataFrame with every row and column of `table`, and then `prediction`, `score`, each
+            `probability_<class>` and, with `review_below`, `review`. A name that is taken gets the prefix `pairlab_`.
+            Rows with a missing text are kept, and a DataFrame keeps its index and types.
+        """
+        return tables.predict_table(self, table, batch_size=batch_size, **options)
+
     def embed(
-        self, texts: Iterable[str], batch_size: int = 64, *, normalize: bool = False, progress: bool = False
+        self,
+        texts: Any,
+        batch_size: int = 64,
+        *,
+        normalize: bool = False,
+        progress: bool = False,
+        text_columns: str | Sequence[str] | None = None,
     ) -> np.ndarray:
-        """(texts, width). An ensemble's vectors are those of its members, each of length 1, side by side."""
-        for member in (member for member in self.members if member.reader is None):
-            raise InferenceError(
-                f"{member.name} gives no sentence vectors. That takes a bi-encoder (crobi, bi, stack), or an encoder."
-            )
-        items = [] if isinstance(texts, str) else list(texts)
-        if isinstance(texts, str) or not all(isinstance(text, str) for text in items):
-            raise ValueError("embed takes a list of strings.")
+        """Compute a sentence embedding for each text or row.
+
+            vectors = model.embed(["one text", "another"], normalize=True)
+            cosine = vectors[0] @ vectors[1]
+
+        Args:
+            texts: Strings, or a table as for `predict`.
+            batch_size: Texts in one batch.
+            normalize: Scale each vector to length 1.
+            progress: Show a progress bar.
+            text_columns: The column of a table that holds the text. By default it is found by its name.
+
+        Returns:
+            An array of shape (texts, width). An ensemble concatenates its members' vectors, each of length 1.
+        """
+        for member in self.members:
+            if member.reader is None:
+                raise InferenceError(
+                    f"{member.name} gives no sentence vectors. "
+                    "That takes a bi-encoder (crobi, bi, stack), or an encoder."
+                )
+        items = list(tables.texts_of(texts, 1, text_columns))
+        if isinstance(texts, str) or not all(isinstance(item, str) for item in items):
+            raise InferenceError("embed takes a list of strings.")
+        cleaned = list(map(_without_surrogates, items)) or [""]  # even no texts need a batch, to find the width
+
         with tqdm(total=len(items), disable=not progress, delay=1, unit=" rows") as bar:
-            advance, cleaned = _share_counter(bar.update, len(items), len(self.members)), list(map(_text, items))
-            parts = [_in_batches(one.vectors, cleaned or [""], batch_size, advance) for one in self.members]
-        vectors = parts[0] if len(parts) == 1 else np.hstack(list(map(unit, parts)))
-        return (unit(vectors) if normalize else vectors)[: len(items)]
+            advance = _row_counter(bar.update, len(items), len(self.members))
+            by_member = [_in_batches(member.vectors, cleaned, batch_size, advance) for member in self.members]
+        vectors = by_member[0]
+        if len(by_member) > 1:
+            vectors = np.hstack([unit(member_vectors) for member_vectors in by_member])
+        if normalize:
+            vectors = unit(vectors)
+        return vectors[: len(items)]

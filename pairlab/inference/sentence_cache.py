@@ -1,4 +1,4 @@
-"""Encoding a repeated sentence once, for any model that runs an encoder over single sentences."""
+"""Encode a repeated sentence once, in any model that runs an encoder over single sentences."""
 
 from collections import OrderedDict
 from typing import Any
@@ -11,43 +11,65 @@ from transformers.modeling_outputs import BaseModelOutput
 from modeling.encoders import pool
 
 MOST_BYTES = 128 * 2**20
+ENTRY_OVERHEAD = 600  # bytes, for the Python objects around a key and a tensor
 
 
 class SentenceCache:
-    """Takes the place of an encoder's `forward`, and forgets the sentence that was used longest ago.
+    """A least-recently-used cache that replaces an encoder's `forward`, and is used only while `active`.
 
-    Given the `pooling` that follows, it keeps only the pooled vector, and returns that as every token's state.
+    Args:
+        encoder: The encoder to wrap.
+        pooling: The pooling that the model applies next. If it is given, only the pooled vector is stored, and is
+            returned as the state of every token.
     """
 
     def __init__(self, encoder: Any, pooling: str | None) -> None:
-        self.forward, self.pooling, self.size = encoder.forward, pooling, 0
+        self.forward = encoder.forward
+        self.pooling = pooling
         self.known: OrderedDict[bytes, Tensor] = OrderedDict()
+        self.size = 0
         self.active = False
         encoder.forward = self
 
     def __call__(self, *args: Any, **inputs: Any) -> Any:
-        if not self.active:  # someone is using the model itself, and may have changed its weights
+        if not self.active:  # someone is calling the model directly, and may have changed its weights
             return self.forward(*args, **inputs)
-        ids, mask = inputs["input_ids"], inputs["attention_mask"]
+        ids = inputs["input_ids"]
+        mask = inputs["attention_mask"]
         lengths = mask.sum(1).tolist()
         keys = [row[:length].tobytes() for row, length in zip(ids.int().cpu().numpy(), lengths, strict=True)]
-        if new := {key: place for place, key in enumerate(keys) if key not in self.known}:
-            chosen = list(new.values()), slice(max(lengths[place] for place in new.values()))
-            states = self.forward(input_ids=ids[chosen], attention_mask=mask[chosen]).last_hidden_state
-            states = pool(states, mask[chosen], self.pooling)[:, None] if self.pooling else states
-            for (key, place), own in zip(new.items(), states, strict=True):
-                self.known[key] = own[: lengths[place]].clone()
-                self.size += self._bytes(key)
+
+        missing = {key: row for row, key in enumerate(keys) if key not in self.known}
+        if missing:
+            rows = list(missing.values())
+            self._encode(list(missing), ids[rows], mask[rows])
         for key in keys:
             self.known.move_to_end(key)
-        found = [self.known[key] for key in keys]
-        while self.size > MOST_BYTES:
-            self.size -= self._bytes(oldest := next(iter(self.known)))
-            del self.known[oldest]
-        states = (
-            torch.stack(found).expand(-1, ids.size(1), -1) if self.pooling else pad_sequence(found, batch_first=True)
-        )
+        cached = [self.known[key] for key in keys]
+        self._evict()
+
+        if self.pooling:
+            states = torch.stack(cached).expand(-1, ids.size(1), -1)
+        else:
+            states = pad_sequence(cached, batch_first=True)
         return BaseModelOutput(last_hidden_state=states)
 
-    def _bytes(self, key: bytes) -> int:
-        return len(key) + self.known[key].nbytes + 600  # and the objects around them
+    def _encode(self, keys: list[bytes], ids: Tensor, mask: Tensor) -> None:
+        lengths = mask.sum(1).tolist()
+        ids = ids[:, : max(lengths)].contiguous()
+        mask = mask[:, : max(lengths)].contiguous()
+        states = self.forward(input_ids=ids, attention_mask=mask).last_hidden_state
+        if self.pooling:
+            states = pool(states, mask, self.pooling)[:, None]
+        for key, sentence_states, length in zip(keys, states, lengths, strict=True):
+            self.known[key] = sentence_states[:length].clone()
+            self.size += self._entry_size(key)
+
+    def _evict(self) -> None:
+        while self.size > MOST_BYTES:
+            oldest = next(iter(self.known))
+            self.size -= self._entry_size(oldest)
+            del self.known[oldest]
+
+    def _entry_size(self, key: bytes) -> int:
+        return len(key) + self.known[key].nbytes + ENTRY_OVERHEAD

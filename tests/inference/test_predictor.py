@@ -2,9 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from sklearn.metrics import f1_score
 
 import pairlab
+from modeling import load_checkpoint
 from pairlab.evaluation.records import read_predictions
 from pairlab.inference import predictor as module
 from pairlab.inference import sentence_cache
@@ -131,3 +133,24 @@ def test_embed_gives_the_vectors_that_the_model_s_head_reads(trained):
 def test_wrong_inputs(trained, inputs):
     with pytest.raises(ValueError, match="pair of strings|takes a list"):
         pairlab.load(trained("lexical")).predict(inputs)
+
+
+@torch.no_grad()
+def test_the_loaded_model_gives_every_token_s_state_and_predicting_still_takes_the_shortcut(trained):
+    predictor, lengths = pairlab.load(trained("cross"), "cpu"), []
+    predictor.model.base_model.register_forward_hook(lambda _, __, output: lengths.append(output[0].size(1)))
+    predictor.predict(PAIRS[:2])
+    assert lengths == [1]
+    stock, processor = load_checkpoint(str(trained("cross")), False)
+    batch = processor(*zip(*PAIRS[:2], strict=True))
+    ours, theirs = (model.eval().base_model(**batch).last_hidden_state for model in (predictor.model, stock))
+    real = batch["attention_mask"].bool()
+    np.testing.assert_allclose(ours[real], theirs[real], atol=1e-5)
+
+
+def test_without_the_fast_path_the_model_is_as_saved_and_answers_the_same(trained):
+    fast, stock = (pairlab.load(trained("crobi"), "cpu", fast_path=on) for on in (True, False))
+    saved, _ = load_checkpoint(str(trained("crobi")), False)
+    assert list(map(type, stock.model.modules())) == list(map(type, saved.modules()))
+    assert fast.members[0].caches and not stock.members[0].caches
+    np.testing.assert_allclose(numbers(stock.predict(PAIRS)), numbers(fast.predict(PAIRS)), atol=1e-4)

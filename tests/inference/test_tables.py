@@ -1,0 +1,100 @@
+"""Predicting and embedding from tables in memory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import Dataset
+
+import pairlab
+from tests.helpers import command
+
+TEXTS = ["The room was clean.", None, "Cold food, and late.", "Fine."]
+FILLED = [text or "" for text in TEXTS]
+OTHERS = ["A clean room.", "Nothing.", "It came on time.", "Good."]
+KINDS = {
+    "DataFrame": pd.DataFrame,
+    "dict of columns": dict,
+    "Dataset": Dataset.from_dict,
+    "list of dicts": lambda columns: pd.DataFrame(columns).to_dict("records"),
+}
+
+
+@pytest.fixture(scope="module")
+def classifier(trained):
+    return pairlab.load(trained("encoder"), "cpu")
+
+
+@pytest.fixture(scope="module")
+def pair_model(trained):
+    return pairlab.load(trained("crobi"), "cpu")
+
+
+@pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
+def test_a_table_gets_one_answer_a_row(classifier, pair_model, make):
+    expected = classifier.predict(FILLED)
+    assert len({answer["score"] for answer in expected}) == 4
+    assert classifier.predict(make({"text": TEXTS})) == expected
+    assert classifier.predict(make({"what they wrote": TEXTS})) == expected
+    assert classifier.predict(make({"stars": [5, 4, 1, 3], "review": TEXTS})) == expected
+    assert classifier.predict(make({"text": OTHERS, "body": TEXTS}), text_columns="body") == expected
+    np.testing.assert_array_equal(classifier.embed(make({"text": TEXTS})), classifier.embed(FILLED))
+
+    pairs = make({"sentence2": OTHERS, "sentence1": TEXTS})
+    assert pair_model.predict(pairs) == pair_model.predict(zip(FILLED, OTHERS, strict=True))
+    np.testing.assert_array_equal(pair_model.embed(pairs, text_columns="sentence2"), pair_model.embed(OTHERS))
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_series_gets_one_answer_a_row(classifier, dtype):
+    series = pd.Series(TEXTS, index=[9, 3, 3, 0], dtype=dtype)
+    assert classifier.predict(series) == classifier.predict(FILLED)
+    np.testing.assert_array_equal(classifier.embed(series), classifier.embed(FILLED))
+    assert list(classifier.predict_table(series).index) == [9, 3, 3, 0]
+
+
+def test_a_series_may_hold_pairs_or_numbers(classifier, pair_model):
+    pairs = list(zip(FILLED, OTHERS, strict=True))
+    assert pair_model.predict(pd.Series(pairs, name="pair")) == pair_model.predict(pairs)
+    assert classifier.predict(pd.Series(["Fine.", 10])) == classifier.predict(["Fine.", "10"])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [
+        ({"left": OTHERS, "right": OTHERS}, {}, "Cannot tell which columns"),
+        ({"text": "One text."}, {}, "is not a list"),
+        ({"stars": [1, 2]}, {}, "must hold a string"),
+        ({"text": OTHERS}, {"text_columns": "body"}, "no column 'body'"),
+        (OTHERS, {"text_columns": "text"}, "only to a table"),
+    ],
+)
+def test_an_unclear_table_is_refused(classifier, inputs, options, message):
+    for method in (classifier.predict, classifier.embed):
+        with pytest.raises(ValueError, match=message):
+            method(inputs, **options)
+
+
+@pytest.mark.parametrize(("method", "options"), [("crobi", {"review_below": 0.01}), ("lexical", {})])
+def test_predict_table_gives_what_the_command_writes(trained, tmp_path, caplog, method, options):
+    columns = {"sentence1": TEXTS, "sentence2": OTHERS, "score": [1, 2, 3, 4]}
+    source, target = tmp_path / "in.parquet", tmp_path / "out.parquet"
+    pd.DataFrame(columns).to_parquet(source)
+    command("predict", model_name_or_path=trained(method), input_file=source, output_file=target, **options)
+    written = pd.read_parquet(target)
+    assert "pairlab_score" in written and list(written.get("review", [0, 1, 0, 0])) == [0, 1, 0, 0]
+    predictor = pairlab.load(trained(method))
+    for table in (source, str(source), *(make(columns) for make in KINDS.values())):
+        caplog.clear()
+        pd.testing.assert_frame_equal(predictor.predict_table(table, **options), written)
+        assert "1 rows have an empty text" in caplog.text
+
+
+def test_predict_table_keeps_a_frame_s_index_and_types_and_leaves_it_unchanged(classifier):
+    frame = pd.DataFrame({"text": TEXTS, 7: pd.Categorical(list("abab")), "day": pd.Timestamp(0)}, index=[9, 3, 3, 0])
+    before = frame.copy()
+    answers = classifier.predict_table(frame)
+    pd.testing.assert_frame_equal(frame, before)
+    pd.testing.assert_frame_equal(answers[list(frame)].set_axis(frame.columns, axis=1), frame)
+    assert list(answers["score"]) == [round(answer["score"], 6) for answer in classifier.predict(FILLED)]
+    empty = classifier.predict_table(frame[:0])
+    assert empty.empty and list(empty.dtypes.items()) == list(answers.dtypes.items())
