@@ -1,12 +1,14 @@
-"""Writing a whole model as ONNX, with all that is needed to run it, and checking it against PyTorch."""
+"""Write a whole model as ONNX, with all that is needed to run it, and check it against PyTorch."""
 
 import contextlib
 import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +17,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from data_utils.arguments import flag
+from data_utils.inputs import InputArguments
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
-from pairlab.evaluation.records import FORMAT_VERSION, write_json, write_text
+from pairlab.evaluation.records import FORMAT_VERSION, read_predictions, write_json, write_text
+from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.members import Checkpoint
-from pairlab.inference.predictor import Predictor
+from pairlab.inference.predictor import Predictor, texts_per_example
 
 logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
 
-TOLERANCE, INT8_LOSS = 1e-4, 0.005
-TYPICAL_ROWS = 32  # from which int8 learns which channels stand out
-LARGEST_FILE = 1.8e9  # protobuf holds 2 GB; larger weights go beside the graph
-# No two dimensions of these batches are equal, so that the exporter takes none for another.
+TOLERANCE = 1e-4  # the largest difference from PyTorch that a float32 graph may have
+INT8_LOSS = 0.005  # a greater loss of accuracy is worth a warning
+QUICK_CHECK_ROWS = 64  # for the float32 graph, when it is only a step towards int8
+TYPICAL_ROWS = 32  # on which quantization finds the channels with outliers
+LARGEST_FILE = 1.8e9  # bytes. Protobuf holds 2 GB, so larger weights go into a file of their own.
+# No two dimensions of the traced batch are equal, so that the exporter takes none for another.
 TRACED = (("a b c d e f g h", "a b c"), ("a", "a b"), ("a b", "a"))
 CARD = """# {method} as ONNX
 
@@ -39,84 +46,161 @@ docs/export.md.
 """
 
 
+@dataclass
+class ExportArguments:
+    """The model to export, and how."""
+
+    model_name_or_path: str | None = flag(None, "The model: a run folder, a stock classifier or a sentence encoder.")
+    output_dir: str | None = flag(None, "The folder to write. It must be new or empty.")
+    int8: bool = flag(False, "Store weights in 8 bits: a quarter of the size, and faster on a CPU.")
+    max_checked_rows: int = flag(
+        2000, "Compare with PyTorch on this many rows of --input_file, or else of the run's test or validation data."
+    )
+    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+
+
+def rows_to_check(args: ExportArguments, source: InputArguments) -> list[dict[str, Any]]:
+    """Read the rows for the parity check: from the input file, else from the run, else from the shipped samples."""
+    name = str(args.model_name_or_path)
+    count = texts_per_example([name], args.trust_remote_code)
+    if not source.input_file:
+        folder = Path(name).expanduser()
+        for split in ("test", "validation"):
+            if (folder / f"predictions_{split}.jsonl").is_file():
+                logger.info(f"Checking on the run's {split} rows.")
+                return read_predictions(folder, split)[: args.max_checked_rows]
+        logger.warning("Checking on the shipped samples. For a check on your own texts, give --input_file.")
+        sample = "reviews_en.csv" if count == 1 else "pairs_test.csv"
+        source = replace(source, input_file=str(files("data_utils") / "samples" / sample))
+
+    _, rows = source.open(count)
+    records = [{"texts": texts, "label": None} for _, texts in islice(rows, args.max_checked_rows)]
+    if not records:
+        raise InferenceError(f"{source.input_file} has no rows to check on.")
+    return records
+
+
 class Graph(nn.Module):
-    """A model with plain tensors for inputs and outputs. Probabilities have the temperature applied."""
+    """Wraps a model so that it takes and returns plain tensors. Probabilities have the temperature applied."""
 
     def __init__(self, member: Checkpoint, inputs: Sequence[str]) -> None:
         super().__init__()
-        self.model, self.member, self.inputs = member.model, member, inputs
+        self.model = member.model
+        self.member = member
+        self.inputs = inputs
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         batch = dict(zip(self.inputs, tensors, strict=True))
         if self.member.encoder_only:
             return (embed(self.model, batch["input_ids"], batch["attention_mask"], self.member.pooling),)
         logits = self.model(**batch).logits
-        return (logits, F.softmax(logits / self.member.rule.temperature, -1)) if self.member.classes else (logits,)
+        if not self.member.classes:
+            return (logits,)
+        return logits, F.softmax(logits / self.member.rule.temperature, -1)
 
 
-def _write_graph(member: Checkpoint, texts: int, path: Path) -> dict[str, list[str]]:
-    batch = dict(member.processor(*list(zip(*TRACED, strict=True))[: 1 if member.encoder_only else texts]))
-    if member.encoder_only or member.model.config.model_type in ("pairlab-encoder", "pairlab-lfcn", "pairlab-crnn"):
-        batch.pop("token_type_ids", None)
-    outputs = ["embeddings"] if member.encoder_only else ["logits", "probabilities"][: 1 + bool(member.classes)]
-    shapes = [
-        {0: "batch", 1 if name.startswith("term_") else tensor.dim() - 1: f"{prefix}length"}
-        for name, tensor in batch.items()
-        for prefix in [next((one for one in ("bi_", "term_") if name.startswith(one)), "")]
-    ]
-    large = sum(tensor.nbytes for tensor in member.model.state_dict().values()) > LARGEST_FILE
-    graph, tensors = Graph(member, list(batch)).eval(), tuple(batch.values())
-    options: Any = {"input_names": list(batch), "output_names": outputs, "verbose": False}
-    logging.disable(logging.WARNING)  # the exporter talks of packages and operators that are not used here
+def _output_names(member: Checkpoint) -> list[str]:
+    if member.encoder_only:
+        return ["embeddings"]
+    if member.classes:
+        return ["logits", "probabilities"]
+    return ["logits"]
+
+
+def _dynamic_axes(name: str, tensor: Tensor) -> dict[int, str]:
+    """Name the axes of an input whose size varies. Inputs from different tokenizers have different lengths."""
+    if name.startswith("term_"):
+        return {0: "batch", 1: "term_length"}
+    length = "bi_length" if name.startswith("bi_") else "length"
+    return {0: "batch", tensor.dim() - 1: length}
+
+
+@contextlib.contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """Hide the exporter's messages, which are about packages and operators that are not used here."""
+    logging.disable(logging.WARNING)
     try:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            if member.model.config.model_type == "pairlab-crnn":  # only the older exporter knows packed sequences
-                axes = dict(zip(batch, shapes, strict=True)) | {name: {0: "batch"} for name in outputs}
-                torch.onnx.export(graph, tensors, path, dynamo=False, dynamic_axes=axes, **options)
-            else:
-                torch.onnx.export(graph, tensors, path, dynamic_shapes=(tuple(shapes),), external_data=large, **options)
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
+    model_type = member.model.config.model_type
+    columns = list(zip(*TRACED, strict=True))
+    batch = dict(member.processor(*columns[:texts]))
+    if member.encoder_only or model_type in ("pairlab-encoder", "pairlab-lfcn", "pairlab-crnn"):
+        batch.pop("token_type_ids", None)
+    axes = {name: _dynamic_axes(name, tensor) for name, tensor in batch.items()}
+    outputs = _output_names(member)
+
+    options: dict[str, Any] = {"input_names": list(batch), "output_names": outputs, "verbose": False}
+    if model_type == "pairlab-crnn":  # only the TorchScript exporter supports packed sequences
+        options["dynamo"] = False
+        options["dynamic_axes"] = axes | {name: {0: "batch"} for name in outputs}
+    else:
+        options["dynamo"] = True
+        options["dynamic_shapes"] = (tuple(axes.values()),)
+        options["external_data"] = sum(tensor.nbytes for tensor in member.model.state_dict().values()) > LARGEST_FILE
+    try:
+        with torch.no_grad(), _quiet_exporter():
+            torch.onnx.export(Graph(member, list(batch)).eval(), tuple(batch.values()), path, **options)
     except torch.onnx.errors.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InferenceError(f"PyTorch cannot export the architecture of {member.name}: {cause}") from error
-    finally:
-        logging.disable(logging.NOTSET)
-    return {"outputs": outputs}
+
+
+def _as_array(answers: Records) -> np.ndarray:
+    if "probabilities" in answers[0]:
+        return np.array([list(answer["probabilities"].values()) for answer in answers])
+    return np.array([answer["score"] for answer in answers])
 
 
 def parity(original: Predictor, exported: Predictor, records: Records) -> dict[str, float]:
-    """The largest difference in a probability or score; for classes also how often they agree, and their accuracies.
+    """Compare an exported model with the original on some records.
 
-    Accuracy is that of the likeliest class, as in a run's results. Scores above 1 are compared relatively.
+    Returns:
+        The number of `rows`, and the `largest_difference` in a probability or score, which is relative for scores above
+        1. For classes also the `agreement` of the predictions and, with labels, the accuracy of each side's likeliest
+        class, as in a run's results.
     """
-    examples, found = [record["texts"] for record in records], {"rows": float(len(records))}
-    both = [predictor.predict(examples) for predictor in (original, exported)]
-    ours, theirs = (
-        np.array([list(one.get("probabilities", {0: one["score"]}).values()) for one in side]) for side in both
-    )
-    found["largest_difference"] = float(np.abs(ours - theirs).max() / max(1.0, np.abs(ours).max()))
-    if classes := original.classes:
-        found["agreement"] = float(np.mean([a["prediction"] == b["prediction"] for a, b in zip(*both, strict=True)]))
-        if labelled := [place for place, record in enumerate(records) if record["label"] in classes]:
-            labels = [classes.index(records[place]["label"]) for place in labelled]
-            for name, values in (("pytorch", ours), ("onnx", theirs)):
-                found[f"{name}_accuracy"] = float(np.mean(values[labelled].argmax(1) == labels))
-    return found
+    examples = [record["texts"] for record in records]
+    expected = original.predict(examples)
+    actual = exported.predict(examples)
+    expected_values = _as_array(expected)
+    actual_values = _as_array(actual)
+    difference = np.abs(expected_values - actual_values).max() / max(1.0, np.abs(expected_values).max())
+    results = {"rows": float(len(records)), "largest_difference": float(difference)}
+    classes = original.classes
+    if not classes:
+        return results
+
+    agrees = [ours["prediction"] == theirs["prediction"] for ours, theirs in zip(expected, actual, strict=True)]
+    results["agreement"] = float(np.mean(agrees))
+    labelled = [row for row, record in enumerate(records) if record["label"] in classes]
+    if labelled:
+        labels = [classes.index(records[row]["label"]) for row in labelled]
+        results["pytorch_accuracy"] = float(np.mean(expected_values[labelled].argmax(1) == labels))
+        results["onnx_accuracy"] = float(np.mean(actual_values[labelled].argmax(1) == labels))
+    return results
 
 
-def _save_beside(member: Checkpoint, folder: Path) -> None:
-    """Each tokenizer.json truncates and pads by itself, for those who have only the tokenizers library."""
+def _save_config_and_processor(member: Checkpoint, folder: Path) -> None:
+    """Save them so that each tokenizer.json truncates and pads by itself, for users without transformers."""
     member.model.config.save_pretrained(folder)
     member.processor.save_pretrained(folder)
-    for prefix, place in (("", folder), ("bi_", folder / "bi_tokenizer")):
-        if (tokenizer := getattr(member.processor, f"{prefix}tokenizer", None)) and tokenizer.is_fast:
+    for prefix, tokenizer_folder in (("", folder), ("bi_", folder / "bi_tokenizer")):
+        tokenizer = getattr(member.processor, f"{prefix}tokenizer", None)
+        if tokenizer and tokenizer.is_fast:
             backend = tokenizer.backend_tokenizer
             backend.enable_truncation(getattr(member.processor, f"{prefix}max_length"))
             backend.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
-            backend.save(str(place / "tokenizer.json"))
+            backend.save(str(tokenizer_folder / "tokenizer.json"))
 
 
-def export(original: Predictor, folder: Path, int8: bool, records: Records) -> dict[str, Any]:
-    """Write `folder`, which appears only if the check on `records` passes. Returns the content of its export.json."""
+def _exportable_copy(original: Predictor) -> Checkpoint:
+    """Load the model again, on the CPU and without the sentence cache, or refuse it."""
     first, *others = original.members
     if others or not isinstance(first, Checkpoint):
         raise InferenceError(
@@ -129,48 +213,92 @@ def export(original: Predictor, folder: Path, int8: bool, records: Records) -> d
         import onnxscript  # noqa: F401
     except ImportError as error:
         raise missing_extra("Exporting", "onnx") from error
-    member, texts = Checkpoint(first.name, "cpu", first.trust_remote_code, stock=True), len(records[0]["texts"])
+    member = Checkpoint(first.name, "cpu", first.trust_remote_code, stock=True)
     use_unpadded_layers(member.model)
+    return member
+
+
+def _write_float32(original: Predictor, member: Checkpoint, folder: Path, records: Records) -> dict[str, Any]:
+    """Write the graph and its files, and check it. Returns the content for export.json."""
+    texts = 1 if member.encoder_only else len(records[0]["texts"])
+    _write_graph(member, texts, folder / GRAPH_FILE)
+    _save_config_and_processor(member, folder)
+    about: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "processor": type(member.processor).__name__,
+        "texts_per_example": texts,
+        "outputs": _output_names(member),
+        "classes": member.classes,
+        "positive_label": member.positive,
+        "decision_rule": asdict(member.rule),
+        "int8": False,
+    }
+    write_json(folder / EXPORT_FILE, about)  # loading needs it
+
+    exported = Predictor(folder, "cpu", member.trust_remote_code)
+    results = parity(original, exported, records)
+    if not results["largest_difference"] <= TOLERANCE:  # also for NaN
+        raise InferenceError(
+            f"The ONNX graph of {member.name} differs from PyTorch by {results['largest_difference']:.2g}, "
+            f"more than {TOLERANCE}, so nothing was written. Use the run folder itself."
+        )
+    about["inputs"] = {node.name: node.shape for node in exported.model.get_inputs()}
+    about["parity"] = {"fp32": results}
+    return about
+
+
+def _convert_to_int8(
+    original: Predictor, member: Checkpoint, folder: Path, records: Records, texts: int
+) -> dict[str, float]:
+    """Quantize the graph in `folder`, and return its parity check."""
+    from pairlab.inference.quantization import quantize
+
+    batches = []
+    for record in (original.validation() or records)[:TYPICAL_ROWS]:
+        columns = [[text] for text in record["texts"][:texts]]
+        batches.append(member.processor(*columns))
+    quantize(folder / GRAPH_FILE, batches)
+
+    results = parity(original, Predictor(folder, "cpu", member.trust_remote_code), records)
+    loss = results.get("pytorch_accuracy", 0) - results.get("onnx_accuracy", 0)
+    if loss > INT8_LOSS:
+        logger.warning(f"int8 costs this model {100 * loss:.1f} points of accuracy. Consider leaving out --int8.")
+    return results
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse a folder that is not new or empty."""
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise InferenceError(f"{folder} exists, and is never overwritten. Delete it, or name a new --output_dir.")
+
+
+def export(original: Predictor, folder: Path, int8: bool, records: Records) -> dict[str, Any]:
+    """Write a model as an ONNX folder, which appears only if the graph agrees with PyTorch.
+
+        records = [{"texts": ["The shop opens at nine.", "It opens at 9 am."], "label": None}]
+        export(pairlab.load("out/mrpc", "cpu"), Path("out/mrpc-onnx"), int8=False, records=records)
+
+    Args:
+        original: One PyTorch model.
+        folder: A new or empty folder.
+        int8: Store the weights in 8 bits.
+        records: The rows to compare the two on, each with `texts` and a `label`, which may be None.
+
+    Returns:
+        The content of the folder's export.json.
+    """
+    member = _exportable_copy(original)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name[:60]}.", dir=folder.parent) as scratch:
-        (draft := Path(scratch, "export")).mkdir()
+        draft = Path(scratch, "export")
+        draft.mkdir()
         logger.info("Exporting.")
-        about: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            "processor": type(member.processor).__name__,
-            "texts_per_example": 1 if member.encoder_only else texts,
-            **_write_graph(member, texts, draft / GRAPH_FILE),
-            "classes": member.classes,
-            "positive_label": member.positive,
-            "decision_rule": asdict(member.rule),
-            "int8": int8,
-        }
-        _save_beside(member, draft)
-        write_json(draft / EXPORT_FILE, about)
-        # With int8, this check is only of the graph, and need not take long.
-        checked = parity(
-            original, exported := Predictor(draft, "cpu", first.trust_remote_code), records[: 64 if int8 else None]
-        )
-        if not checked["largest_difference"] <= TOLERANCE:
-            raise InferenceError(
-                f"The ONNX graph of {first.name} differs from PyTorch by {checked['largest_difference']:.2g}, "
-                f"more than {TOLERANCE}, so nothing was written. Use the run folder itself."
-            )
-        about |= {"inputs": {one.name: one.shape for one in exported.model.get_inputs()}, "parity": {"fp32": checked}}
         if int8:
-            from pairlab.inference.quantization import quantize
-
-            del exported
-            typical = (original.validation() or records)[:TYPICAL_ROWS]
-            batches = (member.processor(*zip(one["texts"][: about["texts_per_example"]])) for one in typical)
-            quantize(draft / GRAPH_FILE, batches)
-            checked = about["parity"]["int8"] = parity(
-                original, Predictor(draft, "cpu", first.trust_remote_code), records
-            )
-            if (loss := checked.get("pytorch_accuracy", 0) - checked.get("onnx_accuracy", 0)) > INT8_LOSS:
-                logger.warning(
-                    f"int8 costs this model {100 * loss:.1f} points of accuracy. Consider leaving out --int8."
-                )
+            about = _write_float32(original, member, draft, records[:QUICK_CHECK_ROWS])
+            about["parity"]["int8"] = _convert_to_int8(original, member, draft, records, about["texts_per_example"])
+            about["int8"] = True
+        else:
+            about = _write_float32(original, member, draft, records)
         write_json(draft / EXPORT_FILE, about)
         card = CARD.format(method=member.model.config.model_type, precision="int8" if int8 else "float32")
         write_text(draft / "README.md", [card])
@@ -178,3 +306,19 @@ def export(original: Predictor, folder: Path, int8: bool, records: Records) -> d
             folder.rmdir()
         draft.rename(folder)
     return about
+
+
+def parity_table(about: Mapping[str, Any]) -> str:
+    """Format the parity checks of an export.json as a Markdown table."""
+    names = list(about["parity"]["fp32"])
+    for results in about["parity"].values():
+        names += [name for name in results if name not in names]
+    rows = [["against PyTorch", *(name.replace("_", " ") for name in names)]]
+    for precision, results in about["parity"].items():
+        rows.append([precision, *(f"{results.get(name, np.nan):.4g}" for name in names)])
+    return markdown_table(rows)
+
+
+def graph_megabytes(folder: Path) -> float:
+    """Return the size of an exported graph with its weights."""
+    return sum(path.stat().st_size for path in folder.glob(f"{GRAPH_FILE}*")) / 1e6
