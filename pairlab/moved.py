@@ -14,6 +14,7 @@ MODULES: dict[str, str] = {}
 # A function or class that was renamed or moved on its own: old module, then old name, then "new.module:new_name".
 # The old module may still exist, be a script, or be in MODULES.
 NAMES: dict[str, dict[str, str]] = {
+    "run_mine": {"pairs_path": "pairlab.inference.mining_files:pairs_path"},
     "run_report": {"submissions": "pairlab.evaluation.report.files:submissions"},
 }
 

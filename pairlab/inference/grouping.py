@@ -1,5 +1,6 @@
-"""From links between texts to groups, so that a chain of links does not join texts that are unlike."""
+"""Turn links between texts into groups, without letting a chain of links join texts that are unalike."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -7,30 +8,47 @@ import numpy as np
 MOST_COMPARED = 16  # texts of each group
 
 
+def _sample(group: list[int]) -> list[int]:
+    return group[:: math.ceil(len(group) / MOST_COMPARED)]
+
+
+def _mostly_duplicates(
+    first: list[int], second: list[int], verdicts: Mapping[tuple[int, int], bool], vectors: np.ndarray, threshold: float
+) -> bool:
+    """True if over half of the pairs between two groups are duplicates."""
+    cosines = (vectors[first] @ vectors[second].T).tolist()
+    duplicates = 0
+    for row, a in enumerate(first):
+        for column, b in enumerate(second):
+            duplicates += verdicts.get((min(a, b), max(a, b)), cosines[row][column] >= threshold)
+    return 2 * duplicates > len(first) * len(second)
+
+
 def group_texts(
     links: Iterable[tuple[int, int]], verdicts: Mapping[tuple[int, int], bool], vectors: np.ndarray, threshold: float
 ) -> list[list[int]]:
-    """Follow `links`, the strongest first, and join two groups if over half of the pairs between them are duplicates.
+    """Follow each link, and merge its two groups if over half of the pairs between them are duplicates.
 
-    A pair that has no verdict, keyed by its places in rising order, is a duplicate if its cosine reaches `threshold`.
+    Args:
+        links: The indices of duplicate pairs, the strongest first.
+        verdicts: Whether a pair is a duplicate, keyed by its indices in ascending order.
+        vectors: The embedding of each text, of length 1.
+        threshold: A pair without a verdict is a duplicate from this cosine on.
+
+    Returns:
+        The indices in each group of two or more texts.
     """
     group_of: dict[int, list[int]] = {}
     refused = set()
-    for one, other in links:
-        groups = [group_of.setdefault(place, [place]) for place in (one, other)]
-        small, large = sorted(groups, key=len)
-        attempt = frozenset((group[0], len(group)) for group in groups)
+    for link in links:
+        small, large = sorted((group_of.setdefault(index, [index]) for index in link), key=len)
+        # Groups only grow, so the first member and the size identify one.
+        attempt = frozenset({(small[0], len(small)), (large[0], len(large))})
         if small is large or attempt in refused:
             continue
-        first, second = (group[:: -(-len(group) // MOST_COMPARED)] for group in (small, large))
-        votes = [
-            verdicts.get((min(a, b), max(a, b)), cosine >= threshold)
-            for a, cosines in zip(first, (vectors[first] @ vectors[second].T).tolist(), strict=True)
-            for b, cosine in zip(second, cosines, strict=True)
-        ]
-        if 2 * sum(votes) > len(votes):
+        if _mostly_duplicates(_sample(small), _sample(large), verdicts, vectors, threshold):
             large.extend(small)
             group_of.update(dict.fromkeys(small, large))
         else:
             refused.add(attempt)
-    return [group for place, group in group_of.items() if place == group[0] and len(group) > 1]
+    return [group for index, group in group_of.items() if index == group[0] and len(group) > 1]

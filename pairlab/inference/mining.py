@@ -1,6 +1,5 @@
-"""Finding duplicates: fold exact copies, retrieve by cosine, ask a pair model about the doubtful, and group."""
+"""Find duplicates: merge exact copies, retrieve by cosine, rerank the doubtful pairs with a pair model, and group."""
 
-import logging
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,46 +8,58 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
+from data_utils.arguments import flag
 from pairlab.evaluation.decision import FEWEST_OF_CLASS, FEWEST_ROWS, fit_threshold
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.grouping import group_texts
 from pairlab.inference.predictor import Predictor
 from pairlab.inference.retrieval import Candidates, find_candidates
 
-logger = logging.getLogger(__name__)
+# Cosines for when there is no validation data.
+COSINE_THRESHOLD = 0.85
+DOUBTFUL = (0.65, 0.97)
 
-COSINE_THRESHOLD, DOUBTFUL = 0.85, (0.65, 0.97)  # where no validation data says better
-LOST_SHARE, SURE_PRECISION, FEWEST_SURE, BAND_ROWS = 0.02, 0.95, 20, 2000
+# How the doubtful band is fitted on validation data.
+BAND_ROWS = 2000  # about this many pairs are used
+LOST_SHARE = 0.02  # of the duplicates lie below the band
+SURE_PRECISION = 0.95  # of the pairs above it are duplicates
+FEWEST_SURE = 20  # duplicates must lie above it, or it reaches up to 1
+
 ALWAYS_RERANKED = 20_000
-
-
-def flag(default: object, text: str) -> Any:
-    return field(default=default, metadata={"help": text})
 
 
 @dataclass
 class MiningSettings:
-    threshold: float | None = flag(None, "From which score a pair is a duplicate: the model's own, or cosine 0.85.")
-    min_cosine: float | None = flag(None, "Below this cosine, the pair model is not asked: no duplicate.")
-    sure_cosine: float | None = flag(
-        None, "Above this cosine, the pair model is not asked: a duplicate. 1 asks always."
+    """The thresholds and limits of `mine`."""
+
+    threshold: float | None = flag(
+        None, "A pair is a duplicate from this score on. Default: the pair model's own threshold, else cosine 0.85."
     )
-    neighbours: int = flag(10, "The most candidates for each text.")
-    max_reranked: int | None = flag(None, "The most pairs that the model judges: 20000, or a third of the texts.")
-    both_orders: bool = flag(False, "Judge each pair in both orders, at twice the cost.")
+    min_cosine: float | None = flag(
+        None, "Below this cosine, reject a pair without the pair model. Default: from its validation data, else 0.65."
+    )
+    sure_cosine: float | None = flag(
+        None, "Above this cosine, accept a pair without the pair model. Default: from its validation data, else 0.97."
+    )
+    neighbours: int = flag(10, "The most candidates to retrieve for each text.")
+    max_reranked: int | None = flag(
+        None, "The most pairs that the pair model scores. Default: 20000, or a third of the texts if that is more."
+    )
+    both_orders: bool = flag(False, "Score each pair in both orders, at twice the cost.")
     exact_search: bool = flag(False, "Compare every text with every other, however many there are.")
-    batch_size: int = flag(64, "Texts or pairs in a batch.")
+    batch_size: int = flag(64, "Texts or pairs in one batch.")
 
     def __post_init__(self) -> None:
         if self.neighbours < 1 or self.batch_size < 1 or (self.max_reranked or 0) < 0:
             raise InferenceError("--neighbours and --batch_size must be at least 1, and --max_reranked at least 0.")
-        low, high = (default if one is None else one for one, default in ((self.min_cosine, -1), (self.sure_cosine, 1)))
+        low = -1 if self.min_cosine is None else self.min_cosine
+        high = 1 if self.sure_cosine is None else self.sure_cosine
         if not -1 <= low <= high <= 1:
             raise InferenceError("--min_cosine and --sure_cosine lie from -1 to 1, in that order.")
 
 
 class Band(NamedTuple):
-    """Cosines from `low` to `high` are doubtful. Where the pair model is not asked, `middle` decides."""
+    """The doubtful cosines, from `low` to `high`. A pair that no model scores is a duplicate from `middle` on."""
 
     low: float
     middle: float
@@ -56,21 +67,35 @@ class Band(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """Places in the two lists of texts, or both in the one. `score` is the pair model's, if it was asked."""
+    """A candidate pair.
+
+    Attributes:
+        first: An index into the texts.
+        second: An index into the texts that they were mined against, or else into the same ones.
+        cosine: The retriever's similarity.
+        score: The pair model's score, if it was asked.
+        duplicate: The decision.
+        decided_by: `exact`, `cosine` or `model`.
+    """
 
     first: int
     second: int
     cosine: float
     score: float | None
     duplicate: bool
-    decided_by: str  # exact, cosine or model
+    decided_by: str
 
 
 @dataclass
 class Mined:
-    """`groups` numbers each text's group from 1, or is None. `pairs` has the surest duplicates first.
+    """The result of `mine`.
 
-    Against other texts, `matches` has each text's best pair. `caps` says which limits cut results.
+    Attributes:
+        groups: Each text's group, numbered from 1, or None if it has no duplicate.
+        pairs: All candidate pairs, the surest duplicates first.
+        band: The cosines that counted as doubtful.
+        caps: A sentence for each limit that cut the results.
+        matches: When mining against other texts, the best pair for each text that has a duplicate there.
     """
 
     groups: list[int | None]
@@ -80,92 +105,198 @@ class Mined:
     matches: dict[int, Pair] = field(default_factory=dict)
 
 
-def _fold(texts: Sequence[str]) -> dict[str, list[int]]:
-    """The places of each text, whatever its case and spacing. Sorted, so that the order of the rows changes nothing."""
-    copies: dict[str, list[int]] = {}
-    for place, text in enumerate(texts):
-        if key := " ".join(unicodedata.normalize("NFKC", text).casefold().split()):
-            copies.setdefault(key, []).append(place)
-    return dict(sorted(copies.items()))
+class _DistinctTexts:
+    """Texts without the empty ones, and with copies merged that differ only in case or spacing.
+
+    They are sorted, so that the order of the rows changes nothing. `rows[i]` lists the copies of `texts[i]`.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        rows_by_key: dict[str, list[int]] = {}
+        for row, text in enumerate(texts):
+            key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+            if key:
+                rows_by_key.setdefault(key, []).append(row)
+        self.rows_by_key = dict(sorted(rows_by_key.items()))
+        self.rows = list(self.rows_by_key.values())
+        self.texts = [min(texts[row] for row in rows) for rows in self.rows]
 
 
-def _band(retriever: Predictor, judge: Predictor | None, settings: MiningSettings) -> Band:
+def _check_judge(judge: Predictor, settings: MiningSettings) -> None:
+    if judge.texts == 1 or (judge.classes and judge.positive is None):
+        raise InferenceError("Mining needs a model of pairs, with a positive and a negative class or with a score.")
+    if judge.classes:
+        judge.with_threshold(settings.threshold)  # refuses one that is not a probability
+    elif settings.threshold is None:
+        raise InferenceError("This model gives scores. Say with --threshold from which score a pair is a duplicate.")
+
+
+def _means_duplicate(value: Any, judge: Predictor, settings: MiningSettings) -> bool:
+    """True if a label or a prediction is the judge's positive class, or a score that reaches the threshold."""
+    if judge.classes:
+        return value == judge.positive
+    return value >= settings.threshold
+
+
+def _fit_band(retriever: Predictor, judge: Predictor, settings: MiningSettings) -> Band:
+    """Fit the band on the judge's validation pairs, or return the default one if there are too few."""
+    records = [record for record in judge.validation() if record["label"] is not None]
+    records = records[:: max(1, round(len(records) / BAND_ROWS))]
+    is_duplicate = np.array([_means_duplicate(record["label"], judge, settings) for record in records], bool)
+    duplicates = is_duplicate.sum()
+    if len(records) < FEWEST_ROWS or min(duplicates, len(records) - duplicates) < FEWEST_OF_CLASS:
+        return Band(DOUBTFUL[0], COSINE_THRESHOLD, DOUBTFUL[1])
+
+    vectors = retriever.embed([text for record in records for text in record["texts"]], normalize=True)
+    cosines = (vectors[::2] * vectors[1::2]).sum(1)
+    low = float(np.quantile(cosines[is_duplicate], LOST_SHARE))
+    middle, _, _ = fit_threshold(cosines, is_duplicate, judge.rule.target_precision)
+    needed_precision = max(SURE_PRECISION, judge.rule.target_precision or 0)
+    high, precision, recall = fit_threshold(cosines, is_duplicate, needed_precision)
+    if precision < needed_precision or recall * duplicates < FEWEST_SURE:
+        high = 1.0
+    return Band(low, middle, high)
+
+
+def _choose_band(retriever: Predictor, judge: Predictor | None, settings: MiningSettings) -> Band:
     if judge is None:
         threshold = COSINE_THRESHOLD if settings.threshold is None else settings.threshold
         if settings.min_cosine is not None or settings.sure_cosine is not None or not -1 <= threshold <= 1:
             raise InferenceError("Without a pair model only --threshold applies, and it is a cosine.")
         return Band(threshold, threshold, threshold)
-    if judge.texts == 1 or (judge.classes and judge.positive is None):
-        raise InferenceError("Mining needs a model of pairs, with a positive and a negative class or with a score.")
-    if judge.classes is None and settings.threshold is None:
-        raise InferenceError("This model gives scores. Say with --threshold from which score a pair is a duplicate.")
-    if judge.classes:
-        judge.with_threshold(settings.threshold)
-    records = [record for record in judge.validation() if record["label"] is not None]
-    records = records[:: max(1, round(len(records) / BAND_ROWS))]
-    same = np.array(
-        [one["label"] == judge.positive if judge.classes else one["label"] >= settings.threshold for one in records]
-    )
-    (low, high), middle = DOUBTFUL, COSINE_THRESHOLD
-    if len(same) >= FEWEST_ROWS and min(same.sum(), (~same).sum()) >= FEWEST_OF_CLASS:
-        vectors = retriever.embed([text for record in records for text in record["texts"]], normalize=True)
-        cosines, wanted = (vectors[::2] * vectors[1::2]).sum(1), judge.rule.target_precision
-        low, middle = float(np.quantile(cosines[same], LOST_SHARE)), fit_threshold(cosines, same, wanted)[0]
-        high, precision, recall = fit_threshold(cosines, same, needed := max(SURE_PRECISION, wanted or 0))
-        high = high if precision >= needed and recall * same.sum() >= FEWEST_SURE else 1.0
-    low = low if settings.min_cosine is None else settings.min_cosine
-    high = max(low, high) if settings.sure_cosine is None else settings.sure_cosine
-    low = min(low, high)
+
+    _check_judge(judge, settings)
+    low, middle, high = _fit_band(retriever, judge, settings)
+    if settings.min_cosine is not None:
+        low = settings.min_cosine
+    if settings.sure_cosine is not None:
+        high = settings.sure_cosine
+        low = min(low, high)
+    high = max(low, high)
     return Band(low, min(max(middle, low), high), high)
 
 
-def _judge(
-    found: Candidates, sides: Sequence[Sequence[str]], judge: Predictor | None, band: Band, settings: MiningSettings
+def _select_for_reranking(cosines: np.ndarray, band: Band, limit: int) -> tuple[np.ndarray, int]:
+    """Return the indices of up to `limit` doubtful pairs, those nearest the middle, and how many are left over."""
+    doubtful = np.flatnonzero(cosines <= band.high)
+    by_doubt = doubtful[np.argsort(np.abs(cosines[doubtful] - band.middle), kind="stable")]
+    return np.sort(by_doubt[:limit]), len(by_doubt[limit:])
+
+
+def _rerank(judge: Predictor, examples: Sequence[tuple[str, str]], settings: MiningSettings) -> list[dict[str, Any]]:
+    with tqdm(desc="Judging", total=len(examples), delay=1, smoothing=0, unit=" pairs") as bar:
+        return judge.predict(
+            examples,
+            settings.batch_size,
+            both_orders=settings.both_orders,
+            threshold=settings.threshold if judge.classes else None,
+            progress=bar.update,
+        )
+
+
+def _decide(
+    candidates: Candidates,
+    queries: Sequence[str],
+    keys: Sequence[str],
+    judge: Predictor | None,
+    band: Band,
+    settings: MiningSettings,
 ) -> tuple[list[Pair], list[str]]:
-    """Beyond the cap, the pairs whose cosine is furthest from the middle go unasked."""
-    doubtful = np.flatnonzero(found.cosines <= band.high) if judge else np.empty(0, int)
-    cap = max(ALWAYS_RERANKED, len(sides[0]) // 3) if settings.max_reranked is None else settings.max_reranked
-    asked = np.sort(doubtful[np.argsort(np.abs(found.cosines[doubtful] - band.middle), kind="stable")[:cap]])
-    caps = [f"{len(doubtful) - cap:,} doubtful pairs were decided by cosine alone (--max_reranked {cap})."]
-    answers = {}
-    if judge and len(asked):
-        examples = ((sides[0][first], sides[-1][second]) for first, second in found.pairs[asked])
-        threshold = settings.threshold if judge.classes else None
-        with tqdm(desc="Judging", total=len(asked), delay=1, smoothing=0, unit=" pairs") as bar:
-            options = {"both_orders": settings.both_orders, "threshold": threshold, "progress": bar.update}
-            answers = dict(zip(asked.tolist(), judge.predict(examples, settings.batch_size, **options), strict=True))
+    """Decide each candidate pair. Returns them with the surest duplicates first, and any cap on reranking."""
     pairs = []
-    for place, ((first, second), cosine) in enumerate(zip(found.pairs.tolist(), found.cosines.tolist(), strict=True)):
-        if judge and (answer := answers.get(place)):
-            same = answer["prediction"] == judge.positive if judge.classes else answer["score"] >= settings.threshold
-            pairs.append(Pair(first, second, cosine, answer["score"], same, "model"))
-        else:
-            pairs.append(Pair(first, second, cosine, None, cosine >= band.middle, "cosine"))
-    pairs.sort(
-        key=lambda one: (not one.duplicate, one.cosine <= band.high, one.score is None, -(one.score or 0), -one.cosine)
-    )
-    return pairs, caps * (len(doubtful) > cap)
+    for (first, second), cosine in zip(candidates.pairs.tolist(), candidates.cosines.tolist(), strict=True):
+        pairs.append(Pair(first, second, cosine, None, cosine >= band.middle, "cosine"))
+
+    caps = []
+    if judge:
+        limit = settings.max_reranked
+        if limit is None:
+            limit = max(ALWAYS_RERANKED, len(queries) // 3)
+        selected, left_over = _select_for_reranking(candidates.cosines, band, limit)
+        if left_over:
+            caps.append(f"{left_over:,} doubtful pairs were decided by cosine alone (--max_reranked {limit}).")
+        examples = [(queries[first], keys[second]) for first, second in candidates.pairs[selected]]
+        for index, answer in zip(selected, _rerank(judge, examples, settings), strict=True):
+            duplicate = _means_duplicate(answer["prediction"], judge, settings)
+            pairs[index] = pairs[index]._replace(score=answer["score"], duplicate=duplicate, decided_by="model")
+
+    def certainty(pair: Pair) -> tuple[bool, bool, bool, float, float]:
+        return pair.duplicate, pair.cosine > band.high, pair.score is not None, pair.score or 0, pair.cosine
+
+    return sorted(pairs, key=certainty, reverse=True), caps
 
 
-def _caps(found: Candidates, texts: Sequence[str], retriever: Predictor, settings: MiningSettings) -> list[str]:
+def _retrieval_caps(candidates: Candidates, texts: Sequence[str], retriever: Predictor, neighbours: int) -> list[str]:
     reader = retriever.members[0].reader
     assert reader
-    long = [text for text in texts if len(text.encode(errors="replace")) > reader.max_length - 2]  # else it must fit
-    blocks = (reader(long[start : start + 256])["attention_mask"] for start in range(0, len(long), 256))
-    cut = sum(int((mask.sum(1) >= reader.max_length).sum()) for mask in blocks)
-    caps = {
-        f"{found.crowded:,} texts had more candidates than --neighbours {settings.neighbours}.": found.crowded,
-        f"{cut:,} texts were compared by their first {reader.max_length} tokens only.": cut,
-        f"The search was approximate, and found {found.recall or 0:.1%} of a sample's neighbours (--exact_search).": (
-            found.recall is not None
-        ),
-    }
-    return [message for message, applies in caps.items() if applies]
+    # A token has at least one byte, so shorter texts need not be tokenized.
+    long_texts = [text for text in texts if len(text.encode(errors="replace")) > reader.max_length - 2]
+    truncated = 0
+    for start in range(0, len(long_texts), 256):
+        lengths = reader(long_texts[start : start + 256])["attention_mask"].sum(1)
+        truncated += int((lengths >= reader.max_length).sum())
+
+    caps = []
+    if candidates.crowded:
+        caps.append(f"{candidates.crowded:,} texts had more candidates than --neighbours {neighbours}.")
+    if truncated:
+        caps.append(f"{truncated:,} texts were compared by their first {reader.max_length} tokens only.")
+    if candidates.recall is not None:
+        caps.append(
+            f"The search was approximate, and found {candidates.recall:.1%} of a sample's neighbours (--exact_search)."
+        )
+    return caps
 
 
-def _numbered(keys: Sequence[int | None]) -> list[int | None]:
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(key for key in keys if key is not None), 1)}
-    return [None if key is None else numbers[key] for key in keys]
+def _exact_copy(first: int, second: int) -> Pair:
+    return Pair(first, second, cosine=1.0, score=None, duplicate=True, decided_by="exact")
+
+
+def _pairs_within(decided: Sequence[Pair], distinct: _DistinctTexts) -> list[Pair]:
+    """List the exact copies, and then the decided pairs, by the rows in which their texts first occur."""
+    pairs = []
+    for first, *copies in sorted(distinct.rows):
+        pairs += [_exact_copy(first, copy) for copy in copies]
+    for pair in decided:
+        first, second = sorted([distinct.rows[pair.first][0], distinct.rows[pair.second][0]])
+        pairs.append(pair._replace(first=first, second=second))
+    return pairs
+
+
+def _pairs_across(decided: Sequence[Pair], ours: _DistinctTexts, theirs: _DistinctTexts) -> list[Pair]:
+    """List the exact copies, and then the decided pairs, for each of our rows against the first of theirs."""
+    exact = set()
+    for key in ours.rows_by_key.keys() & theirs.rows_by_key.keys():
+        for row in ours.rows_by_key[key]:
+            exact.add((row, theirs.rows_by_key[key][0]))
+    pairs = [_exact_copy(first, second) for first, second in sorted(exact)]
+    for pair in decided:
+        their_row = theirs.rows[pair.second][0]
+        for row in ours.rows[pair.first]:
+            if (row, their_row) not in exact:
+                pairs.append(pair._replace(first=row, second=their_row))
+    return pairs
+
+
+def _group_rows(decided: Sequence[Pair], distinct: _DistinctTexts, vectors: np.ndarray, band: Band) -> dict[int, int]:
+    """Map each row that has a duplicate to a key that its whole group shares."""
+    links = [(pair.first, pair.second) for pair in decided if pair.duplicate]
+    verdicts = {(pair.first, pair.second): pair.duplicate for pair in decided}
+    repeated = [[index] for index, rows in enumerate(distinct.rows) if len(rows) > 1]
+    group_keys = {}
+    for group in repeated + group_texts(links, verdicts, vectors, band.middle):
+        for index in group:
+            group_keys.update(dict.fromkeys(distinct.rows[index], group[0]))
+    return group_keys
+
+
+def _number_groups(group_keys: dict[int, int], row_count: int) -> list[int | None]:
+    """Number the groups from 1, in the order of their first rows."""
+    numbers: dict[int, int] = {}
+    groups: list[int | None] = [None] * row_count
+    for row, key in sorted(group_keys.items()):
+        groups[row] = numbers.setdefault(key, len(numbers) + 1)
+    return groups
 
 
 def mine(
@@ -175,37 +306,44 @@ def mine(
     against: Sequence[str] | None = None,
     settings: MiningSettings | None = None,
 ) -> Mined:
-    """The duplicates among `texts`, or their duplicates among `against`. Empty texts have none."""
-    settings, lists = settings or MiningSettings(), [texts] if against is None else [texts, against]
-    band, folded = _band(retriever, judge, settings), list(map(_fold, lists))
-    copies = [list(one.values()) for one in folded]
-    sides = [[min(own[place] for place in places) for places in side] for own, side in zip(lists, copies, strict=True)]
-    vectors = [retriever.embed(side, settings.batch_size, normalize=True, progress=True) for side in sides]
-    keys = None if against is None else vectors[1]
-    found = find_candidates(vectors[0], keys, settings.neighbours, band.low, settings.exact_search)
-    judged, caps = _judge(found, sides, judge, band, settings)
-    caps = _caps(found, [text for side in sides for text in side], retriever, settings) + caps
-    labels: list[int | None] = [None] * len(texts)
+    """Find the duplicates among some texts, or their duplicates among others.
 
+        retriever = pairlab.load("sentence-transformers/all-MiniLM-L6-v2")
+        mine(["How do I log in?", "It rains.", "How can I log in?"], retriever).groups  # [1, None, 1]
+
+    Args:
+        texts: The texts. An empty one never has a duplicate.
+        retriever: The sentence encoder that finds candidates. The search runs on its device.
+        judge: A pair model that decides the doubtful candidates. Without one, the cosine decides all.
+        against: Compare each text only with these, and not with the other `texts`.
+        settings: Thresholds and limits.
+    """
+    settings = settings or MiningSettings()
+    band = _choose_band(retriever, judge, settings)
+
+    queries = keys = _DistinctTexts(texts)
+    query_vectors = retriever.embed(queries.texts, settings.batch_size, normalize=True, progress=True)
+    key_vectors = None
+    embedded = queries.texts
     if against is not None:
-        exact = {(row, folded[1][key][0]) for key, rows in folded[0].items() if key in folded[1] for row in rows}
-        pairs = [Pair(*rows, 1.0, None, True, "exact") for rows in sorted(exact)]
-        for pair in judged:
-            other = copies[1][pair.second][0]
-            pairs += [
-                pair._replace(first=row, second=other) for row in copies[0][pair.first] if (row, other) not in exact
-            ]
-        matches = {pair.first: pair for pair in reversed(pairs) if pair.duplicate}
-        labels = [matches[row].second if row in matches else None for row in range(len(texts))]
-        return Mined(_numbered(labels), pairs, band, caps, matches)
+        keys = _DistinctTexts(against)
+        key_vectors = retriever.embed(keys.texts, settings.batch_size, normalize=True, progress=True)
+        embedded = queries.texts + keys.texts
 
-    links = ((pair.first, pair.second) for pair in judged if pair.duplicate)
-    groups = group_texts(links, {pair[:2]: pair.duplicate for pair in judged}, vectors[0], band.middle)
-    for group in [*([place] for place, rows in enumerate(copies[0]) if len(rows) > 1), *groups]:
-        for row in (row for place in group for row in copies[0][place]):
-            labels[row] = group[0]
-    pairs = sorted(Pair(first, row, 1.0, None, True, "exact") for first, *rest in copies[0] for row in rest)
-    for pair in judged:
-        first, second = sorted(copies[0][place][0] for place in pair[:2])
-        pairs.append(pair._replace(first=first, second=second))
-    return Mined(_numbered(labels), pairs, band, caps)
+    candidates = find_candidates(
+        query_vectors, key_vectors, settings.neighbours, band.low, settings.exact_search, retriever.device
+    )
+    decided, reranking_caps = _decide(candidates, queries.texts, keys.texts, judge, band, settings)
+    caps = _retrieval_caps(candidates, embedded, retriever, settings.neighbours) + reranking_caps
+
+    if against is None:
+        groups = _number_groups(_group_rows(decided, queries, query_vectors, band), len(texts))
+        return Mined(groups, _pairs_within(decided, queries), band, caps)
+
+    pairs = _pairs_across(decided, queries, keys)
+    matches: dict[int, Pair] = {}
+    for pair in pairs:
+        if pair.duplicate:
+            matches.setdefault(pair.first, pair)
+    groups = _number_groups({row: match.second for row, match in matches.items()}, len(texts))
+    return Mined(groups, pairs, band, caps, matches)

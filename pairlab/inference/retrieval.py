@@ -1,4 +1,4 @@
-"""Each text's nearest neighbours by cosine: exactly, or by FAISS where that would take long."""
+"""Find each text's nearest neighbours by cosine: exactly, or with FAISS where that would take long."""
 
 import logging
 from dataclasses import dataclass
@@ -8,16 +8,23 @@ import numpy as np
 import torch
 
 logger = logging.getLogger(__name__)
+Neighbours = tuple[np.ndarray, np.ndarray]  # cosines and key indices, each of shape (queries, neighbours)
 
 MOST_EXACT = 30_000**2  # comparisons, on a CPU
-PROBES, CHECKED_QUERIES = 24, 500
+BLOCK_SIZE = 30_000_000  # cosines that the exact search holds at once
+PROBES = 24  # clusters that FAISS searches for each query
+CHECKED_QUERIES = 500  # on which its recall is measured
 
 
 @dataclass
 class Candidates:
-    """`pairs` holds (query, key) places, each pair once. `crowded` queries had more neighbours than were taken.
+    """The pairs that retrieval found.
 
-    After an approximate search, `recall` is the share of the true neighbours that it found for a sample of queries.
+    Attributes:
+        pairs: The query index and key index of each pair. No pair is listed twice.
+        cosines: The cosine of each pair.
+        crowded: The number of queries that had more neighbours than were taken.
+        recall: After an approximate search, the fraction of true neighbours that it found for a sample of queries.
     """
 
     pairs: np.ndarray
@@ -26,48 +33,86 @@ class Candidates:
     recall: float | None = None
 
 
-def _exact(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    stored, block = torch.from_numpy(keys).to(device), max(1, 30_000_000 // len(keys))
-    parts = [(part.to(device) @ stored.T).topk(count) for part in torch.from_numpy(queries).split(block)]
-    cosines, places = (torch.cat(side).cpu().numpy() for side in zip(*parts, strict=True))
-    return cosines, places
+def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str) -> Neighbours:
+    device_keys = torch.from_numpy(keys).to(device)
+    cosines = []
+    indices = []
+    for block in torch.from_numpy(queries).split(max(1, BLOCK_SIZE // len(keys))):
+        nearest = (block.to(device) @ device_keys.T).topk(count)
+        cosines.append(nearest.values)
+        indices.append(nearest.indices)
+    return torch.cat(cosines).cpu().numpy(), torch.cat(indices).cpu().numpy()
 
 
-def _approximate(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _approximate_search(queries: np.ndarray, keys: np.ndarray, count: int) -> Neighbours | None:
+    """Search an inverted-file index. Returns None if FAISS is not installed."""
     try:
         import faiss
     except ImportError:
         logger.warning("Comparing every text with every other. For a faster search: pip install 'pairlab[faiss]'")
         return None
-    cells = max(1, min(round(2 * len(keys) ** 0.5), len(keys) // 39))  # FAISS wants 39 points for each
-    index: Any = faiss.index_factory(keys.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
-    index.cp.max_points_per_centroid, index.nprobe = 64, PROBES
+    clusters = max(1, min(round(2 * len(keys) ** 0.5), len(keys) // 39))  # FAISS wants 39 points for each
+    index: Any = faiss.index_factory(keys.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.cp.max_points_per_centroid = 64
+    index.nprobe = PROBES
     index.train(keys)
     index.add(keys)
     return index.search(queries, count)
 
 
-def find_candidates(queries: np.ndarray, keys: np.ndarray | None, most: int, lowest: float, exact: bool) -> Candidates:
-    """Up to `most` keys for each query, with a cosine of at least `lowest`. Without `keys`, the other queries.
+def _measure_recall(queries: np.ndarray, keys: np.ndarray, found: np.ndarray, lowest: float, within: bool) -> float:
+    """Compare the indices that an approximate search has `found` with an exact search, on a sample of queries."""
+    sample = np.arange(0, len(queries), max(1, len(queries) // CHECKED_QUERIES))
+    cosines, indices = _exact_search(queries[sample], keys, found.shape[1], "cpu")
+    relevant = cosines >= lowest
+    if within:
+        relevant &= indices != sample[:, None]
+    if not relevant.any():
+        return 1.0
+    was_found = (indices[:, :, None] == found[sample][:, None, :]).any(2)
+    return float(was_found[relevant].mean())
 
-    Vectors have length 1.
+
+def find_candidates(
+    queries: np.ndarray, keys: np.ndarray | None, most: int, lowest: float, exact: bool, device: str | None = None
+) -> Candidates:
+    """Pair each query with its nearest keys.
+
+    Args:
+        queries: Vectors of length 1.
+        keys: The vectors to search, likewise. With None, the queries are searched among themselves.
+        most: The most neighbours for one query.
+        lowest: The lowest cosine of a pair.
+        exact: Never use the approximate search, which is otherwise used for large inputs on a CPU.
+        device: Where to search. By default on CUDA, if it is available.
     """
-    own, keys = keys is None, queries if keys is None else keys
+    within = keys is None
+    if keys is None:
+        keys = queries
     if not len(queries) or not len(keys):
         return Candidates(np.empty((0, 2), int), np.empty(0), 0)
-    count, recall = min(most + 1 + own, len(keys)), None
-    large = len(queries) * len(keys) > MOST_EXACT and not exact and not torch.cuda.is_available()
-    found = _approximate(queries, keys, count) if large else None
-    cosines, places = found or _exact(queries, keys, count)
-    rows = np.arange(len(queries))[:, None]
-    near = (cosines >= lowest) & (places >= 0) & ~(own & (places == rows))
-    if found:
-        sample = rows[:: max(1, len(rows) // CHECKED_QUERIES)]
-        true_cosines, true = _exact(queries[sample[:, 0]], keys, count)
-        wanted = (true_cosines >= lowest) & ~(own & (true == sample))
-        recall = float((true[:, :, None] == places[sample]).any(2)[wanted].mean()) if wanted.any() else 1.0
-    taken = near & (near.cumsum(1) <= most)
-    pairs = np.stack([taken.nonzero()[0], places[taken]], 1)
-    pairs, first = np.unique(np.sort(pairs) if own else pairs, axis=0, return_index=True)
-    return Candidates(pairs, cosines[taken][first].clip(max=1).astype(float), int((near.sum(1) > most).sum()), recall)
+    if not device:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    count = most + 1  # one more shows whether the cap cut anything
+    if within:
+        count += 1  # each query finds itself
+    count = min(count, len(keys))
+
+    approximate = None
+    if not exact and torch.device(device).type == "cpu" and len(queries) * len(keys) > MOST_EXACT:
+        approximate = _approximate_search(queries, keys, count)
+    cosines, indices = approximate or _exact_search(queries, keys, count, device)
+    recall = None
+    if approximate:
+        recall = _measure_recall(queries, keys, indices, lowest, within)
+
+    is_near = (cosines >= lowest) & (indices >= 0)  # FAISS pads with -1
+    if within:
+        is_near &= indices != np.arange(len(queries))[:, None]
+    is_taken = is_near & (is_near.cumsum(1) <= most)
+    pairs = np.stack([is_taken.nonzero()[0], indices[is_taken]], axis=1)
+    if within:
+        pairs = np.sort(pairs)
+    pairs, first_occurrences = np.unique(pairs, axis=0, return_index=True)
+    pair_cosines = cosines[is_taken][first_occurrences].clip(max=1).astype(float)
+    return Candidates(pairs, pair_cosines, crowded=int((is_near.sum(1) > most).sum()), recall=recall)

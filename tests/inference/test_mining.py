@@ -133,3 +133,46 @@ def test_a_real_encoder_groups_tickets_with_no_trained_model(tmp_path, capsys):
     found = table(tmp_path / "b.csv")
     assert [row["match_row"] for row in found] == ["2", "3", "", "", "2", "3", "", "", ""]
     assert found[0]["match_text"] == tickets[4] and found[0]["group"] == found[4]["group"] != found[1]["group"]
+
+
+@pytest.fixture
+def mine_file(tiny, tmp_path):
+    """`mine_file(name, **flags)` mines three texts, two of them equal, into the file `name`."""
+    source = write_csv(tmp_path / "in.csv", [["text"], [TEXTS[0]], [TEXTS[2]], [TEXTS[0]]])
+    defaults = {"input_file": source, "bi_model_name_or_path": tiny.bert, "threshold": 1}
+    return lambda name, **flags: command("mine", output_file=tmp_path / name, **defaults | flags)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", "sentence1,sentence2,label\na,b,1\n"),
+        ("csv", "row_1,row_2,text_1,text_2,cosine,score,duplicate,decided_by,my_verdict\n1,2,a,b,1,,true,exact,no\n"),
+        ("xlsx", "not a workbook"),
+        ("csv.gz", "not compressed"),
+    ],
+)
+def test_a_user_s_file_is_replaced_by_the_pairs_only_if_it_is_named(mine_file, tmp_path, suffix, content):
+    own = tmp_path / f"out_pairs.{suffix}"
+    own.write_text(content)
+    with pytest.raises(InferenceError, match="would replace .*out_pairs.*--pairs_file"):
+        mine_file(f"out.{suffix}")
+    assert own.read_text() == content and not (tmp_path / f"out.{suffix}").exists()
+    mine_file(f"out.{suffix}", pairs_file=own)
+    assert [(row["row_1"], row["row_2"]) for row in table(own)] == [("1", "3")]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "jsonl.gz", "parquet", "xlsx"])
+def test_mining_again_replaces_its_own_pairs_file(mine_file, tmp_path, suffix):
+    mine_file(f"out.{suffix}", input_file=write_csv(tmp_path / "no_pairs.csv", [["text"], ["alone"]]))
+    mine_file(f"out.{suffix}", threshold=-1)
+    mine_file(f"out.{suffix}")
+    assert [(row["row_1"], row["row_2"]) for row in table(tmp_path / f"out_pairs.{suffix}")] == [("1", "3")]
+
+
+def test_the_search_stays_on_the_cpu_when_asked_to_although_there_is_a_gpu(mine_file, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    mine_file("out.csv", device="cpu")
+    assert "The search was approximate" in capsys.readouterr().out  # which it only is on a CPU
+    assert [row["group"] for row in table(tmp_path / "out.csv")] == ["1", "", "1"]
