@@ -47,7 +47,7 @@ class MineArguments:
         None, "The sentence encoder that retrieves candidates. Default: an English or a multilingual MiniLM."
     )
     against_file: str | None = flag(None, "Look for each row's duplicate in this file, instead of among the rows.")
-    against_text_column: str | None = flag(None, "The text column of --against_file. Default: as --text_columns.")
+    against_text_column: str | None = flag(None, "The text column of --against_file. Default: as in the input.")
     against_sheet: str | None = flag(None, "The sheet of --against_file. Default: the first.")
     pairs_file: str | None = flag(None, "Where to write the scored pairs. Default: NAME_pairs, next to --output_file.")
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
@@ -82,7 +82,7 @@ def read_input(args: MineArguments, source: InputArguments) -> MiningInput:
     if args.against_file:
         columns = [args.against_text_column] if args.against_text_column else source.text_columns
         against = replace(source, input_file=args.against_file, text_columns=columns, sheet=args.against_sheet)
-        _, rows = against.open(1)
+        _, rows = against.open(1, like=table)
         data.against = [text for _, (text,) in rows]
     return data
 

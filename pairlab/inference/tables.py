@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from data_utils.formats.cells import value_of
 from data_utils.formats.tables import Table
 from data_utils.formats.writers import Output
-from data_utils.inputs import InputArguments, OutputArguments
+from data_utils.inputs import InputArguments, InputRows, OutputArguments
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from pairlab.inference.predictor import Predictor
 
 logger = logging.getLogger(__name__)
-Rows = Iterator[tuple[list[str], tuple[str, ...]]]  # each row's cells, and its texts
 
 DIGITS = 6
 
@@ -35,7 +34,7 @@ def _is_table(inputs: Any) -> bool:
     return isinstance(inputs, os.PathLike | Mapping) or hasattr(inputs, "columns") or hasattr(inputs, "column_names")
 
 
-def _open_table(table: Any, count: int | None, text_columns: str | Sequence[str] | None) -> tuple[Table, Rows]:
+def _open_table(table: Any, count: int | None, text_columns: str | Sequence[str] | None) -> tuple[Table, InputRows]:
     names = None
     if text_columns is not None:
         names = [text_columns] if isinstance(text_columns, str) else list(text_columns)
@@ -95,7 +94,9 @@ def _answer_columns(classes: Sequence[str] | None, options: Mapping[str, Any]) -
     return columns
 
 
-def _answered_rows(predictor: "Predictor", rows: Rows, tally: Tally, options: Mapping[str, Any]) -> Iterator[list[Any]]:
+def _answered_rows(
+    predictor: "Predictor", rows: InputRows, tally: Tally, options: Mapping[str, Any]
+) -> Iterator[list[Any]]:
     """Yield each row's cells followed by its `_answer_columns`, and count it in `tally`."""
     for_model, for_output = tee(rows)
     answers = predictor.stream((texts for _, texts in for_model), **options)

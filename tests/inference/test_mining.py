@@ -176,3 +176,10 @@ def test_the_search_stays_on_the_cpu_when_asked_to_although_there_is_a_gpu(mine_
     mine_file("out.csv", device="cpu")
     assert "The search was approximate" in capsys.readouterr().out  # which it only is on a CPU
     assert [row["group"] for row in table(tmp_path / "out.csv")] == ["1", "", "1"]
+
+
+def test_the_other_file_is_read_from_the_same_column(mine_file, tmp_path):
+    new = write_csv(tmp_path / "new.csv", [["title"], [TEXTS[0]]])
+    known = write_csv(tmp_path / "known.csv", [["title", "body"], [TEXTS[2], TEXTS[0]], [TEXTS[0], TEXTS[4]]])
+    mine_file("out.csv", input_file=new, against_file=known)
+    assert [row["match_row"] for row in table(tmp_path / "out.csv")] == ["2"]
