@@ -1,4 +1,4 @@
-"""A faster CPU path through BERT-shaped encoders, with the same weights, names and results.
+"""A faster CPU path through BERT-shaped encoders and DeBERTa-v3, with the same weights, names and results.
 
 The linear layers see real tokens only, the last layer can stop at the first token, and dropout masks
 are cut from a ready sequence. Anything that this module does not know takes the stock path.
@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
-from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
+from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPastAndCrossAttentions
 
 from .dropout import QuickDropout, drop
+from .relative_positions import RelativePositions, has_v3_attention
 
 KNOWN_BACKBONES = ("bert", "roberta", "xlm-roberta")
 
@@ -38,6 +39,7 @@ class Layout:
     """Where the real tokens of a batch lie. For attention, each position of padding repeats the token before it."""
 
     def __init__(self, mask: Tensor, heads: int) -> None:
+        self.mask = mask
         self.length = mask.size(1)
         head = torch.arange(heads)
         row, column = mask.nonzero().unbind(1)  # (tokens)
@@ -51,6 +53,10 @@ class Layout:
         """Split (tokens, hidden) into (batch x heads, length, head size). Padding is unread, so has no gradient."""
         heads = _Rearrange.apply(tokens.view(-1, size), self.to_heads, self.to_tokens, None)
         return heads.view(-1, self.length, size)
+
+    def pad(self, tokens: Tensor) -> Tensor:
+        """Lay (tokens, hidden) out as (batch, length, hidden), with zeros for padding."""
+        return tokens.index_select(0, self.places.flatten()).view(*self.mask.shape, -1) * self.mask[..., None]
 
     def join(self, heads: Tensor) -> Tensor:
         """Undo `split`, leaving out the padding."""
@@ -88,6 +94,30 @@ def run_layer(layer: Any, tokens: Tensor, layout: Layout, first_token_only: bool
     return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
 
 
+def run_deberta_layer(
+    layer: Any, tokens: Tensor, layout: Layout, positions: RelativePositions, first_token_only: bool
+) -> Tensor:
+    """Run one DeBERTa layer over `tokens`, (real tokens, hidden)."""
+    attention = layer.attention.self
+    size = attention.attention_head_size
+    keys = layout.split(attention.key_proj(tokens), size)
+    values = layout.split(attention.value_proj(tokens), size)
+    if first_token_only:
+        tokens = tokens.index_select(0, layout.places[:, 0])
+        queries = attention.query_proj(tokens).view(-1, 1, size)
+    else:
+        queries = layout.split(attention.query_proj(tokens), size)
+    scaling = (3 * size) ** -0.5  # a score is the sum of three terms
+    scores = torch.baddbmm(positions.scores(attention, queries, keys), queries, keys.mT, beta=scaling, alpha=scaling)
+    weights = scores.masked_fill(~layout.real, torch.finfo(scores.dtype).min).softmax(-1)
+    context = drop(weights, attention.dropout) @ values
+    if not first_token_only:
+        context = layout.join(context)
+
+    tokens = _add_and_normalise(layer.attention.output, context.view(len(tokens), -1), tokens)
+    return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
+
+
 def _add_and_normalise(output: Any, states: Tensor, residual: Tensor) -> Tensor:
     return output.LayerNorm(drop(output.dense(states), output.dropout, residual))
 
@@ -115,7 +145,7 @@ class UnpaddedLayers(nn.Module):
         if self.first_token_only:
             states = tokens[:, None]
         else:
-            states = tokens.index_select(0, layout.places.flatten()).view(hidden_states.shape) * mask[..., None]
+            states = layout.pad(tokens)
         return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=states)
 
     @staticmethod
@@ -133,6 +163,35 @@ class UnpaddedLayers(nn.Module):
         return None
 
 
+class UnpaddedDebertaLayers(UnpaddedLayers):
+    """The same for DeBERTa, whose model always asks for the states of all layers. Exports take the stock path."""
+
+    def __init__(self, stock: Any, first_token_only: bool) -> None:
+        nn.Module.__init__(self)
+        for name, child in stock.named_children():
+            self.add_module(name, child)
+        self.__dict__["stock"] = stock  # not as a submodule, which would list its weights twice
+        self.first_token_only = first_token_only
+        self.training = stock.training
+
+    def forward(self, hidden_states: Tensor, attention_mask: Any = None, **kwargs: Any) -> Any:
+        stock: Any = self.stock
+        on_cpu = hidden_states.device.type == "cpu" and not torch.compiler.is_exporting()
+        right_padded = on_cpu and attention_mask.dim() == 2 and attention_mask[:, 0].all()
+        if not right_padded or kwargs.get("output_attentions") or stock.layer[0].gradient_checkpointing:
+            return stock(hidden_states, attention_mask, **kwargs)
+        mask = attention_mask.bool()
+        layout = Layout(mask, stock.layer[0].attention.self.num_attention_heads)
+        positions = RelativePositions(stock, hidden_states)
+        tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)
+        states = [hidden_states]
+        for layer in stock.layer:
+            first_token_only = self.first_token_only and layer is stock.layer[-1]
+            tokens = run_deberta_layer(layer, tokens, layout, positions, first_token_only)
+            states.append(tokens[:, None] if first_token_only else layout.pad(tokens))
+        return BaseModelOutput(last_hidden_state=states[-1], hidden_states=tuple(states))
+
+
 def _first_token_backbones(model: PreTrainedModel) -> list[PreTrainedModel]:
     if hasattr(model, "first_token_backbones"):
         return model.first_token_backbones()
@@ -145,7 +204,9 @@ def _has_known_layers(module: nn.Module) -> bool:
     if not isinstance(module, PreTrainedModel) or not hasattr(module, "encoder"):
         return False
     stock = type(module.encoder).__module__.startswith("transformers.")
-    return stock and module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder
+    if module.config.model_type in KNOWN_BACKBONES:
+        return stock and not module.config.is_decoder
+    return stock and has_v3_attention(module.config)
 
 
 def use_unpadded_layers(model: PreTrainedModel) -> None:
@@ -157,6 +218,7 @@ def use_unpadded_layers(model: PreTrainedModel) -> None:
     first_token_backbones = _first_token_backbones(model)
     for module in list(model.modules()):
         if _has_known_layers(module):
-            module.encoder = UnpaddedLayers(module.encoder, module in first_token_backbones)
+            layers = UnpaddedDebertaLayers if has_v3_attention(module.config) else UnpaddedLayers
+            module.encoder = layers(module.encoder, module in first_token_backbones)
             embeddings = module.embeddings
             embeddings.dropout = QuickDropout(embeddings.dropout.p).train(embeddings.training)

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, DebertaV2Config, DebertaV2Model
 
 from modeling import (
     CrobiForSequenceClassification,
@@ -15,9 +15,30 @@ from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from tests.helpers import gradients, sample_rows
 
 
+def deberta_config(**changes):
+    """As DeBERTa-v3, with so few position buckets that far tokens share one and the farthest are clamped."""
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    attention = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+    positions = {"position_buckets": 8, "max_relative_positions": 16, "norm_rel_ebd": "layer_norm"}
+    settings = sizes | attention | positions | changes
+    return DebertaV2Config(vocab_size=1000, pooler_hidden_size=16, initializer_range=0.2, **settings)
+
+
+@pytest.mark.parametrize("changes", [{}, {"position_buckets": 256}, {"share_att_key": False}, {"conv_kernel_size": 3}])
+def test_deberta_gives_the_stock_states_of_every_layer(changes):
+    plain = DebertaV2Model(deberta_config(**changes | {"max_relative_positions": 512})).eval()
+    fast = copy.deepcopy(plain)
+    use_unpadded_layers(fast)
+    assert isinstance(fast.encoder, UnpaddedLayers) == (changes.keys() <= {"position_buckets"})
+    mask = torch.arange(20) < torch.tensor([[20], [7]])
+    batch = {"input_ids": torch.randint(1000, (2, 20)), "attention_mask": mask.long(), "output_hidden_states": True}
+    for ours, stock in zip(fast(**batch).hidden_states, plain(**batch).hidden_states, strict=True):
+        torch.testing.assert_close(ours[mask], stock[mask])
+
+
 @pytest.mark.parametrize("rows", [1, 6])
 @pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("kind", ["crobi", "stock", "lfcn"])
+@pytest.mark.parametrize("kind", ["crobi", "stock", "deberta", "lfcn"])
 def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training, rows):
     processor = TextProcessor(load_tokenizer(tiny.roberta))
     if kind == "crobi":
@@ -25,6 +46,8 @@ def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training,
         processor = CrobiProcessor(processor.tokenizer, load_tokenizer(tiny.bert))
     elif kind == "stock":
         plain = AutoModelForSequenceClassification.from_pretrained(tiny.roberta)
+    elif kind == "deberta":
+        plain = AutoModelForSequenceClassification.from_config(deberta_config())
     else:
         plain = LfcnForSequenceClassification.from_backbone(tiny.roberta, pooling="cls")
     for module in plain.train(training).modules():
