@@ -142,10 +142,7 @@ class UnpaddedLayers(nn.Module):
         tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)
         for layer in self.layer:
             tokens = run_layer(layer, tokens, layout, self.first_token_only and layer is self.layer[-1])
-        if self.first_token_only:
-            states = tokens[:, None]
-        else:
-            states = layout.pad(tokens)
+        states = tokens[:, None] if self.first_token_only else layout.pad(tokens)
         return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=states)
 
     @staticmethod
