@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, PreTrainedModel
 
-from .backbones import backbone_path, checkpoint_errors, load_config, load_stock, load_tokenizer, longest_input
-from .base import PairlabConfig, refuse_missing_weights
+from .architectures import UNLIMITED, longest_input
+from .backbones import backbone_path, load_config, load_stock_classifier
+from .base import PairlabConfig
 from .classifier import Classifier
 from .errors import CheckpointError
 from .modeling_bi import BiEncoderForSequenceClassification
@@ -26,7 +27,10 @@ from .processing_crobi import CrobiProcessor
 from .processing_lead import LeadProcessor
 from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
+from .sentence_files import read_prompts, unsupported
+from .stored_files import checkpoint_errors
 
+DEFAULT_LENGTH = 512  # for a stock classifier that names no limit
 PROCESSORS: dict[Any, Any] = {
     CrobiForSequenceClassification: CrobiProcessor,
     BiEncoderForSequenceClassification: BiEncoderProcessor,
@@ -77,9 +81,13 @@ def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrai
         raise CheckpointError(f"{name} holds a pre-trained encoder, which gives no labels. Fine-tune it first.")
     if isinstance(config, PairlabConfig):
         with checkpoint_errors(name, "model"):
-            model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+            model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, trust_remote_code=False)
             return model, PROCESSORS[type(model)].from_pretrained(name, trust_remote_code=trust_remote_code)
-    model, new = load_stock(AutoModelForSequenceClassification, name, trust_remote_code=trust_remote_code)
-    refuse_missing_weights(name, new)
-    tokenizer = load_tokenizer(name, trust_remote_code)
-    return model, TextProcessor(tokenizer, min(tokenizer.model_max_length, longest_input(config)))
+    _, default_prompt = read_prompts(name)
+    if default_prompt:
+        raise unsupported(name, "a prompt for pairs")
+    model, tokenizer = load_stock_classifier(name, trust_remote_code)
+    length = min(tokenizer.model_max_length, longest_input(config))
+    if length == UNLIMITED:
+        length = DEFAULT_LENGTH
+    return model, TextProcessor(tokenizer, length)

@@ -1,46 +1,29 @@
 """Finding and loading pretrained configs, tokenizers and encoders, with errors that name the remedy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
-from transformers.utils import logging
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 
+from .architectures import check_encodes_text, encoder_class, ends_with_class_token
+from .architectures import longest_input as longest_input
 from .base import PairlabConfig, check_format_version, hub_kernels_wanted, refuse_missing_weights
 from .errors import CheckpointError
+from .own_code import load_own_code, point_to_saved_code
+from .sentence_files import MODULES_FILE, TRANSFORMER_FILE
+from .stored_files import checkpoint_errors, require_file
+from .tokenization import add_missing_special_tokens, use_stored_settings
 
 ENCODER_FOLDER = "encoder"
-
-
-@contextmanager
-def checkpoint_errors(name: str, part: str) -> Iterator[None]:
-    """Turn a failure to load into a CheckpointError. Load reports are silenced: the callers check the weights."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    except CheckpointError:
-        raise
-    except (OSError, ValueError, SafetensorError) as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        if "trust_remote_code" in str(error):
-            message = f"{name} needs its own code to run. Read that code, then pass --trust_remote_code."
-        elif (Path(name) / "model.onnx").is_file() and part in ("model", "weights"):
-            message = f"{name} is an ONNX export, which can only predict. Name the run that it was made from."
-        elif Path(name).is_dir():
-            message = f"Cannot read the {part} in {name}: {reason} Name the folder of a finished run or a model."
-        else:
-            message = (
-                f"Cannot get the {part} of {name!r}: it is no folder here, and the Hub is unreachable or has no "
-                "such model. Check the name and the connection, or give the path of a downloaded copy."
-            )
-        raise CheckpointError(message) from error
-    finally:
-        logging.set_verbosity(verbosity)
+TOKENIZER_FILE = "tokenizer_config.json"
 
 
 def backbone_path(name: str) -> str:
@@ -54,21 +37,73 @@ def backbone_path(name: str) -> str:
 def load_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
     with checkpoint_errors(name, "config"):
         config = AutoConfig.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
-    check_format_version(config)
+        check_format_version(config)
+        load_own_code(config, name, trust_remote_code)
     return config
 
 
-def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
+def _require_saved_files(name: str, config: PreTrainedConfig) -> None:
+    """Refuse a run that has lost a file for which transformers would silently take defaults."""
+    path = backbone_path(name)
+    if path != name:
+        for file in (TOKENIZER_FILE, MODULES_FILE, TRANSFORMER_FILE):
+            require_file(path, file)
+    elif isinstance(config, PairlabConfig) or hasattr(config, "texts_per_example"):
+        require_file(path, TOKENIZER_FILE)
+
+
+def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code: bool) -> Any:
+    _require_saved_files(name, config)
     with checkpoint_errors(name, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
+    checked_tokenizer(tokenizer, name)
     if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+    if tokenizer.pad_token is None:
+        raise CheckpointError(f"The tokenizer of {name} has no token to pad with. Give it a pad_token, and save it.")
     tokenizer.padding_side = "right"
-    one_type = getattr(load_config(name, trust_remote_code), "type_vocab_size", None) == 1
-    if one_type and "token_type_ids" in tokenizer.model_input_names:  # a model without segments, as BORT is
+    has_one_segment = getattr(config, "type_vocab_size", None) == 1  # as BORT has
+    if has_one_segment and "token_type_ids" in tokenizer.model_input_names:
         names = [one for one in tokenizer.model_input_names if one != "token_type_ids"]
         tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
-    return checked_tokenizer(tokenizer, name)
+    return tokenizer
+
+
+def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
+    """Load a backbone's tokenizer, with its sentence-transformers settings and a separator for pairs."""
+    tokenizer = _load_saved_tokenizer(name, load_config(name, trust_remote_code), trust_remote_code)
+    add_missing_special_tokens(tokenizer)
+    use_stored_settings(tokenizer, backbone_path(name))
+    return tokenizer
+
+
+def _pad_for_stock_head(tokenizer: Any, config: PreTrainedConfig) -> None:
+    if ends_with_class_token(config):
+        tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "left"
+    else:
+        tokenizer.init_kwargs["padding_side"] = "right"
+    if getattr(config, "pad_token_id", None) is None:  # a causal model finds its last token by this
+        config.pad_token_id = tokenizer.pad_token_id
+
+
+def load_stock_classifier(name: str, trust_remote_code: bool = False) -> tuple[PreTrainedModel, Any]:
+    """Load a trained stock classifier, and its tokenizer as it was in training."""
+    model, new = load_stock(AutoModelForSequenceClassification, name, trust_remote_code=trust_remote_code)
+    refuse_missing_weights(name, new)
+    tokenizer = _load_saved_tokenizer(name, model.config, trust_remote_code)
+    _pad_for_stock_head(tokenizer, model.config)
+    return model, tokenizer
+
+
+def new_stock_classifier(name: str, tokenizer: Any, loading: dict[str, Any], **settings: Any) -> PreTrainedModel:
+    """Put a backbone under its stock head, and make `tokenizer` pad as that head needs.
+
+    `loading` has arguments for `load_stock`, and `settings` entries for the config.
+    """
+    settings["pad_token_id"] = tokenizer.pad_token_id
+    model, _ = load_stock(AutoModelForSequenceClassification, name, **loading, **settings)
+    _pad_for_stock_head(tokenizer, model.config)
+    return model
 
 
 def checked_tokenizer(tokenizer: Any, name: object) -> Any:
@@ -78,10 +113,10 @@ def checked_tokenizer(tokenizer: Any, name: object) -> Any:
     return tokenizer
 
 
-def longest_input(config: PreTrainedConfig) -> int:
-    """Return the most tokens that a backbone takes. RoBERTa's family spends two positions on padding."""
-    positions = getattr(config, "max_position_embeddings", None) or 10**6
-    return int(positions - 2 if positions % 8 == 2 else positions)
+def _can_build(auto_class: Any, config: PreTrainedConfig, trust_remote_code: bool) -> bool:
+    if trust_remote_code and auto_class.__name__ in getattr(config, "auto_map", {}):
+        return True
+    return type(config) in auto_class._model_mapping
 
 
 def load_stock(
@@ -91,6 +126,10 @@ def load_stock(
     config = load_config(name, trust_remote_code)
     if isinstance(config, PairlabConfig):
         raise CheckpointError(f"{name} holds a {config.model_type} model. Leave out --model to go on from it.")
+    if not _can_build(auto_class, config, trust_remote_code):
+        raise CheckpointError(
+            f"{name} ({config.model_type}) has no class for {auto_class.__name__}. Choose another --model or backbone."
+        )
     if num_layers is not None and num_layers < config.num_hidden_layers:
         settings["num_hidden_layers"] = num_layers
         if getattr(config, "layer_types", None):
@@ -107,6 +146,7 @@ def load_stock(
             use_kernels=hub_kernels_wanted(),
         )
     new = [*info["missing_keys"], *(entry[0] for entry in info["mismatched_keys"])]
+    point_to_saved_code(model)
     prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
     refuse_missing_weights(name, [key for key in new if key.startswith(prefix) and "pooler" not in key])
     return model, new
@@ -125,12 +165,15 @@ def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConf
 
 def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bool = False) -> PreTrainedModel:
     """Load the encoder of a stock model or a run folder. From a CROBI run, that is the cross-encoder."""
-    if not isinstance(load_config(name, trust_remote_code), PairlabConfig):
-        return load_stock(AutoModel, name, num_layers, trust_remote_code)[0]
-    if num_layers is not None and num_layers < encoder_config(name).num_hidden_layers:
+    config = load_config(name, trust_remote_code)
+    if not isinstance(config, PairlabConfig):
+        encoder, _ = load_stock(encoder_class(config), name, num_layers, trust_remote_code)
+        check_encodes_text(encoder, name)
+        return encoder
+    if num_layers is not None and num_layers < encoder_config(name, trust_remote_code).num_hidden_layers:
         raise CheckpointError(f"The layers of the run {name} cannot be cut. Leave out --num_layers.")
     with checkpoint_errors(name, "weights"):
-        model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+        model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, trust_remote_code=False)
     if hasattr(model, "encoder"):
         return model.encoder
     return model.cross_encoder or model.bi_encoder

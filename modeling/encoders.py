@@ -5,9 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
-POOLINGS = ("mean", "max", "cls")
+from .architectures import encoder_class
+from .own_code import own_model_class, record_own_code
+from .sentence_layers import apply_sentence_layers, layer_settings, set_sentence_layers
+
+POOLINGS = ("mean", "max", "cls", "lasttoken", "weightedmean", "mean_sqrt_len_tokens")
+# Pooling copies of one vector in these ways gives that vector.
+IDEMPOTENT_POOLINGS = ("mean", "max", "cls", "lasttoken", "weightedmean")
 
 
 def drop_pooler(encoder: PreTrainedModel) -> PreTrainedModel:
@@ -17,11 +23,22 @@ def drop_pooler(encoder: PreTrainedModel) -> PreTrainedModel:
     return encoder
 
 
+def random_encoder(config: PreTrainedConfig) -> PreTrainedModel:
+    """Build a backbone with random weights, from its own code if it has any."""
+    if model_class := own_model_class(config):
+        return model_class._from_config(config)
+    return encoder_class(config).from_config(config, trust_remote_code=False)
+
+
 def own_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None) -> PreTrainedModel:
     """Return `loaded` without its pooler, or else build a random encoder for `from_pretrained` to fill."""
     if loaded is None:
-        loaded = AutoModel.from_config(config)
-    return drop_pooler(loaded)
+        encoder = random_encoder(config)
+        set_sentence_layers(encoder, layer_settings(config))
+    else:
+        encoder = loaded
+        record_own_code(encoder)
+    return drop_pooler(encoder)
 
 
 def token_states(encoder: Any, input_ids: Tensor, attention_mask: Tensor | None, types: Tensor | None = None) -> Tensor:
@@ -33,7 +50,12 @@ def token_states(encoder: Any, input_ids: Tensor, attention_mask: Tensor | None,
 
 
 def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
-    """Pool the states of the real tokens: (batch, length, hidden) -> (batch, hidden)."""
+    """Pool the states of the real tokens: (batch, length, hidden) -> (batch, width).
+
+    `pooling` is one of `POOLINGS`, which are those of sentence-transformers, or several joined by + to concatenate.
+    """
+    if "+" in pooling:
+        return torch.cat([pool(states, attention_mask, one) for one in pooling.split("+")], -1)
     if pooling == "cls":
         return states[:, 0]
     real = attention_mask[..., None].bool()
@@ -41,11 +63,32 @@ def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
         return states.masked_fill(~real, torch.finfo(states.dtype).min).amax(1)
     if pooling == "mean":
         return states.masked_fill(~real, 0).sum(1) / real.sum(1).clamp(min=1)
+    if pooling == "mean_sqrt_len_tokens":
+        return states.masked_fill(~real, 0).sum(1) / real.sum(1).clamp(min=1).to(states.dtype).sqrt()
+    positions = real.long().cumsum(1) * real  # from 1, and 0 at padding
+    if pooling == "weightedmean":
+        weights = positions / positions.sum(1, keepdim=True).clamp(min=1)
+        return (states.masked_fill(~real, 0) * weights.to(states.dtype)).sum(1)
+    if pooling == "lasttoken":
+        last = positions.argmax(1, keepdim=True).expand(-1, -1, states.size(-1))
+        return states.gather(1, last)[:, 0]
     raise ValueError(f"Unknown pooling {pooling!r}; choose from {', '.join(POOLINGS)}.")
+
+
+def embedding_width(config: PreTrainedConfig, pooling: str) -> int:
+    """Return the width of the vectors that `embed` gives with an encoder of this config."""
+    width = config.hidden_size * len(pooling.split("+"))
+    for layer in layer_settings(config):
+        if layer["type"] == "Dense":
+            width = layer["out_features"]
+        elif layer["type"] == "Truncate":
+            width = min(width, layer["out_features"])
+    return width
 
 
 def embed(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
     """Compute one vector for each text, in one pass: (..., length) -> (..., hidden)."""
     mask = attention_mask.flatten(0, -2)
     states = token_states(encoder, input_ids.flatten(0, -2), mask)
-    return pool(states, mask, pooling).unflatten(0, input_ids.shape[:-1])
+    vectors = apply_sentence_layers(encoder, pool(states, mask, pooling))
+    return vectors.unflatten(0, input_ids.shape[:-1])

@@ -8,7 +8,7 @@ from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig
-from .encoders import embed
+from .encoders import embed, embedding_width
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -23,7 +23,7 @@ class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
 
     def __init__(self, config: BiEncoderConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
-        width = 1 if config.num_labels == 1 else 3 * self.encoder.config.hidden_size
+        width = 1 if config.num_labels == 1 else 3 * embedding_width(self.encoder.config, config.pooling)
         self.classifier = nn.Linear(width, config.num_labels)
         self.post_init()
 

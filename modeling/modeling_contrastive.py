@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
+from .devices import off_mps
 from .encoders import embed
 from .losses import contrastive_loss
 from .negatives import ANCHOR, POSITIVE, false_negatives, gather, noise_negatives, repeats
@@ -135,5 +136,5 @@ def geometry(views: Tensor) -> dict[str, Tensor]:
     anchors = views[:, ANCHOR]
     measures = {"alignment": (anchors - views[:, POSITIVE]).square().sum(-1).mean()}
     if len(anchors) > 1:
-        measures["uniformity"] = torch.pdist(anchors).square().mul(-2).exp().mean().log()
+        measures["uniformity"] = torch.pdist(off_mps(anchors)).square().mul(-2).exp().mean().log()
     return measures

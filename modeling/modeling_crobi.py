@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from .backbones import load_encoder
+from .architectures import summary_pooling
 from .base import BACKBONE
 from .classifier import Classifier, ClassifierConfig
-from .encoders import embed, own_encoder, token_states
+from .encoders import embed, embedding_width, own_encoder, pool, token_states
+from .sentence_encoder import load_sentence_encoder, load_token_encoder
 
 SMALLEST_SQUARED_DISTANCE = 1e-12  # the square root has no finite gradient at 0
 
@@ -20,6 +21,7 @@ class CrobiConfig(ClassifierConfig):
 
     Args:
         pooling: How the bi-encoder's token states are pooled.
+        cross_pooling: Which token of the cross-encoder is read: cls, or for a causal model lasttoken.
         feature_dropout: The dropout on the encoders' outputs.
         head_dropout: The dropout before each layer of the head.
         head_hidden_size: The width of the head. Default: both encoders' widths + 1, which is the paper's 1793.
@@ -31,6 +33,7 @@ class CrobiConfig(ClassifierConfig):
     cross_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     bi_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     pooling: str = "mean"
+    cross_pooling: str = "cls"
     feature_dropout: float = 0.3
     head_dropout: float = 0.1
     head_hidden_size: int | None = None
@@ -42,7 +45,7 @@ class CrobiHead(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         cross = config.cross_encoder_config.hidden_size
-        bi = config.bi_encoder_config.hidden_size
+        bi = embedding_width(config.bi_encoder_config, config.pooling)
         hidden = config.head_hidden_size or cross + bi + 1
         self.feature_dropout = nn.Dropout(config.feature_dropout)
         self.dropout = nn.Dropout(config.head_dropout)
@@ -91,13 +94,21 @@ class CrobiForSequenceClassification(Classifier):
             settings: Arguments for the config.
         """
         loading = loading or {}
-        cross = load_encoder(cross_name, **loading)
-        bi = load_encoder(bi_name, **loading)
+        cross = load_token_encoder(cross_name, **loading)
+        bi = load_sentence_encoder(bi_name, settings.get("pooling", CrobiConfig.pooling), **loading)
+        settings.setdefault("cross_pooling", summary_pooling(cross))
         config = CrobiConfig(cross_encoder_config=cross.config, bi_encoder_config=bi.config, **settings)
         return cls(config, cross, bi)
 
     def first_token_backbones(self) -> list[PreTrainedModel]:
-        return [self.cross_encoder]
+        if self.config.cross_pooling == "cls":
+            return [self.cross_encoder]
+        return []
+
+    def pair_vectors(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        """Compute the cross-encoder's vector for each joined pair."""
+        states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
+        return pool(states, attention_mask, self.config.cross_pooling)
 
     def forward(
         self,
@@ -108,6 +119,6 @@ class CrobiForSequenceClassification(Classifier):
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> SequenceClassifierOutput:
-        joint = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)[:, 0]
+        joint = self.pair_vectors(input_ids, attention_mask, token_type_ids)
         u, v = embed(self.bi_encoder, bi_input_ids, bi_attention_mask, self.config.pooling).unbind(1)
         return self.output(self.head(joint, u, v), labels)

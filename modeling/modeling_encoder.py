@@ -5,7 +5,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig
-from .encoders import embed
+from .encoders import embed, embedding_width
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -23,7 +23,7 @@ class EncoderForSequenceClassification(SingleEncoderModel, Classifier):
     def __init__(self, config: EncoderClassifierConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
         self.dropout = nn.Dropout(config.head_dropout)
-        self.classifier = nn.Linear(self.encoder.config.hidden_size, config.num_labels)
+        self.classifier = nn.Linear(embedding_width(self.encoder.config, config.pooling), config.num_labels)
         self.post_init()
 
     def forward(

@@ -9,7 +9,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig
 from .convolution import TokenConvolution
-from .encoders import pool, token_states
+from .encoders import embedding_width, pool, token_states
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -25,9 +25,10 @@ class LfcnHead(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         width = config.encoder_config.hidden_size
+        pooled_width = embedding_width(config.encoder_config, config.pooling)
         self.convolutions = nn.ModuleList(TokenConvolution(width, config.filters, size) for size in config.kernel_sizes)
         self.dropout = nn.Dropout(config.head_dropout)
-        self.out_proj = nn.Linear(width + config.filters * len(config.kernel_sizes), config.num_labels)
+        self.out_proj = nn.Linear(pooled_width + config.filters * len(config.kernel_sizes), config.num_labels)
 
     def forward(self, states: Tensor, mask: Tensor, sentence: Tensor) -> Tensor:
         local = [pool(convolution(states, mask), mask, "max") for convolution in self.convolutions]
@@ -36,6 +37,7 @@ class LfcnHead(nn.Module):
 
 class LfcnForSequenceClassification(SingleEncoderModel, Classifier):
     config_class = LfcnConfig
+    embeds_sentences = False
 
     def __init__(self, config: LfcnConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)

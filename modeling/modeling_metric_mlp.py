@@ -8,7 +8,8 @@ from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier
-from .encoders import embed
+from .devices import off_mps, to_float64
+from .encoders import embed, embedding_width
 from .losses import supervised_loss
 from .scorer import ScorerConfig
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
@@ -63,7 +64,7 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
 
     def __init__(self, config: MetricMlpConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
-        width = self.encoder.config.hidden_size
+        width = embedding_width(self.encoder.config, config.pooling)
         self.register_buffer("whitening", torch.zeros(len(POWERS), width, width))
         self.register_buffer("feature_means", torch.zeros(len(FEATURES)))
         self.register_buffer("feature_deviations", torch.ones(len(FEATURES)))
@@ -89,17 +90,17 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
         """Compute the (batch, 42) features from the `signals`, in float64, which autocast leaves alone."""
         columns = []
         for power, whitening in zip(POWERS, self.whitening, strict=True):
-            u, v = vectors.double().pow(power).unbind(1)
+            u, v = to_float64(vectors).pow(power).unbind(1)
             columns.append(F.cosine_similarity(u, v, eps=1e-150))
             columns.append((u - v).norm(2, -1))
             columns.append((u - v).norm(1, -1))
-            columns.append(((u - v) @ whitening.double()).norm(2, -1))
-        return torch.cat([torch.stack(columns, 1), overlaps.double()], 1)
+            columns.append(((u - v) @ to_float64(whitening)).norm(2, -1))
+        return torch.cat([torch.stack(columns, 1), to_float64(overlaps)], 1)
 
     def standardised(self, features: Tensor) -> Tensor:
         """Standardise the features as on the training pairs, and clip their outliers."""
-        standardised = (features - self.feature_means) / self.feature_deviations
-        return standardised.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).float()
+        standardised = (features - off_mps(self.feature_means)) / off_mps(self.feature_deviations)
+        return standardised.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).float().to(self.feature_means.device)
 
     def forward(
         self,

@@ -5,7 +5,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier
-from .encoders import pool, token_states
+from .encoders import embedding_width, pool, token_states
 from .scorer import ScorerConfig
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -32,10 +32,11 @@ class RegressorHead(nn.Sequential):
 
 class RegressorModel(SingleEncoderModel, Classifier):
     config_class = RegressorConfig
+    embeds_sentences = False
 
     def __init__(self, config: RegressorConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
-        self.head = RegressorHead(self.encoder.config.hidden_size)
+        self.head = RegressorHead(embedding_width(self.encoder.config, config.pooling))
         self.post_init()
 
     def forward(

@@ -10,7 +10,8 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import BACKBONE
 from .classifier import Classifier
-from .encoders import embed, own_encoder, pool, token_states
+from .devices import to_float64
+from .encoders import embed, embedding_width, own_encoder, pool, token_states
 from .modeling_regressor import RegressorHead
 from .scorer import ScorerConfig
 from .similarities import MEASURES, EmbeddingSimilarities
@@ -54,6 +55,7 @@ class StackConfig(ScorerConfig):
     Args:
         siamese: The trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
         pooling: How the trained encoder's token states are pooled.
+        bi_pooling: How the frozen encoder's token states are pooled into its own sentence vector.
         free_weights: The weight of each feature in the label-free score.
         language_weight: How far apart the kernel sets the languages. It is 0 unless every language has labels.
     """
@@ -66,6 +68,7 @@ class StackConfig(ScorerConfig):
     use_cross_encoder: bool = False
     siamese: bool = False
     pooling: str = "mean"
+    bi_pooling: str = "mean"
     num_languages: int = 1
     buckets: int = 2**19
     free_weights: dict[str, float] | None = None
@@ -90,9 +93,9 @@ class StackModel(Classifier):
             if config.siamese:
                 self.cross_head = nn.Linear(1, 1)
             else:
-                self.cross_head = RegressorHead(self.cross_encoder.config.hidden_size)
+                self.cross_head = RegressorHead(embedding_width(self.cross_encoder.config, config.pooling))
         self.terms = TermFrequencies(languages, config.buckets)
-        self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config)
+        self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config, config.bi_pooling)
         self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
         self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
         self.register_buffer("encoder_trust", torch.ones(languages))
@@ -182,10 +185,10 @@ class StackModel(Classifier):
 
     def kernel_inputs(self, points: Tensor) -> Tensor:
         """Compute the inputs of the kernel regression: the similarity to each landmark, then the linear terms."""
-        precise = points.double()
-        landmarks = self.landmarks.double()
+        precise = to_float64(points)
+        landmarks = to_float64(self.landmarks)
         distances = precise.square().sum(1, keepdim=True) + landmarks.square().sum(1) - 2 * precise @ landmarks.T
-        parts = [(-distances.float() / self.config.kernel_width).exp(), points]
+        parts = [(-distances.float().to(points.device) / self.config.kernel_width).exp(), points]
         if self.config.language_weight:  # an encoder tells more in one language than in another, and so does length
             by_language = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
             parts.append(OWN_SCALE * by_language.flatten(1))

@@ -1,14 +1,15 @@
 """Keep the earlier names of renamed functions working."""
 
-import sys
+import importlib
 
-from .backbones import checkpoint_errors
 from .processing_text import encode_separately
+from .stored_files import checkpoint_errors
 
-OLD_NAMES = {"explained": checkpoint_errors, "encode_apart": encode_separately}
+# The module, the old name, and the function.
+OLD_NAMES = [("backbones", "explained", checkpoint_errors), ("processing_text", "encode_apart", encode_separately)]
 
 
 def install() -> None:
-    """Give each function its old name too, in the module that defines it."""
-    for old_name, function in OLD_NAMES.items():
-        setattr(sys.modules[function.__module__], old_name, function)
+    """Put each function under its old name in the module that had it."""
+    for module, old_name, function in OLD_NAMES:
+        setattr(importlib.import_module(f".{module}", __package__), old_name, function)

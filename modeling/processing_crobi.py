@@ -1,19 +1,14 @@
 """The two tokenizers of Sentence-CROBI."""
 
 import copy
-from typing import Any, Self
+from typing import Any
 
-from transformers import BatchEncoding, ProcessorMixin
-from transformers.utils import cached_file
+from transformers import BatchEncoding
 
-from .backbones import checked_tokenizer
-from .errors import CheckpointError
-from .processing_text import Texts, encode_joined, encode_separately
-
-HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+from .processing_text import PairlabProcessor, Texts, encode_joined, encode_separately
 
 
-class CrobiProcessor(ProcessorMixin):
+class CrobiProcessor(PairlabProcessor):
     """Tokenizes a pair twice: joined for the cross-encoder, and text by text for the bi-encoder.
 
     Args:
@@ -38,16 +33,3 @@ class CrobiProcessor(ProcessorMixin):
         for name, values in separate.items():
             batch[f"bi_{name}"] = values
         return BatchEncoding(batch)
-
-    @classmethod
-    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
-        # Without the folder, transformers would quietly use the cross-encoder's tokenizer for both.
-        where = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
-        if not cached_file(
-            name, "bi_tokenizer/tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **where
-        ):
-            raise CheckpointError(f"{name} lacks its bi_tokenizer folder. Copy the whole folder again.")
-        processor: Self = super().from_pretrained(name, *args, **kwargs)
-        checked_tokenizer(processor.tokenizer, name)
-        checked_tokenizer(processor.bi_tokenizer, f"{name}/bi_tokenizer")
-        return processor

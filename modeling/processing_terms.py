@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BatchEncoding, ProcessorMixin
+from transformers import BatchEncoding
 
 from .processing_crobi import CrobiProcessor
-from .processing_text import BiEncoderProcessor, Texts, as_pairs, encode_separately
+from .processing_text import BiEncoderProcessor, PairlabProcessor, Texts, as_pairs, encode_separately
 from .words import LONGEST_TEXT, split_words, term_ids, word_hash
 
 
@@ -29,7 +29,7 @@ def encode_terms(text: Texts, text_pair: Texts | None, stop_words: Collection[st
     return {"term_ids": pad_sequence(ids, batch_first=True), "term_counts": pad_sequence(counts, batch_first=True)}
 
 
-class TermProcessor(ProcessorMixin):
+class TermProcessor(PairlabProcessor):
     """Counts the words and character n-grams of a pair."""
 
     def __init__(self, stop_words: list[str] | None = None) -> None:
@@ -40,7 +40,7 @@ class TermProcessor(ProcessorMixin):
         return BatchEncoding(encode_terms(text, text_pair, set(self.stop_words)))
 
 
-class WordProcessor(ProcessorMixin):
+class WordProcessor(PairlabProcessor):
     """Lists the distinct words of each text, without the stop words: (batch, 2, words).
 
     0 is padding, a word of `vocabulary` is its index + 1, and any other word is a negative hash.

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 from transformers import BatchEncoding, ProcessorMixin
 
-from .backbones import checked_tokenizer
+from .backbones import TOKENIZER_FILE, checked_tokenizer
+from .stored_files import hub_options, require_file
+from .tokenization import prepare_texts
 
 Texts = str | Sequence[str]
 CHARACTERS_PER_TOKEN = 64  # far above any real text: cutting there first spares tokenizing a huge cell
@@ -31,10 +33,16 @@ def _clipped(texts: Texts, max_length: int) -> list[str]:
 
 def encode_joined(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
     """Tokenize each text or pair as one sequence: (batch, length)."""
-    if text_pair is not None:
+    texts = _clipped(text, max_length)
+    if text_pair is None:
+        texts = prepare_texts(tokenizer, texts)
+    else:
         text_pair = _clipped(text_pair, max_length)
     options = {"padding": True, "truncation": True, "max_length": max_length, "return_tensors": "pt", **kwargs}
-    return tokenizer(_clipped(text, max_length), text_pair, **options)
+    encoded = tokenizer(texts, text_pair, **options)
+    if options["return_tensors"] == "pt" and encoded["input_ids"].size(-1) == 0:  # no model takes a width of 0
+        return tokenizer(texts, text_pair, **options | {"padding": "max_length", "max_length": 1})
+    return encoded
 
 
 def encode_separately(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
@@ -45,7 +53,23 @@ def encode_separately(tokenizer: Any, text: Texts, text_pair: Texts | None, max_
     return BatchEncoding({name: values.unflatten(0, (-1, 2)) for name, values in encoded.items()})
 
 
-class TextProcessor(ProcessorMixin):
+class PairlabProcessor(ProcessorMixin):
+    """The base of our processors. It refuses a folder that lacks a file for which transformers would take defaults."""
+
+    @classmethod
+    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
+        where = hub_options(kwargs)
+        require_file(name, "processor_config.json", **where)
+        for attribute in cls.get_attributes():
+            subfolder = "" if attribute == "tokenizer" else f"{attribute}/"
+            require_file(name, subfolder + TOKENIZER_FILE, **where)
+        processor: Self = super().from_pretrained(name, *args, **kwargs)
+        for attribute in cls.get_attributes():
+            checked_tokenizer(getattr(processor, attribute), name)
+        return processor
+
+
+class TextProcessor(PairlabProcessor):
     """Tokenizes single texts, or pairs for a cross-encoder."""
 
     def __init__(self, tokenizer: Any, max_length: int = 128) -> None:
@@ -54,12 +78,6 @@ class TextProcessor(ProcessorMixin):
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         return encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
-
-    @classmethod
-    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
-        processor: Self = super().from_pretrained(name, *args, **kwargs)
-        checked_tokenizer(processor.tokenizer, name)
-        return processor
 
 
 class BiEncoderProcessor(TextProcessor):

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .encoders import token_states
+from .encoders import pool, token_states
+from .sentence_layers import apply_sentence_layers, layer_settings
 
 DEPTHS = 2
 # How well the tokens of each text find a match in the other, how far the two texts differ in that, and the cosine of
-# unweighted means, which is what a sentence encoder was trained for.
+# the encoder's own sentence vectors, which is what it was trained for.
 MEASURES = ("match words", "match gap words", "match last", "match gap last", "plain last")
 
 
@@ -24,8 +25,9 @@ class EmbeddingSimilarities(nn.Module):
     centres: Tensor
     whitening: Tensor
 
-    def __init__(self, languages: int, config: Any) -> None:
+    def __init__(self, languages: int, config: Any, pooling: str = "mean") -> None:
         super().__init__()
+        self.pooling = pooling
         width = config.hidden_size
         self.register_buffer("frequencies", torch.zeros(languages, config.vocab_size))
         self.register_buffer("centres", torch.zeros(languages, DEPTHS, width))
@@ -38,10 +40,17 @@ class EmbeddingSimilarities(nn.Module):
 
     def _token_weights(self, input_ids: Tensor, real: Tensor, language: Tensor) -> Tensor:
         """Weigh each token by its inverse document frequency. The weights of a text sum to 1."""
-        texts = self.frequencies.amax(1)[language, None, None]  # the first special token is in every text
+        texts = self.frequencies.amax(1)[language, None, None]  # the commonest token stands for the number of texts
         frequencies = self.frequencies[language[:, None, None], input_ids]
         weights = (((1 + texts) / (1 + frequencies)).log() + 0.1) * real
         return weights / weights.sum(-1, keepdim=True)
+
+    def _sentence_vectors(self, encoder: Any, last: Tensor, real: Tensor) -> Tensor:
+        """Compute the encoder's own vectors, up to their length: (batch, 2, width)."""
+        if self.pooling == "mean" and not layer_settings(encoder.config):
+            return (last * real[..., None]).sum(2)
+        pooled = pool(last.flatten(0, 1), real.flatten(0, 1), self.pooling)
+        return apply_sentence_layers(encoder, pooled).float().unflatten(0, (-1, 2))
 
     def forward(
         self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, language: Tensor
@@ -64,7 +73,7 @@ class EmbeddingSimilarities(nn.Module):
             best_matches = torch.stack([cosines.amax(2), cosines.amax(1)], 1)
             first_match, second_match = (best_matches * weights).sum(2).unbind(1)
             matches += [(first_match + second_match) / 2, (first_match - second_match).abs()]
-        u, v = (last * real[..., None]).sum(2).unbind(1)
+        u, v = self._sentence_vectors(encoder, last, real).unbind(1)
         matches.append(F.cosine_similarity(u, v))
         return torch.stack(vectors, 1), torch.stack(matches, 1)
 

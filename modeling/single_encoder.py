@@ -7,9 +7,10 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from .backbones import load_encoder
+from .architectures import summary_pooling
 from .base import BACKBONE, PairlabConfig, PairlabModel
 from .encoders import own_encoder
+from .sentence_encoder import load_sentence_encoder, load_token_encoder, stored_pooling
 
 
 @dataclass
@@ -29,6 +30,10 @@ class SingleEncoderConfig(PairlabConfig):
 
 
 class SingleEncoderModel(PairlabModel):
+    """A model on one encoder. With `embeds_sentences`, it takes over the layers that follow the encoder's pooling."""
+
+    embeds_sentences = True
+
     def __init__(self, config: SingleEncoderConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         self.encoder = own_encoder(config.encoder_config, encoder)
@@ -45,8 +50,15 @@ class SingleEncoderModel(PairlabModel):
             loading: Arguments for `load_encoder`.
             settings: Arguments for the config.
         """
-        encoder = load_encoder(name, **(loading or {}))
-        return cls(cls.config_class(encoder_config=encoder.config, **settings), encoder)
+        loading = loading or {}
+        pooling = settings.pop("pooling", cls.config_class.pooling)
+        if cls.embeds_sentences:
+            encoder = load_sentence_encoder(name, pooling, **loading)
+        else:
+            encoder = load_token_encoder(name, **loading)
+        if pooling == "cls" and stored_pooling(name) != "cls":
+            pooling = summary_pooling(encoder)
+        return cls(cls.config_class(encoder_config=encoder.config, pooling=pooling, **settings), encoder)
 
     def first_token_backbones(self) -> list[PreTrainedModel]:
         """List the encoders of which only the first token's state is read."""
