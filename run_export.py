@@ -29,7 +29,7 @@ def main(argv: Sequence[str]) -> None:
 
     records = rows_to_check(args, source)
     try:
-        model = Predictor(args.model_name_or_path, "cpu", args.trust_remote_code)
+        model = Predictor(args.model_name_or_path, "cpu", args.trust_remote_code, prompt=args.prompt)
         about = export(model, folder, args.int8, records)
     except OSError as error:
         raise InferenceError(f"Cannot write {folder}: {error.strerror or error}. Nothing there has changed.") from error

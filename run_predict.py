@@ -7,7 +7,7 @@ from data_utils.arguments import flag
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.predictor import Predictor, texts_per_example
+from pairlab.inference.predictor import PROMPT_HELP, Predictor, texts_per_example
 from pairlab.inference.tables import check_files, predict_file
 from pairlab.training.parsing import parse_arguments
 
@@ -29,6 +29,7 @@ class PredictArguments:
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
     fast_path: bool = flag(True, "Skip padding on a CPU, and encode a repeated sentence once.")
+    prompt: str | None = flag(None, PROMPT_HELP)
 
 
 def main(argv: Sequence[str]) -> None:
@@ -38,7 +39,7 @@ def main(argv: Sequence[str]) -> None:
 
     # Read the whole file first, so that a bad row shows now and not after an hour.
     total = check_files(source, target, texts_per_example(args.model_name_or_path, args.trust_remote_code))
-    predictor = Predictor(args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path)
+    predictor = Predictor(args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path, args.prompt)
     summary = predict_file(
         predictor,
         source,

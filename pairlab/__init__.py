@@ -20,8 +20,9 @@ def load(
     device: str | None = None,
     trust_remote_code: bool = False,
     fast_path: bool = True,
+    prompt: str | None = None,
 ) -> "Predictor":
     """Open a model, or a list of them as an ensemble, for `predict` and `embed`. The device defaults to a GPU."""
     from pairlab.inference.predictor import Predictor
 
-    return Predictor(path, device, trust_remote_code, fast_path)
+    return Predictor(path, device, trust_remote_code, fast_path, prompt)

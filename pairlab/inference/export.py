@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from data_utils.arguments import flag
 from data_utils.inputs import InputArguments
+from modeling.activations import build_activation
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.records import FORMAT_VERSION, read_predictions, write_json, write_text
@@ -26,7 +26,7 @@ from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.members import Checkpoint
-from pairlab.inference.predictor import Predictor, texts_per_example
+from pairlab.inference.predictor import PROMPT_HELP, Predictor, texts_per_example
 
 logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
@@ -57,6 +57,7 @@ class ExportArguments:
         2000, "Compare with PyTorch on this many rows of --input_file, or else of the run's test or validation data."
     )
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+    prompt: str | None = flag(None, PROMPT_HELP)
 
 
 def rows_to_check(args: ExportArguments, source: InputArguments) -> list[dict[str, Any]]:
@@ -88,15 +89,16 @@ class Graph(nn.Module):
         self.model = member.model
         self.member = member
         self.inputs = inputs
+        self.activation = build_activation(member.activation)
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         batch = dict(zip(self.inputs, tensors, strict=True))
         if self.member.encoder_only:
             return (embed(self.model, batch["input_ids"], batch["attention_mask"], self.member.pooling),)
         logits = self.model(**batch).logits
-        if not self.member.classes:
+        if self.member.activation == "Identity":
             return (logits,)
-        return logits, F.softmax(logits / self.member.rule.temperature, -1)
+        return logits, self.activation(logits / self.member.rule.temperature)
 
 
 def _output_names(member: Checkpoint) -> list[str]:
@@ -104,6 +106,8 @@ def _output_names(member: Checkpoint) -> list[str]:
         return ["embeddings"]
     if member.classes:
         return ["logits", "probabilities"]
+    if member.activation != "Identity":
+        return ["logits", "scores"]
     return ["logits"]
 
 
@@ -214,6 +218,7 @@ def _exportable_copy(original: Predictor) -> Checkpoint:
     except ImportError as error:
         raise missing_extra("Exporting", "onnx") from error
     member = Checkpoint(first.name, "cpu", first.trust_remote_code, stock=True)
+    member.use_prompt(first.prompt)
     use_unpadded_layers(member.model)
     return member
 
@@ -228,6 +233,7 @@ def _write_float32(original: Predictor, member: Checkpoint, folder: Path, record
         "processor": type(member.processor).__name__,
         "texts_per_example": texts,
         "outputs": _output_names(member),
+        "activation": member.activation,
         "classes": member.classes,
         "positive_label": member.positive,
         "decision_rule": asdict(member.rule),

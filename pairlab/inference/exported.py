@@ -9,7 +9,8 @@ import torch
 
 from modeling import CheckpointError
 from modeling.auto import PROCESSORS
-from modeling.backbones import checkpoint_errors, load_config
+from modeling.backbones import load_config
+from modeling.stored_files import checkpoint_errors
 from pairlab.evaluation.records import FORMAT_VERSION, read_json
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.members import Member
@@ -57,6 +58,7 @@ class Exported(Member):
             processor_class = processor_classes[about["processor"]]
             self.processor = processor_class.from_pretrained(name, trust_remote_code=trust_remote_code)
         super().__init__(name, load_config(name, trust_remote_code), encoder_only=about["outputs"] == ["embeddings"])
+        self.activation = about.get("activation", self.activation)
         if self.encoder_only:
             self.reader = self.processor
         self.model = _open_session(folder / GRAPH_FILE, device)

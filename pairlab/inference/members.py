@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from modeling import TextProcessor, load_checkpoint
-from modeling.backbones import backbone_path, load_config, load_encoder, load_tokenizer, longest_input
+from modeling.activations import SOFTMAX, build_activation, output_activation
+from modeling.backbones import backbone_path, load_config, load_tokenizer
 from modeling.base import PairlabConfig
 from modeling.encoders import embed
-from modeling.sentence_encoder import stored_length, stored_pooling
+from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
+from modeling.tokenization import set_prompt
 from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import RUN_FILE, label_names
@@ -23,7 +24,6 @@ from pairlab.inference.sentence_cache import SentenceCache
 
 Examples = Sequence[tuple[str, ...]]
 
-SENTENCE_LENGTH = 256  # tokens, for an encoder that stores no length
 _shortcut_lock = threading.Lock()
 
 
@@ -37,6 +37,8 @@ class Member:
         positive: The positive class of a binary classifier.
         texts: The number of texts in one example, or None if the model does not say.
         rule: The stored decision rule.
+        activation: The name of the function that turns logits into probabilities or a score.
+        prompt: The prompt that was given in place of the model's own, or None.
         reader: Tokenizes the inputs of `vectors`. None if the model gives no sentence embeddings.
     """
 
@@ -51,12 +53,24 @@ class Member:
         self.classes: list[str] | None = None
         self.positive: str | None = None
         self.rule = DecisionRule()
+        self.activation = "Identity"
+        self.prompt: str | None = None
         if not encoder_only:
             self.texts = getattr(config, "texts_per_example", None)
             self.classes = label_names(config)
         if self.classes:
+            self.activation = SOFTMAX
             self.positive = getattr(config, "positive_label", None)
             self.rule = DecisionRule(**(getattr(config, "decision_rule", None) or {}))
+
+    def use_prompt(self, prompt: str | None) -> None:
+        """Put `prompt` before each text that a sentence encoder reads. None keeps the model's own."""
+        if prompt is None:
+            return
+        if not self.encoder_only:
+            raise InferenceError(f"{self.name} keeps the prompt that it was trained with. Leave out --prompt.")
+        set_prompt(self.processor.tokenizer, prompt)
+        self.prompt = prompt
 
     def logits(self, batch: Any) -> np.ndarray:
         """Run the model on a batch from its processor."""
@@ -72,10 +86,8 @@ class Member:
             vectors = unit(self.vectors([text for example in examples for text in example]))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
         batch = self.processor(*zip(*examples, strict=True))
-        logits = self.logits(batch).astype(float)
-        if self.classes:
-            return softmax(logits, -1)
-        return logits
+        logits = torch.from_numpy(self.logits(batch).astype(float))
+        return build_activation(self.activation)(logits).numpy()
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -102,9 +114,10 @@ class Checkpoint(Member):
         super().__init__(name, config, is_encoder(name, config))
         self.trust_remote_code = trust_remote_code
         if self.encoder_only:
-            self._load_encoder(config)
+            self._load_encoder()
         else:
             self._load_with_head()
+            self.activation = output_activation(name, config)
         try:
             self.model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
         except (RuntimeError, AssertionError) as error:
@@ -116,11 +129,11 @@ class Checkpoint(Member):
         if not stock:
             self._install_fast_path(config)
 
-    def _load_encoder(self, config: Any) -> None:
-        self.model = self.encoder = load_encoder(self.name, None, self.trust_remote_code)
-        self.pooling = stored_pooling(self.name) or "mean"
-        max_length = min(stored_length(self.name) or SENTENCE_LENGTH, longest_input(config))
-        self.processor = self.reader = TextProcessor(load_tokenizer(self.name, self.trust_remote_code), max_length)
+    def _load_encoder(self) -> None:
+        name, trust = self.name, self.trust_remote_code
+        self.pooling = stored_pooling(name) or "mean"
+        self.model = self.encoder = load_sentence_encoder(name, self.pooling, None, trust, normalize=True)
+        self.processor = self.reader = TextProcessor(load_tokenizer(name, trust), sentence_length(name, trust))
 
     def _load_with_head(self) -> None:
         self.model, self.processor = load_checkpoint(self.name, self.trust_remote_code)
@@ -133,7 +146,7 @@ class Checkpoint(Member):
             self.reader = TextProcessor(self.processor.tokenizer, self.processor.max_length)
         self.pooling = getattr(self.model.config, "pooling", "mean")
         if model_type == "pairlab-stack":
-            self.pooling = "mean"
+            self.pooling = self.model.config.bi_pooling
 
     def _install_fast_path(self, config: Any) -> None:
         use_unpadded_layers(self.model)

@@ -17,7 +17,7 @@ from data_utils.inputs import InputArguments, OutputArguments
 from data_utils.rows import Row
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.mining import Mined, Pair
-from pairlab.inference.predictor import Predictor
+from pairlab.inference.predictor import PROMPT_HELP, Predictor
 from pairlab.inference.tables import DIGITS
 
 logger = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ class MineArguments:
     pairs_file: str | None = flag(None, "Where to write the scored pairs. Default: NAME_pairs, next to --output_file.")
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+    prompt: str | None = flag(None, PROMPT_HELP)
 
 
 @dataclass
@@ -135,10 +136,12 @@ def load_models(args: MineArguments, texts: Sequence[str]) -> tuple[Predictor, P
     if args.model_name_or_path:
         judge = Predictor(args.model_name_or_path, args.device, args.trust_remote_code)
         if not args.bi_model_name_or_path and all(member.encoder_only for member in judge.members):
+            for member in judge.members:
+                member.use_prompt(args.prompt)
             return judge, None
     name = args.bi_model_name_or_path or _default_retriever(texts)
     logger.info(f"Retrieving with {name}.")
-    return Predictor(name, args.device, args.trust_remote_code), judge
+    return Predictor(name, args.device, args.trust_remote_code, prompt=args.prompt), judge
 
 
 def _grouped_rows(data: MiningInput, mined: Mined) -> Iterator[list[Any]]:

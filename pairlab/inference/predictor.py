@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from modeling.backbones import checkpoint_errors, load_config
+from modeling.activations import SOFTMAX
+from modeling.backbones import load_config
+from modeling.stored_files import checkpoint_errors
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
@@ -31,6 +33,7 @@ Example = tuple[str, ...]
 WINDOW = 4096  # examples that are sorted by length together
 BATCH_SIZE = 32
 COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer
+PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
 _watch_heap = HeapWatch()
 
 
@@ -132,6 +135,7 @@ class Predictor:
         device: Such as `cpu` or `cuda:1`. By default a GPU, where there is one.
         trust_remote_code: Allow a model to run the code that comes with it.
         fast_path: Skip padding on a CPU, and encode a repeated sentence once. If False, the model runs as saved.
+        prompt: What a sentence encoder puts before each text, such as "query: " for E5, or a stored prompt's name.
 
     Attributes:
         model: The first model.
@@ -144,7 +148,12 @@ class Predictor:
     """
 
     def __init__(
-        self, path: Any, device: str | None = None, trust_remote_code: bool = False, fast_path: bool = True
+        self,
+        path: Any,
+        device: str | None = None,
+        trust_remote_code: bool = False,
+        fast_path: bool = True,
+        prompt: str | None = None,
     ) -> None:
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
@@ -154,6 +163,8 @@ class Predictor:
         for given in paths:
             for name in _model_names(os.fspath(given)):
                 self.members.append(_load_member(name, device, trust_remote_code, fast_path))
+        for member in self.members:
+            member.use_prompt(prompt)
 
         first = self.members[0]
         self.model = first.model
@@ -281,7 +292,7 @@ class Predictor:
         examples = self._examples(tables.texts_of(inputs, self.texts, text_columns))
         while window := list(islice(examples, WINDOW)):
             values = compute(window, batch_size, _row_counter(progress, len(window), len(self.members)))
-            if self.classes:
+            if self.members[0].activation == SOFTMAX:  # tags are independent, and need not sum to 1
                 values = rule.calibrated(values)
             for row in values:
                 answer = self._answer(row, rule)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
-from modeling.encoders import pool
+from modeling.encoders import IDEMPOTENT_POOLINGS, pool
 
 MOST_BYTES = 128 * 2**20
 ENTRY_OVERHEAD = 600  # bytes, for the Python objects around a key and a tensor
@@ -19,13 +19,13 @@ class SentenceCache:
 
     Args:
         encoder: The encoder to wrap.
-        pooling: The pooling that the model applies next. If it is given, only the pooled vector is stored, and is
+        pooling: The pooling that the model applies next. Where it allows, only the pooled vector is stored, and is
             returned as the state of every token.
     """
 
     def __init__(self, encoder: Any, pooling: str | None) -> None:
         self.forward = encoder.forward
-        self.pooling = pooling
+        self.pooling = pooling if pooling in IDEMPOTENT_POOLINGS else None
         self.known: OrderedDict[bytes, Tensor] = OrderedDict()
         self.size = 0
         self.active = False
@@ -37,6 +37,8 @@ class SentenceCache:
         ids = inputs["input_ids"]
         mask = inputs["attention_mask"]
         lengths = mask.sum(1).tolist()
+        if 0 in lengths:  # a text without tokens has no states to store
+            return self.forward(*args, **inputs)
         keys = [row[:length].tobytes() for row, length in zip(ids.int().cpu().numpy(), lengths, strict=True)]
 
         missing = {key: row for row, key in enumerate(keys) if key not in self.known}
