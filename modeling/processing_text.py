@@ -7,7 +7,8 @@ from typing import Any, Self
 from transformers import BatchEncoding, ProcessorMixin
 
 from .backbones import TOKENIZER_FILE, checked_tokenizer
-from .stored_files import hub_options, require_file
+from .sentence_files import MODULES_FILE
+from .stored_files import find_file, hub_options, require_file
 from .tokenization import prepare_texts
 
 Texts = str | Sequence[str]
@@ -59,7 +60,8 @@ class PairlabProcessor(ProcessorMixin):
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
         where = hub_options(kwargs)
-        require_file(name, "processor_config.json", **where)
+        if not find_file(name, MODULES_FILE, **where):  # a pre-training run's encoder/ has only a tokenizer
+            require_file(name, "processor_config.json", **where)
         for attribute in cls.get_attributes():
             subfolder = "" if attribute == "tokenizer" else f"{attribute}/"
             require_file(name, subfolder + TOKENIZER_FILE, **where)

@@ -140,7 +140,11 @@ def _stock_copy(encoder: PreTrainedModel) -> PreTrainedModel:
 def save_sentence_encoder(encoder: PreTrainedModel, processor: Any, pooling: str, folder: Path) -> None:
     """Write a folder that both `AutoModel` and `SentenceTransformer` load."""
     _stock_copy(encoder).save_pretrained(folder, save_original_format=False)
-    processor.tokenizer.save_pretrained(folder)
-    settings = processor.tokenizer.init_kwargs
-    prompt = settings.get(PROMPT, "")
-    write_modules(folder, encoder, pooling, processor.max_length, prompt, settings.get(LOWER_CASE, False))
+    # The library's own files take over these settings. With our processor, it would apply them a second time.
+    tokenizer = copy.deepcopy(processor.tokenizer)
+    prompt = tokenizer.init_kwargs.pop(PROMPT, "")
+    lower_case = tokenizer.init_kwargs.pop(LOWER_CASE, False)
+    tokenizer.init_kwargs.pop("processor_class", None)
+    tokenizer._set_processor_class(None)
+    tokenizer.save_pretrained(folder)
+    write_modules(folder, encoder, pooling, processor.max_length, prompt, lower_case)
