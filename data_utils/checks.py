@@ -1,19 +1,22 @@
-"""A look at the data before training: what would make a model, or its test score, mislead."""
+"""Check the data before training for what would make a model, or its test score, misleading."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .rows import Row, sample
 
 logger = logging.getLogger(__name__)
 
-# For some examples: each one's number of tokens, of unknown tokens, and whether it is cut.
+# Given the texts of some rows, returns for each its number of tokens, of unknown tokens, and whether it is truncated.
 TokenReader = Callable[[Sequence[tuple[str, ...]]], Sequence[tuple[int, int, bool]]]
 
-LEAST_SHOWN = 0.05  # before training; --check_data shows all
-EXAMPLES, TOKENIZED_ROWS, SHOWN_CLASSES = 5, 2000, 6
+LEAST_SHOWN = 0.05  # the smallest fraction that is reported before training; --check_data reports all
+EXAMPLES = 5  # line numbers for each finding
+TOKENIZED_ROWS = 2000
+TOKENIZER_BATCH_SIZE = 100
+SHOWN_CLASSES = 6
 FINDINGS = {
     "conflicts": "rows repeat the texts of another with a different label",
     "shared_with_train": "rows have a text that is also in train",
@@ -23,84 +26,145 @@ FINDINGS = {
 }
 
 
-def _finding(rows: Sequence[Row], count: int, whole: int) -> dict[str, Any]:
+def _finding(examples: Sequence[Row], count: int, total: int) -> dict[str, Any]:
     return {
         "count": count,
-        "of": whole,
-        "share": count / max(whole, 1),
-        "lines": [row["line"] for row in rows[:EXAMPLES]],
+        "of": total,
+        "share": count / max(total, 1),
+        "lines": [row["line"] for row in examples[:EXAMPLES]],
     }
 
 
-def _rows_where(rows: Sequence[Row], test: Callable[[Row], object]) -> dict[str, Any]:
-    found = list(filter(test, rows))
-    return _finding(found, len(found), len(rows))
+def _row_finding(affected: Sequence[Row], rows: Sequence[Row]) -> dict[str, Any]:
+    return _finding(affected, len(affected), len(rows))
 
 
-def _conflicts(rows: Sequence[Row]) -> dict[str, Any]:
-    first: dict[tuple[str, ...], Any] = {}
-    labelled = (row for row in rows if row["label"] is not None)
-    torn = {row["texts"] for row in labelled if first.setdefault(row["texts"], row["label"]) != row["label"]}
-    return _rows_where(rows, lambda row: row["texts"] in torn)
+def _label_conflicts(rows: Sequence[Row]) -> dict[str, Any]:
+    first_labels: dict[tuple[str, ...], Any] = {}
+    conflicting = set()
+    for row in rows:
+        if row["label"] is None:
+            continue
+        if row["label"] != first_labels.setdefault(row["texts"], row["label"]):
+            conflicting.add(row["texts"])
+    return _row_finding([row for row in rows if row["texts"] in conflicting], rows)
 
 
-def _tokens(rows: Sequence[Row], read: TokenReader) -> dict[str, Any]:
-    rows = sample(list(rows), TOKENIZED_ROWS, 0)
-    blocks = (read([row["texts"] for row in rows[start : start + 100]]) for start in range(0, len(rows), 100))
-    tokens, unknown, cut = zip(*(one for block in blocks for one in block), strict=True)
-    unspelled, long = ([row for row, found in zip(rows, column, strict=True) if found] for column in (unknown, cut))
+def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Any]:
+    members = defaultdict(list)
+    for row in rows:
+        members[row["label"]].append(row)
+    return {name: _row_finding(members[name], rows) for name in classes}
+
+
+def _token_findings(rows: Sequence[Row], read: TokenReader) -> dict[str, Any]:
+    """Count truncated rows and unknown tokens in a sample."""
+    rows = sample(list(rows), TOKENIZED_ROWS, seed=0)
+    truncated = []
+    with_unknown = []
+    total_tokens = 0
+    total_unknown = 0
+    for start in range(0, len(rows), TOKENIZER_BATCH_SIZE):
+        batch = rows[start : start + TOKENIZER_BATCH_SIZE]
+        counts = read([row["texts"] for row in batch])
+        for row, (tokens, unknown, is_truncated) in zip(batch, counts, strict=True):
+            total_tokens += tokens
+            total_unknown += unknown
+            if unknown:
+                with_unknown.append(row)
+            if is_truncated:
+                truncated.append(row)
     return {
-        "truncated": _finding(long, len(long), len(rows)),
-        "unknown_tokens": _finding(unspelled, sum(unknown), sum(tokens)),
+        "truncated": _row_finding(truncated, rows),
+        "unknown_tokens": _finding(with_unknown, total_unknown, total_tokens),
     }
+
+
+def _overlap_with_train(rows: Sequence[Row], train: Sequence[Row]) -> dict[str, Any]:
+    """Count the rows that share a text with `train`, and the pairs that are in it in either order."""
+    own_texts: set[str] = set()
+    for row in rows:
+        own_texts.update(row["texts"])
+    # Only training rows that share a text are kept, so that memory follows the size of the smaller split.
+    train_rows = {row["texts"] for row in train if not own_texts.isdisjoint(row["texts"])}
+    train_texts = set().union(*train_rows)
+    shared = [row for row in rows if not train_texts.isdisjoint(row["texts"])]
+    findings = {"shared_with_train": _row_finding(shared, rows)}
+    if len(rows[0]["texts"]) > 1:
+        repeated = [row for row in shared if row["texts"] in train_rows or row["texts"][::-1] in train_rows]
+        findings["repeated_from_train"] = _row_finding(repeated, rows)
+    return findings
 
 
 def check_data(
     splits: Mapping[str, Sequence[Row]], classes: Sequence[str] | None, read: TokenReader | None
 ) -> dict[str, Any]:
-    """The findings for each split, or for each language of it, since each has a file of its own."""
+    """Return the findings for each split, or for each of its languages if there are several.
+
+    Args:
+        splits: The rows of each split.
+        classes: The class names, or None for scores.
+        read: Counts tokens. With None, truncation and unknown tokens are not checked.
+    """
     parts = defaultdict(list)
     for split, rows in splits.items():
         for row in rows:
             parts[split, row.get("language")].append(row)
-    train, several = splits.get("train", ()), len({language for _, language in parts}) > 1
-    others = {text for split, rows in splits.items() if split != "train" for row in rows for text in row["texts"]}
-    touching = {row["texts"] for row in train if not others.isdisjoint(row["texts"])}
-    seen, report = {text for texts in touching for text in texts}, {}
+    languages = {language for _, language in parts}
+    train = splits.get("train", ())
+
+    report = {}
     for (split, language), rows in parts.items():
-        found: dict[str, Any] = {"rows": len(rows), "conflicts": _conflicts(rows)}
+        findings: dict[str, Any] = {"rows": len(rows), "conflicts": _label_conflicts(rows)}
         if classes and any(row["label"] is not None for row in rows):
-            members = defaultdict(list)
-            for row in rows:
-                members[row["label"]].append(row)
-            found["classes"] = {name: _finding(members[name], len(members[name]), len(rows)) for name in classes}
+            findings["classes"] = _class_balance(rows, classes)
         if train and split != "train":
-            found["shared_with_train"] = _rows_where(rows, lambda row: not seen.isdisjoint(row["texts"]))
-            if len(rows[0]["texts"]) > 1:
-                found["repeated_from_train"] = _rows_where(
-                    rows, lambda row: {row["texts"], row["texts"][::-1]} & touching
-                )
-        report[f"{split}, {language}" if several else split] = found | (_tokens(rows, read) if read else {})
+            findings |= _overlap_with_train(rows, train)
+        if read:
+            findings |= _token_findings(rows, read)
+        name = f"{split}, {language}" if len(languages) > 1 else split
+        report[name] = findings
     return report
 
 
-def _describe(report: Mapping[str, Any], least: float) -> Iterator[str]:
-    """Lines for the terminal. Findings of a share below `least` are left out, but for conflicts."""
-    for name, found in report.items():
-        ranked = sorted(found.get("classes", {}).items(), key=lambda item: -item[1]["count"])
-        shares = [f"{label!r} {one['share']:.0%}" for label, one in ranked]
-        shares = shares if len(shares) <= SHOWN_CLASSES else [*shares[: SHOWN_CLASSES - 2], "...", shares[-1]]
-        lines = [
-            f"  {one['count']:,} of {one['of']:,} {text} ({one['share']:.1%}; line {', '.join(map(str, one['lines']))})"
-            for kind, text in FINDINGS.items()
-            if (one := found.get(kind)) and one["count"] and (one["share"] >= least or kind == "conflicts")
-        ]
-        if lines or shares or not least:
-            yield from [f"{name}: {found['rows']:,} rows{''.join(f', {share}' for share in shares)}", *lines]
+def _describe_classes(classes: Mapping[str, Any]) -> list[str]:
+    """List the classes with their frequencies, the commonest first. A long list loses its middle."""
+    ranked = sorted(classes, key=lambda name: -classes[name]["count"])
+    entries = [f"{name!r} {classes[name]['share']:.0%}" for name in ranked]
+    if len(entries) > SHOWN_CLASSES:
+        return [*entries[: SHOWN_CLASSES - 2], "...", entries[-1]]
+    return entries
+
+
+def _describe_findings(findings: Mapping[str, Any], min_fraction: float) -> list[str]:
+    """Describe the findings that affect at least `min_fraction`, and any label conflicts."""
+    lines = []
+    for kind, text in FINDINGS.items():
+        finding = findings.get(kind)
+        if not finding or not finding["count"]:
+            continue
+        if finding["share"] >= min_fraction or kind == "conflicts":
+            examples = ", ".join(map(str, finding["lines"]))
+            lines.append(
+                f"  {finding['count']:,} of {finding['of']:,} {text} ({finding['share']:.1%}; line {examples})"
+            )
+    return lines
+
+
+def _describe(report: Mapping[str, Any], min_fraction: float) -> list[str]:
+    lines = []
+    for name, findings in report.items():
+        classes = _describe_classes(findings.get("classes", {}))
+        details = _describe_findings(findings, min_fraction)
+        if classes or details or min_fraction == 0:
+            lines.append(", ".join([f"{name}: {findings['rows']:,} rows", *classes]))
+            lines += details
+    return lines
 
 
 def show_check(report: Mapping[str, Any], alone: bool) -> None:
+    """Log the notable findings. If the check runs `alone`, print all of them as the command's result."""
     if alone:
         print("\n".join(_describe(report, 0.0)), flush=True)
-    elif lines := list(_describe(report, LEAST_SHOWN)):
+    elif lines := _describe(report, LEAST_SHOWN):
         logger.info("\n".join(["Data check:", *lines]))

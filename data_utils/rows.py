@@ -33,6 +33,11 @@ def has_all_texts(texts: Iterable[str]) -> bool:
     return all(map(str.strip, texts))
 
 
+def normalize_text(text: str) -> str:
+    """Fold the case and the spacing of a text, for comparing it with others."""
+    return " ".join(text.casefold().split())
+
+
 def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[Row]:
     """Read every row of a table. Rows are numbered from 0 unless the id column is filled and unique.
 

@@ -1,7 +1,8 @@
-"""Files for the evaluation servers of GLUE and SemEval."""
+"""Format predictions for the evaluation servers of GLUE and SemEval."""
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from .tasks import Task
 
 
 def glue_submission(task: Task | None, predictions: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """The name and text of the submission file, if these are predictions for a GLUE test split."""
+    """Return GLUE's submission file as a map from its name to its text; empty unless this is a GLUE test split."""
     if task is None or task.submission is None or not predictions:
         return {}
     unlabelled = all(record["label"] is None for record in predictions)
@@ -22,15 +23,21 @@ def glue_submission(task: Task | None, predictions: Sequence[Mapping[str, Any]])
             value = f"{min(max(value, 0.0), 5.0):.3f}"
         elif not task.submit_names:
             value = task.labels.index(value)
-        lines.append(f"{record['id'] if unlabelled else position}\t{value}")
+        index = record["id"] if unlabelled else position
+        lines.append(f"{index}\t{value}")
     return {task.submission: "\n".join(lines) + "\n"}
 
 
 def semeval_submissions(predictions: Sequence[Mapping[str, Any]], track: str) -> dict[str, str]:
-    """The name and text of each language's file."""
+    """Return the submission file of each language, as a map from its name to its text."""
+    by_language = defaultdict(list)
+    for record in predictions:
+        by_language[record["language"]].append((record["id"], f"{record['prediction']:.6f}"))
     files = {}
-    for language in dict.fromkeys(record["language"] for record in predictions):
-        rows = [(one["id"], f"{one['prediction']:.6f}") for one in predictions if one["language"] == language]
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([("PairID", "Pred_Score"), *rows])
+    for language, rows in by_language.items():
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["PairID", "Pred_Score"])
+        writer.writerows(rows)
         files[f"pred_{language}_{track}.csv"] = text.getvalue()
     return files

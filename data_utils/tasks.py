@@ -1,4 +1,4 @@
-"""The known tasks: where each lies on the Hub and on disk, and what its labels mean."""
+"""The known tasks: where each is on the Hub and on disk, and what its labels mean."""
 
 from dataclasses import dataclass, field, replace
 
@@ -10,11 +10,13 @@ GLUE = "nyu-mll/glue"
 
 @dataclass(frozen=True)
 class Task:
+    """A public dataset that --task_name can name."""
+
     name: str
     labels: tuple[str, ...] | None  # in the publisher's numbering; None for scores
     sizes: tuple[int, int, int]  # of the official splits; any other size marks a stand-in
     hub: tuple[str, ...] = ()  # repository and configuration
-    texts: int = 2
+    texts: int = 2  # in each row
     submission: str | None = None  # the file that GLUE's server expects
     submit_names: bool = False  # whether that file has class names, not numbers
     hub_splits: tuple[str, str, str] = SPLITS
@@ -80,7 +82,7 @@ _TASKS = (
         files={"train": ("sts-train.csv",), "validation": ("sts-dev.csv",), "test": ("sts-test.tsv", "sts-test.csv")},
     ),
     Task("sst2", ("negative", "positive"), (6920, 872, 1821), ("SetFit/sst2",), texts=1),
-    # The third paper's own sets are private, so any copy of these is a stand-in.
+    # The weighted-contrast paper's own sets are private, so any copy of these is a stand-in.
     Task("takeaway", ("negative", "positive"), (512258, 0, 102893), texts=1),
     Task("food", ("negative", "positive"), (136146, 0, 27153), texts=1),
     Task("film", ("very_bad", "poor", "good", "very_good"), (718160, 0, 143238), texts=1),
@@ -89,7 +91,7 @@ TASKS = {task.name: task for task in _TASKS}
 
 
 def find_task(name: str, texts: int | None) -> Task:
-    """The task called `name` among those with `texts` texts a row (None: among all)."""
+    """Find the task called `name` among those with `texts` texts in a row. With None, among all."""
     fitting = {key: task for key, task in TASKS.items() if texts in (None, task.texts)}
     if name.lower() not in fitting:
         raise DataError(f"Unknown task {name!r}. Choose from {', '.join(fitting)}, or give your own --train_file.")

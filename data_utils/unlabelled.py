@@ -1,4 +1,4 @@
-"""Pairs without labels, for a teacher to answer: those of a file, and altered copies of the training pairs."""
+"""Gather unlabelled pairs for distillation: those of a file, and perturbed copies of the training pairs."""
 
 import logging
 import random
@@ -11,46 +11,74 @@ from .formats.memory import as_source
 from .inputs import InputArguments
 from .loading import Data
 from .pretraining import split_words
-from .rows import Row
+from .rows import Row, has_all_texts
 
 logger = logging.getLogger(__name__)
 
-LONGEST_CUT = 0.35  # of a text's words
+LONGEST_CUT = 0.35  # the largest fraction of a text's words that is deleted
 
 
-def _shortened(text: str, rng: random.Random) -> str:
+def _delete_span(text: str, rng: random.Random) -> str:
     words = split_words(text)
-    size = min(rng.randint(1, max(1, round(LONGEST_CUT * len(words)))), len(words) - 1)
+    longest = max(1, round(LONGEST_CUT * len(words)))
+    size = min(rng.randint(1, longest), len(words) - 1)
     start = rng.randint(0, len(words) - size)
     return "".join(words[:start] + words[start + size :]).strip()
 
 
 def altered(pair: Sequence[str], rng: random.Random) -> tuple[str, ...]:
-    """Each text loses a run of words, with probability one half. A pair is swapped as often, or if neither did."""
-    texts = tuple(_shortened(text, rng) if rng.random() < 0.5 else text for text in pair)
-    return texts[::-1] if rng.random() < 0.5 or texts == tuple(pair) else texts
+    """Perturb a pair: delete a span from each text, and swap the two, each with probability one half.
+
+    A pair that lost no words is always swapped.
+    """
+    texts = list(pair)
+    for index, text in enumerate(pair):
+        if rng.random() < 0.5:
+            texts[index] = _delete_span(text, rng)
+    if rng.random() < 0.5 or texts == list(pair):
+        texts.reverse()
+    return tuple(texts)
 
 
-def _file_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str, ...]]:
+def _read_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str, ...]]:
+    """Read the pairs of a file, without those that have an empty text or are in the validation or test data."""
     held_out = {frozenset(row["texts"]) for row in data.texts(but=["train"])}
-    source = InputArguments(file, args.text_columns, args.encoding, args.column_names, args.sheet)
-    pairs = [texts for _, texts in source.open(2)[1]]
-    whole = [pair for pair in pairs if all(map(str.strip, pair))]
-    kept = [pair for pair in whole if frozenset(pair) not in held_out]
+    _, rows = InputArguments(file, args.text_columns, args.encoding, args.column_names, args.sheet).open(2)
+    kept = []
+    empty = 0
+    leaked = 0
+    for _, pair in rows:
+        if not has_all_texts(pair):
+            empty += 1
+        elif frozenset(pair) in held_out:
+            leaked += 1
+        else:
+            kept.append(pair)
     if not kept:
         raise DataError(f"{file} has no pair of texts beyond the validation and test data. Name another file.")
-    if len(kept) < len(pairs):
+    if empty or leaked:
         logger.warning(
-            f"{file}: skipping {len(pairs) - len(whole)} rows with empty text, "
-            f"and {len(whole) - len(kept)} that are validation or test pairs."
+            f"{file}: skipping {empty} rows with empty text, and {leaked} that are validation or test pairs."
         )
     return kept
 
 
 def with_unlabelled(data: Data, args: SourceArguments, file: Any, copies: int) -> list[Row]:
-    """The training rows and then the others. They follow --split_seed, so that all seeds share a teacher's answers."""
-    rows, rng = data.splits["train"], random.Random(args.split_seed)
-    pairs = [altered(row["texts"], rng) for _ in range(copies) for row in rows]
-    file = as_source(file, "unlabelled_file")
-    pairs += _file_pairs(file, args, data) if file else ()
-    return [*rows, *(Row(id=f"unlabelled-{n}", texts=pair, label=None, line=0) for n, pair in enumerate(pairs))]
+    """Return the training rows, followed by unlabelled pairs for a teacher to answer.
+
+    Args:
+        data: The run's data.
+        args: How to read `file`. Its --split_seed seeds the copies, so that all seeds share a teacher's answers.
+        file: A file of unlabelled pairs, the same in memory, or None.
+        copies: How many perturbed copies to make of each training pair.
+    """
+    rng = random.Random(args.split_seed)
+    pairs = []
+    for _ in range(copies):
+        pairs += [altered(row["texts"], rng) for row in data.splits["train"]]
+    if source := as_source(file, "unlabelled_file"):
+        pairs += _read_pairs(source, args, data)
+    rows = list(data.splits["train"])
+    for number, pair in enumerate(pairs):
+        rows.append(Row(id=f"unlabelled-{number}", texts=pair, label=None, line=0))
+    return rows
