@@ -6,8 +6,7 @@ from collections.abc import Callable
 import regex
 
 from .chinese_predicates import DEGREE, WINDOW, Predicate, find_predicates
-
-Edit = tuple[int, int, str]  # Start, end and replacement.
+from .edits import Edit, apply_edits, choose_option
 
 _DEGREE = regex.compile(f"{DEGREE}|好")
 _AFFIRMED = regex.compile("真|确实|的确|实在|绝对|简直|居然|竟然")
@@ -39,82 +38,120 @@ def negate(text: str, rng: random.Random) -> str:
 
 
 def _rewrite(text: str, rng: random.Random, rule: Callable[[str, Predicate], list[Edit]]) -> str:
-    choices = [edits for predicate in find_predicates(text[:WINDOW]) if (edits := rule(text, predicate))]
-    if not choices:
+    """Draw a predicate to which `rule` applies, and then one of the edits that the rule offers for it."""
+    options = [rule(text, predicate) for predicate in find_predicates(text[:WINDOW])]
+    edit = choose_option(options, rng)
+    if edit is None:
         return text
-    start, end, replacement = rng.choice(rng.choice(choices))
-    return text[:start] + replacement + text[end:]
+    return apply_edits(text, [edit])
 
 
-def _auxiliaries(text: str, p: Predicate) -> list[Edit]:
-    if any(_AFFIRMED.match(adverb) for adverb in p.adverbs):
+def _auxiliaries(text: str, predicate: Predicate) -> list[Edit]:
+    if any(map(_AFFIRMED.match, predicate.adverbs)):
         return []
-    place = _slot(p)
-    words = ("确实", "真的") if text[place - 1 : place] == "的" else ("确实", "的确", "真的")
-    edits = [(place, place, word) for word in words]
-    if _is_plain(p) and p.adverbs and p.start > p.clause and text[place - 1] not in "的得":
-        edits.append((place, p.end, f"是{text[place : p.end]}的"))
+    offset = _auxiliary_offset(predicate)
+    words = ["确实", "的确", "真的"]
+    if text.endswith("的", 0, offset):
+        words.remove("的确")
+    edits = [(offset, offset, word) for word in words]
+    has_subject = predicate.start > predicate.clause
+    if _is_plain_adjective(predicate) and predicate.adverbs and has_subject and text[offset - 1] not in "的得":
+        edits.append((offset, predicate.end, f"是{text[offset : predicate.end]}的"))
     return edits
 
 
-def _affirmations(text: str, p: Predicate) -> list[Edit]:
-    if p.kind == "action" and not p.adverbs and p.tail[1:] and _PRONOUN.fullmatch(text[p.clause : p.start]):
-        return [(p.start, p.end, f"{word}{p.head}{p.tail[1:]}") for word in ("必须", "一定要")]
-    if {"居然", "竟然"} & set(p.adverbs):
+def _affirmations(text: str, predicate: Predicate) -> list[Edit]:
+    subject = text[predicate.clause : predicate.start]
+    complement = predicate.tail[1:]  # what follows 了
+    if predicate.kind == "action" and not predicate.adverbs and complement and _PRONOUN.fullmatch(subject):
+        return [(predicate.start, predicate.end, word + predicate.head + complement) for word in ("必须", "一定要")]
+    if "居然" in predicate.adverbs or "竟然" in predicate.adverbs:
         return []
-    place = _slot(p)
-    rest = text[place : p.end]
-    for adverb in p.adverbs:
+
+    offset = _auxiliary_offset(predicate)
+    rest = text[offset : predicate.end]
+    for adverb in predicate.adverbs:
         if _AFFIRMED.match(adverb):
             rest = rest.removeprefix(adverb)  # The new words take its place.
-    if (p.kind == "state" and p.head in "是有会會能") or regex.match("[不还還]?是", rest):
-        return [(place, p.end, word + rest) for word in ("一定", "肯定")]
-    closing = "的" if _is_plain(p) else ""
-    return [(place, p.end, word + rest + closing) for word in ("一定是", "肯定是", "绝对是")]
+    if (predicate.kind == "state" and predicate.head in "是有会會能") or regex.match("[不还還]?是", rest):
+        return [(offset, predicate.end, word + rest) for word in ("一定", "肯定")]
+    if _is_plain_adjective(predicate):
+        rest += "的"
+    return [(offset, predicate.end, word + rest) for word in ("一定是", "肯定是", "绝对是")]
 
 
-def _double_negations(text: str, p: Predicate) -> list[Edit]:
-    if _is_plain(p) and p.head not in _IRREGULAR:
-        return [(p.start, p.end, f"不可谓不{p.head}"), (p.clause, p.clause, f"{_FRAMES[0]}，")]
-    if _PLAIN.issuperset(p.adverbs) and p.head in ("喜欢", "喜歡"):
-        return [(p.start, p.end, f"没法不{p.head}{p.tail}")]
-    return [(p.clause, p.clause, f"{frame}，") for frame in _FRAMES]
+def _double_negations(text: str, predicate: Predicate) -> list[Edit]:
+    frames = [(predicate.clause, predicate.clause, f"{frame}，") for frame in _FRAMES]
+    if _is_plain_adjective(predicate) and predicate.head not in _IRREGULAR:
+        return [(predicate.start, predicate.end, f"不可谓不{predicate.head}"), frames[0]]
+    if _PLAIN.issuperset(predicate.adverbs) and predicate.head in ("喜欢", "喜歡"):
+        return [(predicate.start, predicate.end, f"没法不{predicate.head}{predicate.tail}")]
+    return frames
 
 
-def _negations(text: str, p: Predicate) -> list[Edit]:
-    outer = "".join(adverb for adverb in p.adverbs[:1] if adverb in ("也", "都"))
-    tail = p.tail
-    if p.kind == "adjective":
-        if p.negated:
-            words = "还行" if p.head in ("行", "可以") else "很" + p.head
-        elif tail == "了" and len(p.head) == 1 and not any(map(_DEGREE.fullmatch, p.adverbs)):
-            outer, words = "", "没" + p.head
-        else:
-            words = _IRREGULAR.get(p.head, "不" + p.head)
-        return [(p.start, p.end, outer + words)]
-    if regex.search("[不没沒才就]|什么|啥|怎么", tail):
-        return []  # A second predicate follows, and the scope of the negation would be unclear.
-    if p.negated:
-        if regex.search("任何|几|多少|过|那么|这么", tail):
-            return []  # These words need their negation.
-        if "再也" in p.adverbs:
-            words = "还会" + p.head.strip("会會") + tail.removesuffix("了")
-        elif "不是" in p.adverbs:
-            words = "是" + p.head + tail
-        elif p.kind == "action" and p.adverbs[-1][0] in "没沒":
-            words = p.head + tail.removesuffix("了") + "了"
-        else:
-            words = p.head + tail.removesuffix("了")
-        return [(p.start, p.end, words)]
-    if p.kind == "action":
-        return [(p.start, p.end, f"{'没有' if tail[1:] else '没'}{p.head}{tail[1:].removesuffix('了')}")]
-    return [(p.start, p.end, f"{outer}{'没' if p.head == '有' else '不'}{p.head}{tail}")]
+def _negations(text: str, predicate: Predicate) -> list[Edit]:
+    words: str | None
+    if predicate.kind == "adjective":
+        words = _reverse_adjective(predicate)
+    elif regex.search("[不没沒才就]|什么|啥|怎么", predicate.tail):
+        words = None  # A second predicate follows, and the scope of the negation would be unclear.
+    elif predicate.negated:
+        words = _affirm_verb(predicate)
+    else:
+        words = _negate_verb(predicate)
+    if words is None:
+        return []
+    return [(predicate.start, predicate.end, words)]
 
 
-def _slot(p: Predicate) -> int:
+def _reverse_adjective(predicate: Predicate) -> str:
+    head = predicate.head
+    link = _linking_adverb(predicate)
+    if predicate.negated and head in ("行", "可以"):
+        return f"{link}还行"
+    if predicate.negated:
+        return f"{link}很{head}"
+    if predicate.tail == "了" and len(head) == 1 and not any(map(_DEGREE.fullmatch, predicate.adverbs)):
+        return f"没{head}"  # a change of state, such as 凉了
+    return link + _IRREGULAR.get(head, f"不{head}")
+
+
+def _affirm_verb(predicate: Predicate) -> str | None:
+    """Rewrite a negated verb without its negation. None if other words need that negation."""
+    head, tail = predicate.head, predicate.tail
+    if regex.search("任何|几|多少|过|那么|这么", tail):
+        return None
+    if "再也" in predicate.adverbs:
+        return "还会" + head.strip("会會") + tail.removesuffix("了")
+    if "不是" in predicate.adverbs:
+        return "是" + head + tail
+    if predicate.kind == "action" and predicate.adverbs[-1][0] in "没沒":
+        return head + tail.removesuffix("了") + "了"
+    return head + tail.removesuffix("了")
+
+
+def _negate_verb(predicate: Predicate) -> str:
+    if predicate.kind == "action":
+        complement = predicate.tail[1:]  # what follows 了
+        negation = "没有" if complement else "没"
+        return negation + predicate.head + complement.removesuffix("了")
+    negation = "没" if predicate.head == "有" else "不"
+    return _linking_adverb(predicate) + negation + predicate.head + predicate.tail
+
+
+def _linking_adverb(predicate: Predicate) -> str:
+    """Return a leading 也 or 都, which stays in front of a negation, or an empty string."""
+    if predicate.adverbs and predicate.adverbs[0] in ("也", "都"):
+        return predicate.adverbs[0]
+    return ""
+
+
+def _auxiliary_offset(predicate: Predicate) -> int:
     """Return the offset for an auxiliary: 也确实很好, but 确实一点也不好."""
-    return p.start + (p.adverbs[:1] == ("也",))
+    if _linking_adverb(predicate) == "也":
+        return predicate.start + 1
+    return predicate.start
 
 
-def _is_plain(p: Predicate) -> bool:
-    return p.kind == "adjective" and not p.tail and _PLAIN.issuperset(p.adverbs)
+def _is_plain_adjective(predicate: Predicate) -> bool:
+    return predicate.kind == "adjective" and not predicate.tail and _PLAIN.issuperset(predicate.adverbs)

@@ -1,5 +1,6 @@
 """Find the predicates that a Chinese text asserts. A clause is read as subject, adverbs, head and tail."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -51,10 +52,17 @@ _GOVERNORS = regex.compile(
     r"^(?:[把被让讓比跟像说說给給想会會能才就再又越多少连連]|这么|那么|要.?|.?[有是])$|[不没沒了越令《“「【]"
 )
 
+# Words that begin like an adverb, but are none.
+_NOT_ADVERBS = ("不错", "不錯", "特色", "真实", "真诚")
+_COMMON_DEGREES = ("很", "非常", "挺", "太", "有点", "比较", "特别", "十分")
+
 Kind = Literal["adjective", "state", "action"]
+TaggedWords = list[tuple[str, str]]  # Each word with its jieba tag.
 
 
 class Predicate(NamedTuple):
+    """The part of a clause after its subject: in 房间很干净啊, the adverb 很, the head 干净 and the tail 啊."""
+
     kind: Kind
     clause: int  # Offset of the subject, after any conjunction.
     start: int  # Offset of the adverbs; the head and the tail follow them.
@@ -74,41 +82,56 @@ class Predicate(NamedTuple):
 @lru_cache(maxsize=1 << 14)
 def find_predicates(text: str) -> tuple[Predicate, ...]:
     """Return at most one predicate for each clause of `text`, which the caller cuts to `WINDOW` characters."""
+    predicates = []
+    for start, end in _asserted_clauses(text):
+        if conjunction := _CONJUNCTION.match(text, start, end):
+            start = conjunction.end()
+        if predicate := _parse_clause(text[start:end], start):
+            predicates.append(predicate)
+    # Adjectives carry the verdict of a review, and are found the most reliably.
+    adjectives = [predicate for predicate in predicates if predicate.kind == "adjective"]
+    return tuple(adjectives or predicates)
+
+
+def _asserted_clauses(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the span of each clause that is not a question, wish, command, condition or a condition's consequence."""
     clauses = list(_CLAUSE.finditer(text))
     if len(text) >= WINDOW and len(clauses) > 1:
         clauses.pop()  # It was cut short, and may be a question.
-    found, supposed = [], False
+    is_condition = False
     for clause in clauses:
-        skip = supposed or _ASKS.match(text, clause.end()) or _UNASSERTED.search(clause[0])
-        supposed = bool(_CONDITION.search(clause[0]))  # Its consequence, the next clause, is not asserted either.
-        if skip or supposed:
+        is_consequence = is_condition
+        is_condition = bool(_CONDITION.search(clause[0]))
+        if is_condition or is_consequence or _ASKS.match(text, clause.end()) or _UNASSERTED.search(clause[0]):
             continue
-        cuts = [clause.start(), *(match.start() for match in _JOINT.finditer(text, *clause.span())), clause.end()]
-        for start, end in pairwise(cuts):
-            conjunction = _CONJUNCTION.match(text, start, end)
-            start = conjunction.end() if conjunction else start
-            if predicate := _parse(text[start:end], start):
-                found.append(predicate)
-    # Adjectives carry the verdict of a review, and are found the most surely.
-    return tuple([predicate for predicate in found if predicate.kind == "adjective"] or found)
+        joints = [match.start() for match in _JOINT.finditer(text, clause.start(), clause.end())]
+        yield from pairwise([clause.start(), *joints, clause.end()])
 
 
-def _parse(clause: str, offset: int) -> Predicate | None:
-    start, subject = 0, list[tuple[str, str]]()
+def _parse_clause(clause: str, offset: int) -> Predicate | None:
+    """Take words into the subject until the rest of the clause reads as a predicate."""
+    subject: TaggedWords = []
+    start = 0
     for word, tag in tag_chinese(clause):
-        if _can_follow(subject) and (predicate := _read(clause, start, offset, subject, word)):
-            return predicate
-        if _GOVERNORS.search(word) or _NEGATIVE.match(word) or _STATES.fullmatch(word) or _ADVERB.fullmatch(word):
-            return None
-        if tag in ("d", "c") and word not in ("差别", "总体", "和"):
+        if _can_end_subject(subject):
+            predicate = _read_predicate(clause, start, offset, subject, word)
+            if predicate:
+                return predicate
+        if not _can_be_in_subject(word, tag):
             return None
         subject.append((word, tag))
         start += len(word)
     return None
 
 
-def _can_follow(subject: list[tuple[str, str]]) -> bool:
-    """Tell whether a predicate can begin after these words."""
+def _can_be_in_subject(word: str, tag: str) -> bool:
+    if _GOVERNORS.search(word) or _NEGATIVE.match(word) or _STATES.fullmatch(word) or _ADVERB.fullmatch(word):
+        return False
+    return tag not in ("d", "c") or word in ("差别", "总体", "和")
+
+
+def _can_end_subject(subject: TaggedWords) -> bool:
+    """True if a predicate can begin after these words."""
     if not subject:
         return True
     word, tag = subject[-1]
@@ -119,70 +142,112 @@ def _can_follow(subject: list[tuple[str, str]]) -> bool:
     )
 
 
-def _read(clause: str, start: int, offset: int, subject: list[tuple[str, str]], word: str) -> Predicate | None:
-    """Read the rest of the clause as a predicate that begins with the dictionary word `word`."""
-    adverbs: list[str] = []
-    position = start
-    while not clause.startswith(("不错", "不錯", "特色", "真实", "真诚"), position) and (
-        adverb := _ADVERB.match(clause, position)
-    ):
+def _split_adverbs(text: str) -> tuple[list[str], str]:
+    """Split the leading adverbs off a text."""
+    adverbs = []
+    while not text.startswith(_NOT_ADVERBS) and (adverb := _ADVERB.match(text)):
         adverbs.append(adverb[0])
-        position = adverb.end()
-    rest = clause[position:]
+        text = text[adverb.end() :]
+    if text.startswith("好") and _is_adjective(text[1:].rstrip("啊呀哦")) and not _ADJECTIVES.match(text):
+        adverbs.append("好")  # 好 as "how": 好慢啊.
+        text = text[1:]
+    return adverbs, text
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    """Return the first word of a text and its tag. The lists of adjectives and verbs of state correct the word."""
+    word, tag = tag_chinese(text)[0]
+    listed = _ADJECTIVES.match(text) or _STATES.match(text) or regex.match("不[错錯]", text)
+    if listed and (len(listed[0]) >= len(word) or _PARTICLES.fullmatch(word[listed.end() :])):
+        return listed[0], tag
+    return word, tag
+
+
+def _read_predicate(clause: str, start: int, offset: int, subject: TaggedWords, word: str) -> Predicate | None:
+    """Read the clause from `start` on as a predicate that begins with the dictionary word `word`."""
+    adverbs, rest = _split_adverbs(clause[start:])
     if not rest:
         return None
-    if rest[0] == "好" and _is_adjective(rest[1:].rstrip("啊呀哦")) and not _ADJECTIVES.match(rest):
-        adverbs, rest = [*adverbs, "好"], rest[1:]  # 好 as "how": 好慢啊.
-    head, tag = tag_chinese(rest)[0]
-    known = _ADJECTIVES.match(rest) or _STATES.match(rest) or regex.match("不[错錯]", rest)
-    if known and (len(known[0]) >= len(head) or _PARTICLES.fullmatch(head[known.end() :])):
-        head = known[0]
+    head, tag = _first_word(rest)
     tail = rest[len(head) :]
-    if len(word) > len("".join(adverbs) + head + (tail if _PARTICLES.fullmatch(tail) else "")):
-        return None
-    if adverbs[:1] in (["也"], ["都"]) and any(word[0] in "一啥" or word == "什么" for word, _ in subject):
+    only_particles_follow = bool(_PARTICLES.fullmatch(tail))
+    length = len("".join(adverbs) + head)
+    if only_particles_follow:
+        length += len(tail)
+    if len(word) > length:
+        return None  # This reading would split a dictionary word.
+    if adverbs and adverbs[0] in ("也", "都") and _has_quantifier(subject):
         return None  # 一个都没有: the subject belongs to the negation.
     if head == "行" and subject and subject[-1][0] in "的得":
         return None  # 老得不行 says "very".
-    closed = bool(_PARTICLES.fullmatch(tail))
-    last = adverbs[-1] if adverbs else ""
-    graded = last in ("很", "非常", "挺", "太", "有点", "比较", "特别", "十分") and tag not in ("r", "m", "ul", "uj")
+
+    last_adverb = adverbs[-1] if adverbs else ""
+    graded = last_adverb in _COMMON_DEGREES and tag not in ("r", "m", "ul", "uj")
+    is_verb = tag == "v" or _VERBS.fullmatch(head) or head in "晚迟少"
     kind: Kind
     if _STATES.fullmatch(head):
-        if (head != "喜欢" and closed and not adverbs) or (subject and subject[-1][1] == "v" and not adverbs):
-            return None
-        if (tail.startswith("的") and not closed) or (head in ("觉得", "覺得") and not adverbs):
+        if not _is_asserted_state(subject, last_adverb, head, tail):
             return None
         kind = "state"
-    elif (_is_adjective(head) or graded) and (closed or _EXTENT.fullmatch(tail)):
-        if not adverbs and (tail.startswith("的") or not _takes_bare(subject, head)):
+    elif (_is_adjective(head) or graded) and (only_particles_follow or _EXTENT.fullmatch(tail)):
+        if not adverbs and (tail.startswith("的") or not _takes_bare_adjective(subject, head)):
             return None
         kind = "adjective"
-    elif last in ("没有", "沒有") and tag[0] == "n":
-        adverbs[-1], head, tail, kind = adverbs[-1][0], "有", rest, "state"
-    elif (tag == "v" or _VERBS.fullmatch(head) or head in "晚迟少") and (tail[:1] == "了" or last in _PLAIN_NEGATIONS):
-        if graded or "的" in tail[:2] or (subject and subject[-1][1] in ("v", "uj") and not adverbs):
-            return None
-        if last in ("没", "沒") and not tail and len(head) > 1 and head[-1] not in "到来熟完好饱净透开上掉":
-            return None  # Perhaps a noun that the dictionary files as a verb.
+    elif last_adverb in ("没有", "沒有") and tag[0] == "n":  # Here 有 is the verb, and the noun is its object.
+        adverbs[-1] = last_adverb[0]
+        head, tail = "有", rest
+        kind = "state"
+    elif is_verb and not graded and _is_asserted_action(subject, last_adverb, head, tail):
         kind = "action"
     else:
         return None
     return Predicate(kind, offset, offset + start, tuple(adverbs), head, tail)
 
 
-def _takes_bare(subject: list[tuple[str, str]], head: str) -> bool:
-    """Tell a bare adjective as predicate (速度快, 送的快) from a verb's result (煮烂) or a noun (他的勇敢, 钢琴乐)."""
+def _has_quantifier(subject: TaggedWords) -> bool:
+    return any(word[0] in "一啥" or word == "什么" for word, _ in subject)
+
+
+def _is_asserted_state(subject: TaggedWords, last_adverb: str, head: str, tail: str) -> bool:
+    """True if a verb of state is the clause's predicate, and not part of a noun phrase or of another verb."""
+    only_particles_follow = _PARTICLES.fullmatch(tail)
+    if tail.startswith("的") and not only_particles_follow:
+        return False
+    if last_adverb:
+        return True
+    if only_particles_follow and head != "喜欢":
+        return False
+    follows_verb = subject and subject[-1][1] == "v"
+    return not follows_verb and head not in ("觉得", "覺得")
+
+
+def _is_asserted_action(subject: TaggedWords, last_adverb: str, head: str, tail: str) -> bool:
+    """True if a verb is the clause's predicate, and is completed or negated."""
+    if not tail.startswith("了") and last_adverb not in _PLAIN_NEGATIONS:
+        return False
+    if "的" in tail[:2]:
+        return False
+    if not last_adverb and subject and subject[-1][1] in ("v", "uj"):
+        return False
+    # The dictionary files many nouns as verbs. One that ends in a result is surely a verb.
+    may_be_noun = not tail and len(head) > 1 and head[-1] not in "到来熟完好饱净透开上掉"
+    return not (may_be_noun and last_adverb in ("没", "沒"))
+
+
+def _takes_bare_adjective(subject: TaggedWords, head: str) -> bool:
+    """True if a bare adjective is the predicate (速度快, 送的快), not a verb's result (煮烂) or a noun (他的勇敢)."""
     word, tag = subject[-1] if subject else ("", "n")
-    if tag in ("uj", "ud"):
+    if tag in ("uj", "ud"):  # 的 or 得, which must follow a verb of one character
         return len(subject) > 1 and subject[-2][1] == "v" and len(subject[-2][0]) == 1
     if len(head) > 1:
         return True
-    common = head in "好大小高低长冷热甜老软" or bool(_ADJECTIVES.fullmatch(head))
-    return common and (tag[0] == "n" or tag == "vn" or word in ("送餐", "配送", "送货", "包装", "量"))
+    is_common = head in "好大小高低长冷热甜老软" or bool(_ADJECTIVES.fullmatch(head))
+    follows_noun = tag[0] == "n" or tag == "vn" or word in ("送餐", "配送", "送货", "包装", "量")
+    return is_common and follows_noun
 
 
 def _is_adjective(word: str) -> bool:
     if _ADJECTIVES.fullmatch(word) or word in ("不错", "不錯"):
         return True
-    return [tag for _, tag in tag_chinese(word)] in (["a"], ["ad"], ["an"])
+    tagged = tag_chinese(word)
+    return len(tagged) == 1 and tagged[0][1] in ("a", "ad", "an")

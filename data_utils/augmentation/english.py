@@ -1,15 +1,18 @@
 """The rules that rewrite an English predicate: AAV, AE, DN and NT."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from .edits import Edit, apply_edits, choose_option
 from .english_predicates import WINDOW, Predicate, Token, find_predicates
 from .taggers import lemmas, verb_forms
 
-Edit = tuple[int, int, str]  # Start, end and replacement.
+Rewrite = list[Edit]  # One way to rewrite a predicate.
 
 _DO = {"VBZ": "does", "VBP": "do", "VBD": "did"}
 _HAVE = {"VBZ": "has", "VBP": "have", "VBD": "had"}
+_PRESENT_BE = {"i": "am", "you": "are", "we": "are", "they": "are"}
+_PAST_BE = {"i": "was", "he": "was", "she": "was", "it": "was", "you": "were", "we": "were", "they": "were"}
 _FRAMES = ("it is not untrue that", "it cannot be denied that", "there is no denying that")
 _OPPOSITES = {"never": "always", "rarely": "often", "seldom": "often", "no": "some", "nothing": "something"}
 _OPPOSITES |= {"none": "some", "nobody": "somebody", "nowhere": "somewhere"}
@@ -22,6 +25,9 @@ _SENTENCE_ADVERBS |= {"undoubtedly", "arguably", "undeniably", "possibly", "sure
 _SENTENCE_ADVERBS |= {"apparently", "clearly", "obviously", "definitely", "usually", "mostly", "unfortunately", "sadly"}
 # A plain "not" does not reverse these: "not only", "not almost", "not at once funny and sad".
 _UNNEGATABLE = {"only", "merely", "almost", "nearly", "less", "either", "neither", "little", "few", "least", "yet"}
+# After a negation, these make an idiom that cannot simply lose it: "not only", "cannot help", "no doubt".
+_IDIOMS = {"only", "just", "merely", "help", "wait", "longer", "more", "less", "one", "doubt", "short", "if"}
+_NEGATED_MODALS = {"can": "cannot", "may": "cannot", "might": "could not"}
 
 
 def add_auxiliary(text: str, rng: random.Random) -> str:
@@ -44,207 +50,282 @@ def negate(text: str, rng: random.Random) -> str:
     return _rewrite(text, rng, _negations)
 
 
-def _rewrite(text: str, rng: random.Random, rule: Callable[[str, Predicate], list[list[Edit]]]) -> str:
-    choices = [options for predicate in find_predicates(text[:WINDOW]) if (options := rule(text, predicate))]
-    if not choices:
-        return text
-    for start, end, replacement in sorted(rng.choice(rng.choice(choices)), reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
+def _rewrite(text: str, rng: random.Random, rule: Callable[[str, Predicate], list[Rewrite]]) -> str:
+    """Draw a predicate to which `rule` applies, and then one of the rewrites that the rule offers for it."""
+    options = [rule(text, predicate) for predicate in find_predicates(text[:WINDOW])]
+    return apply_edits(text, choose_option(options, rng) or ())
 
 
-def _auxiliaries(text: str, p: Predicate) -> list[list[Edit]]:
-    if p.kind == "fragment":
-        return [_prefix(text, p, p.head, words) for words in (["it is"] if _negated(p) else ["must be", "has to be"])]
-    if p.kind == "imperative":
-        return [] if _negated(p) or p.lemma == "do" else [_replace(text, p, "do", p.lemma)]
-    if p.kind == "verb" and p.negation is not None and p.negation > p.head:
-        return [_replace(text, p, _DO[p.tense], p.lemma)]
-    if _negated(p) or p.kind in ("modal", "do") or _has_necessity(p):
-        return _adverbs(text, p, ("certainly", "really", "definitely"))
-    if p.kind == "perfect" or (p.kind == "be" and p.tense != "VBD" and p.token(p.head + 1).tag == "VVG"):
-        return [_replace(text, p, "must", p.lemma)]
-    participle = "been" if p.kind == "be" else verb_forms(p.lemma, "VBN")[0]
-    options = [("must have", participle) if p.tense == "VBD" else ("must", p.lemma)]
-    options.append((f"{_HAVE[p.tense]} to" if p.kind == "be" else _DO[p.tense], p.lemma))
-    return [_replace(text, p, *option) for option in options]
+def _auxiliaries(text: str, predicate: Predicate) -> list[Rewrite]:
+    kind, lemma, tense = predicate.kind, predicate.lemma, predicate.tense
+    if kind == "fragment" and predicate.negated:
+        return _prefix_each(text, predicate, predicate.head, ["it is"])
+    if kind == "fragment":
+        return _prefix_each(text, predicate, predicate.head, ["must be", "has to be"])
+    if kind == "imperative":
+        return _rewrite_command(text, predicate, "do")
+    if kind == "verb" and predicate.negation is not None and predicate.negation > predicate.head:
+        return [_replace(text, predicate, _DO[tense], lemma)]  # "It has no charm" becomes "it does have no charm".
+    if _refuses_auxiliary(predicate):
+        return _adverbs(text, predicate, ("certainly", "really", "definitely"))
+    is_present_progressive = kind == "be" and tense != "VBD" and predicate.after.tag == "VVG"
+    if kind == "perfect" or is_present_progressive:
+        return [_replace(text, predicate, "must", lemma)]
 
-
-def _affirmations(text: str, p: Predicate) -> list[list[Edit]]:
-    if p.kind == "fragment":
-        options = ["it is certainly"] if _negated(p) else ["it must be", "it has to be", "it is bound to be"]
-        return [_prefix(text, p, p.head, words) for words in options]
-    if p.kind == "imperative":
-        if _at(p, p.head - 1) == "please" or (_negated(p) and p.negation != p.head + 1):
-            return []
-        if p.lemma == "do" and (_negated(p) or p.token(p.head + 1).tag[:1] == "V"):
-            return [_replace(text, p, "you must not" if _negated(p) else "you must", through=p.negation)]
-        return [_replace(text, p, words, p.lemma) for words in ("you must", "you have to")]
-    if _negated(p) or p.kind in ("modal", "do") or _has_necessity(p):
-        return _adverbs(text, p, ("surely", "undoubtedly", "most certainly"))
-    be = _be(p)
-    options = ["must", f"{be} bound to", f"{be} sure to"] if be and p.kind != "perfect" else ["must"]
-    if p.kind == "verb":
-        options += [f"{_HAVE[p.tense]} to", f"{'could not' if p.tense == 'VBD' else 'cannot'} help but"]
-    return [_replace(text, p, words, p.lemma) for words in options]
-
-
-def _double_negations(text: str, p: Predicate) -> list[list[Edit]]:
-    after = p.token(p.head + 1)
-    if p.kind == "fragment":
-        if _negated(p):
-            return [_prefix(text, p, p.head, f"{frame} it is") for frame in _FRAMES]
-        return [_prefix(text, p, p.head, words) for words in ("nothing if not", "it cannot fail to be")]
-    if p.kind == "imperative":
-        return [] if _negated(p) or p.lemma == "do" else [_replace(text, p, "do not fail to", p.lemma)]
-    if not _negated(p) and not _has_necessity(p):
-        if p.kind == "verb" and p.lemma != "fail" and _at(p, p.head - 1) not in _UNNEGATABLE:
-            return [_replace(text, p, f"{_DO[p.tense]} not fail to", p.lemma)]
-        if p.kind == "be" and after.tag != "VVG":
-            options = [f"{'could not' if p.tense == 'VBD' else 'cannot'} fail to be"]
-            if after.tag == "AJ0" and _at(p, p.head - 1) != "there":
-                options.append(f"{p.form} nothing if not")
-            return [_replace(text, p, words) for words in options]
-        if p.form in ("will", "would") and after.tag[-1:] == "I":
-            return [_replace(text, p, f"{p.form} not fail to")]
-    start = p.clause
-    while start < p.head and (p.tokens[start].tag == "CJC" or not p.tokens[start].word[0].isalnum()):
-        start += 1
-    subject = p.tokens[start : p.head]
-    relative = any(token.word in ("that", "which", "who") for token in subject[1:])
-    if relative or all(token.tag == "AV0" for token in subject):
-        return []  # A frame needs a full clause.
-    return [_prefix(text, p, start, frame) for frame in _FRAMES]
-
-
-def _negations(text: str, p: Predicate) -> list[list[Edit]]:
-    if p.negation is not None:
-        return _without_negation(text, p, p.negation)
-    if {_at(p, p.head - 1), _at(p, p.head + 1)} & _UNNEGATABLE or _at(p, p.clause) in ("no", "few", "nothing"):
-        return []
-    if p.kind == "fragment":
-        # "Not slow but moving" would still assert its second half.
-        contrast = any(token.word in ("but", "yet") for token in p.tokens)
-        hedged = p.form in _SENTENCE_ADVERBS | {"easily", "perhaps"}  # "Not certainly good" is no denial.
-        return [_prefix(text, p, p.head, "it is not true that it is" if contrast or hedged else "not")]
-    if p.kind == "verb" or (p.kind == "imperative" and p.lemma != "do"):
-        return [_replace(text, p, f"{_DO[p.tense]} not", p.lemma)]
-    words = {"can": "cannot", "may": "cannot", "might": "could not"}.get(p.form, f"{p.form} not")
-    if _at(p, p.head + 1) in _SENTENCE_ADVERBS | {"also", "still", "just", "often", "sometimes"}:
-        return [[*_replace(text, p, words), _delete(p, p.head + 1)]]
-    after = p.token(p.head + 1)
-    if after.word == "some":
-        return [[*_replace(text, p, words), (after.start, after.end, _cased(text, after, "any"))]]
-    return [_replace(text, p, words)]
-
-
-def _without_negation(text: str, p: Predicate, index: int) -> list[list[Edit]]:
-    token, after = p.tokens[index], _at(p, index + 1)
-    rest = [other.word for other in p.tokens[index + 1 :]]
-    if after in ("only", "just", "merely", "help", "wait", "longer", "more", "less", "one", "doubt", "short", "if"):
-        return []  # Idioms whose negation cannot simply go.
-    if (
-        "but" in rest[:4]
-        or "so much as" in " ".join(rest)
-        or (token.word not in _OPPOSITES and token.word not in ("not", "n't", "hardly", "barely"))
-    ):
-        return []
-    if p.kind == "fragment":
-        edits = [(token.start, p.token(index + 1).start, _cased(text, token, "it is "))]
-    elif token.word == "no" and p.kind == "be" and p.token(index + 1).tag == "NN1" and _at(p, p.head - 1) != "there":
-        edits = [(token.start, token.end, _cased(text, token, "an" if after[0] in "aeiou" else "a"))]
-    elif token.word in _OPPOSITES:
-        edits = [(token.start, token.end, _cased(text, token, _OPPOSITES[token.word]))]
-    elif index == p.head + 1 and p.kind != "verb":
-        edits = [_replace(text, p, p.form, through=index)[0]]
-    elif index:
-        edits = [_delete(p, index)]
+    if tense == "VBD":
+        participle = "been" if kind == "be" else verb_forms(lemma, "VBN")[0]
+        with_must = _replace(text, predicate, "must have", participle)
     else:
+        with_must = _replace(text, predicate, "must", lemma)
+    auxiliary = f"{_HAVE[tense]} to" if kind == "be" else _DO[tense]
+    return [with_must, _replace(text, predicate, auxiliary, lemma)]
+
+
+def _affirmations(text: str, predicate: Predicate) -> list[Rewrite]:
+    if predicate.kind == "fragment" and predicate.negated:
+        return _prefix_each(text, predicate, predicate.head, ["it is certainly"])
+    if predicate.kind == "fragment":
+        return _prefix_each(text, predicate, predicate.head, ["it must be", "it has to be", "it is bound to be"])
+    if predicate.kind == "imperative":
+        return _affirm_command(text, predicate)
+    if _refuses_auxiliary(predicate):
+        return _adverbs(text, predicate, ("surely", "undoubtedly", "most certainly"))
+    auxiliaries = ["must"]
+    be = _agreeing_be(predicate)
+    if be and predicate.kind != "perfect":
+        auxiliaries += [f"{be} bound to", f"{be} sure to"]
+    if predicate.kind == "verb":
+        auxiliaries += [f"{_HAVE[predicate.tense]} to", f"{_cannot(predicate)} help but"]
+    return [_replace(text, predicate, auxiliary, predicate.lemma) for auxiliary in auxiliaries]
+
+
+def _affirm_command(text: str, predicate: Predicate) -> list[Rewrite]:
+    if predicate.before.word == "please":
         return []
-    for later in range(index + 1, len(p.tokens)):
-        other = p.tokens[later]
-        if other.tag in ("PUN", "PUL", "PUQ", "CJS", "CJT") or other.word == "but":
-            break
-        if (other.word, _at(p, later + 1)) == ("at", "all"):
-            edits += [_delete(p, later), _delete(p, later + 1)]
-        elif _AFFIRMATIVES.get(other.word):
-            edits.append((other.start, other.end, _cased(text, other, _AFFIRMATIVES[other.word])))
-        elif other.word in _AFFIRMATIVES and p.kind != "fragment":
-            edits.append(_delete(p, later))
+    if predicate.negated and predicate.negation != predicate.head + 1:
+        return []
+    if predicate.lemma == "do" and predicate.negated:
+        return [_replace(text, predicate, "you must not", through=predicate.negation)]
+    if predicate.lemma == "do" and predicate.after.tag.startswith("V"):
+        return [_replace(text, predicate, "you must")]
+    return [_replace(text, predicate, words, predicate.lemma) for words in ("you must", "you have to")]
+
+
+def _rewrite_command(text: str, predicate: Predicate, auxiliary: str) -> list[Rewrite]:
+    """Put an auxiliary before a command, unless it is negated or has "do" already."""
+    if predicate.negated or predicate.lemma == "do":
+        return []
+    return [_replace(text, predicate, auxiliary, predicate.lemma)]
+
+
+def _double_negations(text: str, predicate: Predicate) -> list[Rewrite]:
+    if predicate.kind == "fragment" and predicate.negated:
+        return _prefix_each(text, predicate, predicate.head, [f"{frame} it is" for frame in _FRAMES])
+    if predicate.kind == "fragment":
+        return _prefix_each(text, predicate, predicate.head, ["nothing if not", "it cannot fail to be"])
+    if predicate.kind == "imperative":
+        return _rewrite_command(text, predicate, "do not fail to")
+    return _not_fail_to(text, predicate) or _frames(text, predicate)
+
+
+def _not_fail_to(text: str, predicate: Predicate) -> list[Rewrite]:
+    """Negate the verb itself twice, where its form allows that."""
+    if predicate.negated or _has_necessity(predicate):
+        return []
+    before, after = predicate.before, predicate.after
+    if predicate.kind == "verb" and predicate.lemma != "fail" and before.word not in _UNNEGATABLE:
+        return [_replace(text, predicate, f"{_DO[predicate.tense]} not fail to", predicate.lemma)]
+    if predicate.kind == "be" and after.tag != "VVG":
+        rewrites = [_replace(text, predicate, f"{_cannot(predicate)} fail to be")]
+        if after.tag == "AJ0" and before.word != "there":
+            rewrites.append(_replace(text, predicate, f"{predicate.form} nothing if not"))
+        return rewrites
+    if predicate.form in ("will", "would") and after.tag.endswith("I"):
+        return [_replace(text, predicate, f"{predicate.form} not fail to")]
+    return []
+
+
+def _frames(text: str, predicate: Predicate) -> list[Rewrite]:
+    """Put a frame such as "it cannot be denied that" before the clause, if it is a full one."""
+    start = predicate.clause
+    while start < predicate.head and (predicate.token(start).tag == "CJC" or not predicate.token(start).is_word):
+        start += 1
+    subject = predicate.tokens[start : predicate.head]
+    is_relative = any(token.word in ("that", "which", "who") for token in subject[1:])
+    if is_relative or all(token.tag == "AV0" for token in subject):
+        return []
+    return _prefix_each(text, predicate, start, _FRAMES)
+
+
+def _negations(text: str, predicate: Predicate) -> list[Rewrite]:
+    if predicate.negation is not None:
+        return _without_negation(text, predicate, predicate.negation)
+    after = predicate.after
+    if predicate.before.word in _UNNEGATABLE or after.word in _UNNEGATABLE:
+        return []
+    if predicate.token(predicate.clause).word in ("no", "few", "nothing"):
+        return []
+    if predicate.kind == "fragment":
+        # "Not slow but moving" would still assert its second half, and "not certainly good" is no denial.
+        has_contrast = any(token.word in ("but", "yet") for token in predicate.tokens)
+        is_hedged = predicate.form in _SENTENCE_ADVERBS | {"easily", "perhaps"}
+        words = "it is not true that it is" if has_contrast or is_hedged else "not"
+        return [_prefix(text, predicate, predicate.head, words)]
+    if predicate.kind == "verb" or (predicate.kind == "imperative" and predicate.lemma != "do"):
+        return [_replace(text, predicate, f"{_DO[predicate.tense]} not", predicate.lemma)]
+
+    edits = _replace(text, predicate, _NEGATED_MODALS.get(predicate.form, f"{predicate.form} not"))
+    if after.word in _SENTENCE_ADVERBS | {"also", "still", "just", "often", "sometimes"}:
+        edits.append(_delete(predicate, predicate.head + 1))
+    elif after.word == "some":
+        edits.append(_substitute(text, after, "any"))
     return [edits]
 
 
-def _adverbs(text: str, p: Predicate, adverbs: tuple[str, ...]) -> list[list[Edit]]:
-    """Affirm with an adverb where an auxiliary cannot go: "does not have to work" is not "does not work"."""
-    head, index = p.tokens[p.head], p.head if p.negation is None else min(p.head, p.negation)
-    if {_at(p, index - 1), _at(p, p.head + 1)} & (_SENTENCE_ADVERBS | {"just", "well", "also", "likely"}):
+def _without_negation(text: str, predicate: Predicate, index: int) -> list[Rewrite]:
+    """Remove the negation at `index`, and adapt the words that depend on it."""
+    negation, following = predicate.token(index), predicate.token(index + 1)
+    rest = [token.word for token in predicate.tokens[index + 1 :]]
+    if following.word in _IDIOMS or "but" in rest[:4] or "so much as" in " ".join(rest):
         return []
-    if p.form in ("may", "might"):
-        return [] if _negated(p) else [[(head.end, head.end, _cased(text, head, " well"))]]
-    detached = index == p.head and _at(p, p.head + 1) != "n't"
-    if head.word[0] == "'" or (detached and (p.kind == "be" or (p.kind == "modal" and not _negated(p)))):
-        return [[(head.end, head.end, _cased(text, head, f" {adverb}"))] for adverb in adverbs]
-    return [_prefix(text, p, index, adverb) for adverb in adverbs]
+    if negation.word not in _OPPOSITES and negation.word not in ("not", "n't", "hardly", "barely"):
+        return []
+    is_complement = predicate.kind == "be" and predicate.before.word != "there"
+    if predicate.kind == "fragment":
+        edit = (negation.start, following.start, _match_case(text, negation, "it is "))
+    elif negation.word == "no" and is_complement and following.tag == "NN1":
+        edit = _substitute(text, negation, "an" if following.word[0] in "aeiou" else "a")
+    elif negation.word in _OPPOSITES:
+        edit = _substitute(text, negation, _OPPOSITES[negation.word])
+    elif index == predicate.head + 1 and predicate.kind != "verb":
+        edit = _replace(text, predicate, predicate.form, through=index)[0]
+    elif index > 0:
+        edit = _delete(predicate, index)
+    else:
+        return []
+    return [[edit, *_polarity_item_edits(text, predicate, index + 1)]]
 
 
-def _negated(p: Predicate) -> bool:
-    return p.negation is not None
+def _polarity_item_edits(text: str, predicate: Predicate, start: int) -> list[Edit]:
+    """Replace or delete negative polarity items, such as "any" and "at all", from `start` to the end of the clause."""
+    edits = []
+    for index in range(start, len(predicate.tokens)):
+        token = predicate.tokens[index]
+        if token.tag in ("PUN", "PUL", "PUQ", "CJS", "CJT") or token.word == "but":
+            break
+        if token.word == "at" and predicate.token(index + 1).word == "all":
+            edits += [_delete(predicate, index), _delete(predicate, index + 1)]
+        elif _AFFIRMATIVES.get(token.word):
+            edits.append(_substitute(text, token, _AFFIRMATIVES[token.word]))
+        elif token.word in _AFFIRMATIVES and predicate.kind != "fragment":
+            edits.append(_delete(predicate, index))
+    return edits
 
 
-def _has_necessity(p: Predicate) -> bool:
-    """Tell whether the predicate is already "has to", "is bound to" or the like, or is "has got" or "used to"."""
-    after = _at(p, p.head + 1)
-    return after in ("got", "bound", "sure") or (after == "to" and p.lemma in ("have", "use", "need"))
+def _adverbs(text: str, predicate: Predicate, adverbs: Sequence[str]) -> list[Rewrite]:
+    """Affirm with an adverb where an auxiliary cannot go: "does not have to work" is not "does not work"."""
+    head = predicate.token(predicate.head)
+    first = predicate.head
+    if predicate.negation is not None:
+        first = min(first, predicate.negation)
+    neighbours = {predicate.token(first - 1).word, predicate.after.word}
+    if neighbours & (_SENTENCE_ADVERBS | {"just", "well", "also", "likely"}):
+        return []
+    if predicate.form in ("may", "might"):
+        if predicate.negated:
+            return []
+        return [[_append(text, head, "well")]]
+    stands_alone = first == predicate.head and predicate.after.word != "n't"
+    precedes_adverbs = predicate.kind == "be" or (predicate.kind == "modal" and not predicate.negated)
+    if head.word.startswith("'") or (stands_alone and precedes_adverbs):
+        return [[_append(text, head, adverb)] for adverb in adverbs]
+    return _prefix_each(text, predicate, first, adverbs)
 
 
-def _be(p: Predicate) -> str | None:
+def _refuses_auxiliary(predicate: Predicate) -> bool:
+    return predicate.negated or predicate.kind in ("modal", "do") or _has_necessity(predicate)
+
+
+def _has_necessity(predicate: Predicate) -> bool:
+    """True if the predicate is already "has to", "is bound to" or the like, or is "has got" or "used to"."""
+    after = predicate.after.word
+    return after in ("got", "bound", "sure") or (after == "to" and predicate.lemma in ("have", "use", "need"))
+
+
+def _cannot(predicate: Predicate) -> str:
+    return "could not" if predicate.tense == "VBD" else "cannot"
+
+
+def _agreeing_be(predicate: Predicate) -> str | None:
     """Return the form of "be" that agrees with the subject, if that can be known."""
-    before = _at(p, p.head - 1)
-    if p.kind == "be":
-        return p.form
-    if p.tense == "VBZ":
+    if predicate.kind == "be":
+        return predicate.form
+    if predicate.tense == "VBZ":
         return "is"
-    if before in ("you", "we", "they"):
-        return "were" if p.tense == "VBD" else "are"
-    if p.tense == "VBD":
-        return "was" if before in ("i", "he", "she", "it") else None
-    return "am" if before == "i" else None
+    forms = _PAST_BE if predicate.tense == "VBD" else _PRESENT_BE
+    return forms.get(predicate.before.word)
 
 
-def _at(p: Predicate, index: int) -> str:
-    return p.token(index).word
+def _follows_movable_adverb(predicate: Predicate) -> bool:
+    """True if the verb has an adverb that goes after a new auxiliary: "slowly sinks", "does not slowly sink"."""
+    word = predicate.before.word
+    if predicate.kind != "verb" or word == "only" or predicate.token(predicate.head - 2).tag in ("AV0", "CJC"):
+        return False
+    is_manner = word.endswith("ly") and "ADV" in lemmas(word) and word not in _SENTENCE_ADVERBS
+    return is_manner or word in ("always", "almost")
 
 
-def _replace(text: str, p: Predicate, auxiliary: str, verb: str = "", through: int | None = None) -> list[Edit]:
+def _replace(text: str, predicate: Predicate, auxiliary: str, verb: str = "", through: int | None = None) -> Rewrite:
     """Put `auxiliary` and `verb` in place of the head, and of the tokens after it up to index `through`."""
-    head, before = p.tokens[p.head], p.token(p.head - 1)
-    manner = before.word.endswith("ly") and "ADV" in lemmas(before.word) and before.word not in _SENTENCE_ADVERBS
-    movable = (manner or before.word in ("always", "almost")) and p.token(p.head - 2).tag not in ("AV0", "CJC")
-    if verb and movable and p.kind == "verb" and before.word != "only":
-        return [*_prefix(text, p, p.head - 1, auxiliary), (head.start, head.end, _cased(text, head, verb))]
-    words = _cased(text, head, f"{auxiliary} {verb}".rstrip())
-    glued = p.head > 0 and before.end == head.start and head.word[0] == "'"
-    return [(head.start, p.tokens[p.head if through is None else through].end, " " * glued + words)]
+    head = predicate.token(predicate.head)
+    if verb and _follows_movable_adverb(predicate):
+        return [*_prefix(text, predicate, predicate.head - 1, auxiliary), _substitute(text, head, verb)]
+    words = _match_case(text, head, f"{auxiliary} {verb}".rstrip())
+    is_clitic = predicate.head > 0 and predicate.before.end == head.start and head.word.startswith("'")
+    if is_clitic:
+        words = f" {words}"
+    last = head if through is None else predicate.token(through)
+    return [(head.start, last.end, words)]
 
 
-def _prefix(text: str, p: Predicate, index: int, words: str) -> list[Edit]:
+def _prefix(text: str, predicate: Predicate, index: int, words: str) -> Rewrite:
     """Put `words` before a token, and move the capital of a sentence's first word unless that word is a name."""
-    token = p.tokens[index]
+    token = predicate.tokens[index]
+    all_capitals = text[:WINDOW].isupper()
+    if any(earlier.is_word for earlier in predicate.tokens[:index]):
+        if all_capitals:
+            words = words.upper()
+        return [(token.start, token.start, f"{words} ")]
     written = text[token.start : token.end]
-    if any(other.word[0].isalnum() for other in p.tokens[:index]):
-        return [(token.start, token.start, f"{words.upper() if text[:WINDOW].isupper() else words} ")]
-    common = token.tag != "NP0" and (token.tag[:2] != "NN" or bool(lemmas(token.word)))
-    if common and token.word != "i" and written == written.capitalize() and not text[:WINDOW].isupper():
+    is_name = token.tag == "NP0" or (token.tag.startswith("NN") and not lemmas(token.word))
+    if not is_name and token.word != "i" and written == written.capitalize() and not all_capitals:
         written = written.lower()
-    return [(token.start, token.end, f"{_cased(text, token, words)} {written}")]
+    return [(token.start, token.end, f"{_match_case(text, token, words)} {written}")]
 
 
-def _delete(p: Predicate, index: int) -> Edit:
-    return p.tokens[index - 1].end, p.tokens[index].end, ""
+def _prefix_each(text: str, predicate: Predicate, index: int, phrases: Sequence[str]) -> list[Rewrite]:
+    return [_prefix(text, predicate, index, words) for words in phrases]
 
 
-def _cased(text: str, token: Token, words: str) -> str:
+def _append(text: str, token: Token, word: str) -> Edit:
+    return token.end, token.end, _match_case(text, token, f" {word}")
+
+
+def _substitute(text: str, token: Token, words: str) -> Edit:
+    return token.start, token.end, _match_case(text, token, words)
+
+
+def _delete(predicate: Predicate, index: int) -> Edit:
+    """Delete a token with the space before it."""
+    return predicate.tokens[index - 1].end, predicate.tokens[index].end, ""
+
+
+def _match_case(text: str, token: Token, words: str) -> str:
+    """Capitalize `words` as `token` is. A single capital or an acronym does not mean that all is in capitals."""
     written = text[token.start : token.end]
-    if written.isupper() and ((len(written) > 1 and token.tag[:1] != "N") or text[:WINDOW].isupper()):
+    is_emphasis = len(written) > 1 and not token.tag.startswith("N")
+    if written.isupper() and (is_emphasis or text[:WINDOW].isupper()):
         return words.upper()
-    return words[0].upper() + words[1:] if written[0].isupper() else words
+    if written[0].isupper():
+        return words[0].upper() + words[1:]
+    return words

@@ -1,20 +1,19 @@
-"""The rules that only edit marks, and so serve every language: SI, PR and AEDA."""
+"""The rules that only edit punctuation, and so serve every language: SI, PR and AEDA."""
 
 import random
 from itertools import accumulate
 
 import regex
 
+from .edits import Edit, apply_edits, choose_option
 from .taggers import cut_chinese
-
-Edit = tuple[int, int, str]  # Start, end and replacement.
 
 _MARKS = ".,!?;:"
 _FULL_WIDTH = str.maketrans(_MARKS, "。，！？；：")
-_SWAPS = {".": "!", "!": ".", "。": "!", "！": "."}
+_FINAL_SWAPS = {".": "!", "!": ".", "。": "!", "！": "."}
 
 _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
-# Spans that no mark may enter or be edited in. Each starts at the edge of a run, which keeps the scan linear.
+# Spans that no punctuation may enter or be edited in. Each starts at the edge of a run, which keeps the scan linear.
 _PROTECTED = regex.compile(
     r"(?:https?://|www\.)[^\s，。！？；：]+"
     r"|(?<![\w.+-])[\w.+-]++@[a-z\d.-]*[a-z\d]"
@@ -49,92 +48,153 @@ _HAN_SPACE = regex.compile(r"(?<=\p{Han}) +(?=\p{Han})")
 
 
 def insert_symbol(text: str, rng: random.Random, language: str) -> str:
-    """SI: put a comma between clauses, repeat a mark, or swap or supply the final full stop or exclamation mark."""
-    wide, inside, end = _is_wide(text, language), _protected(text), len(text.rstrip())
-    commas: list[Edit] = []
-    repeats: list[Edit] = []
-    finals: list[Edit] = []
-    if language in _CLAUSE_STARTS:
-        comma = _style(",", wide, bool(_SPACED_MARK.search(text)))
-        commas = [(match.start(), match.end(), comma) for match in _CLAUSE_STARTS[language].finditer(text)]
-    if language == "zh":
-        commas += [(match.start(), match.end(), "，") for match in _HAN_SPACE.finditer(text)]
-    for match in (*_LONE_MARK.finditer(text), *_MARK_RUN_END.finditer(text)):
-        if match.start() and not inside[match.end()] and not inside[match.start()]:
-            mark = match[0].translate(_FULL_WIDTH) if wide else match[0]
-            repeats.append((match.start(), match.end(), mark * (3 if mark == "." else 2)))
-            if match.end() == end and mark in _SWAPS and text[match.start() - 1] not in "!?！？":
-                finals.append((match.start(), match.end(), _style(_SWAPS[mark], wide, spaced=False)))
-    if text[end - 1].isalnum():
-        finals.append((end, end, _closing(text, rng.choice(".!"), wide)))
-    kinds = [kept for kind in (commas, repeats, finals) if (kept := [edit for edit in kind if not inside[edit[0]]])]
-    if not kinds:
+    """SI: put a comma between clauses, repeat a punctuation mark, or swap or supply the final one."""
+    full_width = _uses_full_width(text, language)
+    protected = _protected_offsets(text)
+    marks = _editable_marks(text, full_width, protected)
+    kinds = (
+        _comma_edits(text, language, full_width),
+        _repeat_edits(marks),
+        _final_edits(text, marks, full_width, rng),
+    )
+    allowed = []
+    for edits in kinds:
+        allowed.append([edit for edit in edits if not protected[edit[0]]])
+    chosen = choose_option(allowed, rng)
+    if chosen is None:
         return text
-    start, stop, replacement = rng.choice(rng.choice(kinds))
-    return text[:start] + replacement + text[stop:]
+    return apply_edits(text, [chosen])
 
 
 def insert_pause(text: str, rng: random.Random, language: str) -> str:
-    """PR: draw one mark and insert it, once or doubled, at one or two places between words."""
+    """PR: draw one punctuation mark and insert it, once or doubled, at one or two places between words."""
     gaps = _gaps(text, language)
     if not gaps:
-        return _append(text, rng, language)
-    marks = _style(rng.choice(_MARKS) * rng.randint(1, 2), _is_wide(text, language), bool(_SPACED_MARK.search(text)))
-    return _insert(text, dict.fromkeys(rng.sample(gaps, min(len(gaps), rng.randint(1, 2))), marks))
+        return _append_mark(text, rng, language)
+    marks = rng.choice(_MARKS) * rng.randint(1, 2)
+    marks = _style(marks, _uses_full_width(text, language), spaced=bool(_SPACED_MARK.search(text)))
+    count = min(len(gaps), rng.randint(1, 2))
+    return _insert(text, dict.fromkeys(rng.sample(gaps, count), marks))
 
 
 def aeda(text: str, rng: random.Random, language: str) -> str:
-    """AEDA: insert 1 to 0.3n + 1 random marks, each as a token of its own, into a text of n words."""
-    words = cut_chinese(text) if language == "zh" else text.split()
-    most = int(0.3 * sum(any(map(str.isalnum, word)) for word in words) + 1)
+    """AEDA: insert 1 to 0.3n + 1 random punctuation marks, each as a token of its own, into a text of n words."""
     gaps = _gaps(text, language)
     if not gaps:
-        return _append(text, rng, language)
-    places = rng.sample(gaps, min(len(gaps), rng.randint(1, most)))
-    wide = _is_wide(text, language)
-    return _insert(text, {place: _style(rng.choice(_MARKS), wide, spaced=True) for place in places})
+        return _append_mark(text, rng, language)
+    tokens = cut_chinese(text) if language == "zh" else text.split()
+    words = sum(any(map(str.isalnum, token)) for token in tokens)
+    count = min(len(gaps), rng.randint(1, int(0.3 * words + 1)))
+    full_width = _uses_full_width(text, language)
+    insertions = {}
+    for gap in rng.sample(gaps, count):
+        insertions[gap] = _style(rng.choice(_MARKS), full_width, spaced=True)
+    return _insert(text, insertions)
 
 
-def _append(text: str, rng: random.Random, language: str) -> str:
-    """Mark the end of a text that has no gap, never with a question mark, which would make it a question."""
-    return _insert(text, {len(text.rstrip()): _closing(text, rng.choice(".!"), _is_wide(text, language))})
+def _editable_marks(text: str, full_width: bool, protected: list[bool]) -> list[Edit]:
+    """Find the punctuation marks that SI may edit, each as an edit that puts it in the text's width."""
+    marks = []
+    for match in [*_LONE_MARK.finditer(text), *_MARK_RUN_END.finditer(text)]:
+        start, end = match.span()
+        if start > 0 and not protected[start] and not protected[end]:
+            marks.append((start, end, _style(match[0], full_width, spaced=False)))
+    return marks
 
 
-def _closing(text: str, mark: str, wide: bool) -> str:
-    return " " * bool(_ENDS_IN_ADDRESS.match(text.rstrip())) + _style(mark, wide, spaced=False)
+def _comma_edits(text: str, language: str, full_width: bool) -> list[Edit]:
+    edits = []
+    if language in _CLAUSE_STARTS:
+        comma = _style(",", full_width, spaced=bool(_SPACED_MARK.search(text)))
+        for match in _CLAUSE_STARTS[language].finditer(text):
+            edits.append((match.start(), match.end(), comma))
+    if language == "zh":
+        for match in _HAN_SPACE.finditer(text):
+            edits.append((match.start(), match.end(), "，"))
+    return edits
+
+
+def _repeat_edits(marks: list[Edit]) -> list[Edit]:
+    """Double each mark. A full stop becomes an ellipsis."""
+    return [(start, end, "..." if mark == "." else mark * 2) for start, end, mark in marks]
+
+
+def _final_edits(text: str, marks: list[Edit], full_width: bool, rng: random.Random) -> list[Edit]:
+    """Swap a final full stop and exclamation mark, or supply one where the text ends in a word."""
+    text_end = len(text.rstrip())
+    edits = []
+    for start, end, mark in marks:
+        if end == text_end and mark in _FINAL_SWAPS and text[start - 1] not in "!?！？":
+            edits.append((start, end, _style(_FINAL_SWAPS[mark], full_width, spaced=False)))
+    if text[text_end - 1].isalnum():
+        edits.append((text_end, text_end, _draw_final_mark(text, rng, full_width)))
+    return edits
+
+
+def _append_mark(text: str, rng: random.Random, language: str) -> str:
+    """Put punctuation at the end of a text that has no gap between words."""
+    mark = _draw_final_mark(text, rng, _uses_full_width(text, language))
+    return _insert(text, {len(text.rstrip()): mark})
+
+
+def _draw_final_mark(text: str, rng: random.Random, full_width: bool) -> str:
+    """Draw a mark to end a text with. It is never a question mark, which would make the text a question."""
+    mark = _style(rng.choice(".!"), full_width, spaced=False)
+    if _ENDS_IN_ADDRESS.match(text.rstrip()):
+        return f" {mark}"
+    return mark
+
+
+def _word_boundaries(text: str, language: str) -> list[int]:
+    if language == "zh":
+        ends = list(accumulate(map(len, cut_chinese(text))))[:-1]
+        return [end for end in ends if text[end - 1].isalnum() and _CJK.match(text, end)]
+    boundaries = []
+    for match in _WORD_END.finditer(text):
+        if not _CLITIC.match(text, match.start()):
+            boundaries.append(match.start())
+    for match in _CJK_WORD_END.finditer(text):
+        boundaries.append(match.start())
+    return boundaries
 
 
 def _gaps(text: str, language: str) -> list[int]:
-    """Return the offsets between two words at which a mark breaks nothing."""
-    if language == "zh":
-        ends = list(accumulate(map(len, cut_chinese(text))))[:-1]
-        gaps = [end for end in ends if text[end - 1].isalnum() and _CJK.match(text, end)]
-    else:
-        gaps = [match.start() for match in _WORD_END.finditer(text) if not _CLITIC.match(text, match.start())]
-        gaps += [match.start() for match in _CJK_WORD_END.finditer(text)]
-    inside = _protected(text)
-    return [gap for gap in gaps if not inside[gap] and not inside[gap - 1] and not _BOUND.match(text, gap)]
+    """Return the offsets between two words at which punctuation breaks nothing."""
+    protected = _protected_offsets(text)
+    gaps = []
+    for offset in _word_boundaries(text, language):
+        if not protected[offset] and not protected[offset - 1] and not _BOUND.match(text, offset):
+            gaps.append(offset)
+    return gaps
 
 
-def _protected(text: str) -> list[bool]:
+def _protected_offsets(text: str) -> list[bool]:
     """Flag each offset that lies strictly inside a number, an address or an abbreviation."""
-    inside = [False] * (len(text) + 1)
+    protected = [False] * (len(text) + 1)
     for match in _PROTECTED.finditer(text):
-        inside[match.start() + 1 : match.end()] = [True] * (len(match[0]) - 1)
-    return inside
+        for offset in range(match.start() + 1, match.end()):
+            protected[offset] = True
+    return protected
 
 
-def _is_wide(text: str, language: str) -> bool:
+def _uses_full_width(text: str, language: str) -> bool:
     return language == "zh" or (language == "other" and bool(_CJK.search(text)))
 
 
-def _style(marks: str, wide: bool, spaced: bool) -> str:
-    return marks.translate(_FULL_WIDTH) if wide else " " * spaced + marks
+def _style(marks: str, full_width: bool, spaced: bool) -> str:
+    """Write punctuation in full width, or else with a space before it if the text is `spaced`."""
+    if full_width:
+        return marks.translate(_FULL_WIDTH)
+    if spaced:
+        return f" {marks}"
+    return marks
 
 
 def _insert(text: str, insertions: dict[int, str]) -> str:
-    pieces, start = [], 0
-    for place in sorted(insertions):
-        pieces += [text[start:place], insertions[place]]
-        start = place
+    """Insert strings at offsets. Unlike `apply_edits`, this takes linear time for any number of them."""
+    pieces = []
+    start = 0
+    for offset in sorted(insertions):
+        pieces += [text[start:offset], insertions[offset]]
+        start = offset
     return "".join(pieces) + text[start:]

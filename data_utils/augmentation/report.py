@@ -1,4 +1,4 @@
-"""Show what the rules do to a corpus: examples, and the share of texts that each rule changes."""
+"""Show what the rules do to a corpus: examples, and the fraction of texts that each rule changes."""
 
 import random
 from collections import Counter
@@ -16,12 +16,12 @@ _TITLES = {
     "pr": "punctuation repeat insertion",
     "ae": "affirmation enhancement",
     "nt": "negation transformation, a hard negative",
-    "aeda": "random marks",
+    "aeda": "random punctuation",
 }
 
 
 def change_rates(texts: Sequence[str], seed: int, language: str = "auto") -> dict[str, float]:
-    """Return the share of texts that each rule changes, on a seeded sample of at most `SAMPLE_SIZE` texts."""
+    """Return the fraction of texts that each rule changes, on a seeded sample of at most `SAMPLE_SIZE` texts."""
     sample = _sample(texts, seed)
     return {rule: len(_changes(sample, rule, seed, language)) / max(len(sample), 1) for rule in RULES}
 
@@ -52,10 +52,16 @@ def preview(texts: Sequence[str], count: int, seed: int, language: str = "auto")
 
 
 def _sample(texts: Sequence[str], seed: int) -> list[str]:
-    return [texts[index] for index in random.Random(seed).sample(range(len(texts)), min(len(texts), SAMPLE_SIZE))]
+    indices = random.Random(seed).sample(range(len(texts)), min(len(texts), SAMPLE_SIZE))
+    return [texts[index] for index in indices]
 
 
 def _changes(texts: Sequence[str], rule: str, seed: int, language: str) -> list[tuple[str, str]]:
+    """Apply a rule to each text, and return those that it changes, before and after."""
     rng = random.Random(f"{seed}/{rule}")  # A string seed goes through SHA-512, not through hash().
-    pairs = ((text, augment(text, rule, rng, language)) for text in texts)
-    return [(before, after) for before, after in pairs if before != after]
+    changes = []
+    for text in texts:
+        augmented = augment(text, rule, rng, language)
+        if augmented != text:
+            changes.append((text, augmented))
+    return changes

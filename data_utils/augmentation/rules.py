@@ -27,14 +27,25 @@ _PREDICATE_RULES: dict[tuple[str, str], Callable[[str, random.Random], str]] = {
 
 
 def augment(text: str, rule: str, rng: random.Random, language: str = "auto") -> str:
-    """Apply one rule, drawing all randomness from `rng`. A rule that does not apply returns the text as it is."""
+    """Apply one rule to a text. A rule that does not apply returns the text as it is.
+
+        augment("he went to the meeting", "dn", random.Random(0))  # 'he did not fail to go to the meeting'
+
+    Args:
+        text: The text.
+        rule: One of `RULES`.
+        rng: The source of all randomness.
+        language: `en`, `zh`, `other`, or `auto` to detect it.
+    """
     _check_rule(rule)
     language = resolve_language(text, language)
     if not any(character.isalnum() for character in text):
         return text
     if rule in _PUNCTUATION_RULES:
         return _PUNCTUATION_RULES[rule](text, rng, language)
-    return text if language == "other" else _PREDICATE_RULES[rule, language](text, rng)
+    if language == "other":
+        return text
+    return _PREDICATE_RULES[rule, language](text, rng)
 
 
 def positive(text: str, rng: random.Random, rules: Sequence[str] = POSITIVE_RULES, language: str = "auto") -> str:
@@ -45,7 +56,8 @@ def positive(text: str, rng: random.Random, rules: Sequence[str] = POSITIVE_RULE
         raise ValueError("The rule 'nt' reverses the meaning, so it makes hard negatives and never positives.")
     language = resolve_language(text, language)
     for rule in rng.sample(list(rules), len(rules)):
-        if (changed := augment(text, rule, rng, language)) != text:
+        changed = augment(text, rule, rng, language)
+        if changed != text:
             return changed
     return text
 

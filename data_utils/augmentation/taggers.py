@@ -22,7 +22,11 @@ def tag_chinese(text: str) -> list[tuple[str, str]]:
 
 def word_class(word: str, language: str) -> str:
     """Return the first letter of a lone word's likeliest tag, in `en` or `zh`: n for nouns, v for verbs and so on."""
-    return (tag_english([word])[0] if language == "en" else tag_chinese(word)[0][1])[0].lower()
+    if language == "en":
+        tag = tag_english([word])[0]
+    else:
+        _, tag = tag_chinese(word)[0]
+    return tag[0].lower()
 
 
 def cut_chinese(text: str) -> list[str]:
