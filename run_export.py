@@ -15,7 +15,7 @@ from pairlab.inference.export import (
     rows_to_check,
 )
 from pairlab.inference.predictor import Predictor
-from pairlab.training.parsing import parse_arguments
+from pairlab.parsing import parse_arguments
 
 
 def main(argv: Sequence[str]) -> None:

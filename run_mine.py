@@ -14,7 +14,7 @@ from pairlab.inference.mining_files import (
     write_groups,
     write_pairs,
 )
-from pairlab.training.parsing import parse_arguments
+from pairlab.parsing import parse_arguments
 
 
 def main(argv: Sequence[str]) -> None:

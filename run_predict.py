@@ -9,7 +9,7 @@ from pairlab import cli
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.predictor import PROMPT_HELP, Predictor, texts_per_example
 from pairlab.inference.tables import check_files, predict_file
-from pairlab.training.parsing import parse_arguments
+from pairlab.parsing import parse_arguments
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The error for data that cannot be used."""
 
+from pairlab.errors import PairlabError
 
-class DataError(ValueError):
+
+class DataError(ValueError, PairlabError):
     """The data cannot be used as it is. The message names the file, row or column, and the remedy."""
-
-    pairlab_status = 2

@@ -1,4 +1,8 @@
-class CheckpointError(ValueError):
-    """A model cannot be found, or cannot be used as it is stored. The message names the remedy."""
+try:
+    from pairlab.errors import PairlabError
+except ImportError:  # this file is copied into checkpoints, which load without pairlab
+    PairlabError = Exception  # type: ignore[assignment, misc]
 
-    pairlab_status = 2
+
+class CheckpointError(ValueError, PairlabError):
+    """A model cannot be found, or cannot be used as it is stored. The message names the remedy."""

@@ -8,8 +8,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
-from pairlab import __version__
+from pairlab import __version__, runtime
+from pairlab.errors import Interrupted, PairlabError
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
@@ -30,49 +32,66 @@ def _set_up_logging() -> None:
     first_process = os.environ.get("LOCAL_RANK", "0") in ("0", "-1")
     for name in ("pairlab", "data_utils"):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [handler], False
+        logger.handlers = [handler]
+        logger.propagate = False
         logger.setLevel(logging.INFO if first_process else logging.ERROR)
     # The Trainer reports on every run that it has copied token ids that only text generation reads.
     logging.getLogger("transformers.trainer_utils").addFilter(lambda record: "PAD/BOS/EOS" not in record.getMessage())
 
 
-def run(main: Main, argv: Sequence[str] | None = None) -> None:
-    """Call a script's `main`. A user's mistake ends with status 2 and one message."""
-    _set_up_logging()
-    signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
-    if "torch" in sys.modules:
-        from pairlab.runtime import tune_process
-
-        tune_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
-    try:
-        main(sys.argv[1:] if argv is None else argv)
-    except Exception as error:
-        if not hasattr(error, "pairlab_status") and any(os.strerror(code) in str(error) for code in DISK_FULL):
-            _fail(f"error: {error}. Free some disk space, and run the same command again.", 1)
-        # The layers share no base class, so each of our errors carries its status.
-        if (status := getattr(error, "pairlab_status", None)) is None:
-            raise
-        _fail(f"error: {error}" if status < 128 else str(error), status)
-    except KeyboardInterrupt:
-        _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
-
-
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, status: int) -> NoReturn:
     print(message, file=sys.stderr)
     raise SystemExit(status) from None
 
 
+def run(main: Main, argv: Sequence[str] | None = None) -> None:
+    """Call a script's `main` as a command: with logging, and so that a user's mistake ends in one message.
+
+        if __name__ == "__main__":
+            cli.run(main)
+
+    Args:
+        main: Takes the words of the command line.
+        argv: Those words. Default: the process's own.
+    """
+    _set_up_logging()
+    signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
+    if argv is None:
+        argv = sys.argv[1:]
+    try:
+        with runtime.command_process():
+            main(argv)
+    except Interrupted as error:
+        _fail(str(error), error.pairlab_status)
+    except PairlabError as error:
+        _fail(f"error: {error}", error.pairlab_status)
+    except KeyboardInterrupt:
+        _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
+    except Exception as error:
+        if not any(os.strerror(code) in str(error) for code in DISK_FULL):
+            raise
+        _fail(f"error: {error}. Free some disk space, and run the same command again.", 1)
+
+
+def _usage() -> str:
+    lines = ["usage: pairlab COMMAND [--help | flags]", ""]
+    for name, summary in COMMANDS.items():
+        lines.append(f"  {name:22}{summary}")
+    return "\n".join(lines)
+
+
 def main() -> None:
+    """Run the script that the first word of the command line names."""
     command, *argv = sys.argv[1:] or ["--help"]
-    usage = "usage: pairlab COMMAND [--help | flags]\n\n" + "\n".join(
-        f"  {name:22}{text}" for name, text in COMMANDS.items()
-    )
     if command in COMMANDS:
         sys.argv[0] = f"pairlab {command}"
-        run(importlib.import_module(f"run_{command.replace('-', '_')}").main, argv)
-    elif command in ("-h", "--help", "--version"):
-        print(__version__ if command == "--version" else usage)
+        script = importlib.import_module(f"run_{command.replace('-', '_')}")
+        run(script.main, argv)
+    elif command in ("-h", "--help"):
+        print(_usage())
+    elif command == "--version":
+        print(__version__)
     else:
-        _fail(f"error: unknown command {command!r}.\n{usage}", 2)
+        _fail(f"error: unknown command {command!r}.\n{_usage()}", 2)

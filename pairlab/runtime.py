@@ -1,51 +1,83 @@
-"""The process: its hardware and peak memory, and settings that make CPU work faster."""
+"""The process: its hardware and peak memory, and the settings that make CPU work faster."""
 
 import ctypes
 import math
 import mmap
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
+if TYPE_CHECKING:
+    import torch
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_MAX = -4
 MOST_GROWTH = 600 * 10**6  # bytes
 
+_in_command = ContextVar("in_command", default=False)
 
-def hardware(device: torch.device) -> str:
+
+def _processor_name() -> str:
+    info = Path("/proc/cpuinfo")
+    if info.exists():
+        for line in info.read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def hardware(device: "torch.device") -> str:
+    """Name the GPU, or the CPU and its number of threads."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    processor = names[0].partition(":")[2].strip() if names else platform.machine()
-    return f"{processor}, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
+    if device.type == "cpu":
+        return f"{_processor_name()}, {torch.get_num_threads()} threads"
+    return device.type
 
 
-def peak_memory(device: torch.device) -> float:
-    """The most bytes that this process has held on `device`; NaN where the system does not say."""
+def peak_memory(device: "torch.device") -> float:
+    """Return the most bytes that this process has held on `device`, or NaN where the system does not say."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
     if sys.platform == "win32":
         return math.nan
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _glibc() -> ctypes.CDLL | None:
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    return ctypes.CDLL(None)
 
 
 class HeapWatch:
-    """A heap that `tune_process` never shrinks fills with holes, as batches of ever new sizes come and go.
+    """Returns freed memory to the system once the process has grown by `MOST_GROWTH`. Call it between batches.
 
-    Call this between batches. Once the process has grown by `MOST_GROWTH`, it returns the holes to the system.
+    A heap that `tune_process` never shrinks fills with holes, as batches of ever new sizes come and go.
     """
 
     def __init__(self) -> None:
-        self.libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self.libc = _glibc()
         self.floor = self.resident()
 
     def resident(self) -> int:
+        """Return the bytes that the process holds now, or 0 where the heap is not tuned."""
         status = Path("/proc/self/statm")
-        return int(status.read_text().split()[1]) * mmap.PAGESIZE if self.libc and status.exists() else 0
+        if not self.libc or not status.exists():
+            return 0
+        return int(status.read_text().split()[1]) * mmap.PAGESIZE
 
     def __call__(self) -> None:
         if self.libc and self.resident() > self.floor + MOST_GROWTH:
@@ -54,10 +86,28 @@ class HeapWatch:
 
 
 def tune_process() -> None:
-    """Scripts call this; importing pairlab does not."""
+    """Flush denormal numbers to zero, and let the allocator keep freed memory. This lasts as long as the process."""
+    import torch
+
     torch.set_flush_denormal(True)
-    if platform.libc_ver()[0] == "glibc":
+    libc = _glibc()
+    if libc:
         # By default each large tensor is mapped afresh, and all its pages fault again in every step.
-        libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def command_process() -> Iterator[None]:
+    """Declare that, within the block, the process belongs to one of our commands."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def tune_command_process() -> None:
+    """Tune the process if it is a command's. That of a Python caller is left alone."""
+    if _in_command.get():
+        tune_process()

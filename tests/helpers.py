@@ -7,12 +7,15 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from data_utils.formats.tables import read_table
+from pairlab.parsing import read_flags
+from pairlab.training.arguments import RunArguments
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "data_utils" / "samples"
@@ -122,6 +125,30 @@ def report(output_dir, runs, *flags):
     flags = ["--output_dir", output_dir, "--resamples", 500, *flags]
     importlib.import_module("run_report").main(list(map(str, [*runs, *flags])))
     return read_json(output_dir / "report.json")["tasks"]
+
+
+class Parsed(Exception):
+    """Stops a script once its flags are read."""
+
+
+def parse_only(script, words):
+    """Check that the module `script` accepts a command line, and stop it before it reads any data."""
+
+    def read_and_stop(kinds, argv, description=None, methods=None):
+        flags = read_flags(kinds, argv, description, methods)
+        for kind in (*kinds, RunArguments) if methods else kinds:
+            flags.build(kind)
+        raise Parsed
+
+    def parse_and_stop(*args):
+        parse(*args)
+        raise Parsed
+
+    name, stand_in = "read_flags", read_and_stop
+    if not hasattr(script, name):
+        name, stand_in, parse = "parse_arguments", parse_and_stop, script.parse_arguments
+    with patch.object(script, name, stand_in), pytest.raises(Parsed):
+        script.main(words)
 
 
 def command(script, **settings):

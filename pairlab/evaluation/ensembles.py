@@ -8,13 +8,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from data_utils.atomic import write_text
 from pairlab.evaluation.decision import fit_rule
 from pairlab.evaluation.errors import RunError
-from pairlab.evaluation.records import FORMAT_VERSION, RESULTS_FILE, RUN_FILE, write_json, write_predictions, write_text
 from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, join
 from pairlab.evaluation.scores import score
 from pairlab.evaluation.summary import PREFIXES, markdown_table, results_tables
 from pairlab.evaluation.systems import training_data
+from pairlab.runs.files import FORMAT_VERSION, RESULTS_FILE, RUN_FILE, write_json, write_predictions
 
 logger = logging.getLogger(__name__)
 

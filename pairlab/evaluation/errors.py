@@ -1,4 +1,5 @@
-class RunError(ValueError):
-    """Run folders cannot be read, or cannot be set side by side. The message names them and the remedy."""
+from pairlab.errors import PairlabError
 
-    pairlab_status = 2
+
+class RunError(ValueError, PairlabError):
+    """Run folders cannot be read, or cannot be set side by side. The message names them and the remedy."""

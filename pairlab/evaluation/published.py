@@ -4,8 +4,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pairlab.evaluation.records import RUN_FILE, read_json
 from pairlab.evaluation.runs import ENSEMBLE, SavedRun
+from pairlab.runs.files import RUN_FILE, read_json
 
 # Accuracy and F1 in percent, by task and table of the Sentence-CROBI paper. The first table that fits is used.
 CROBI_TABLES = {

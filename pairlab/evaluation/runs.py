@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pairlab.evaluation.errors import RunError
-from pairlab.evaluation.records import (
+from pairlab.evaluation.summary import PREFIXES
+from pairlab.runs.files import (
     FORMAT_VERSION,
     LOG_FILE,
     RESULTS_FILE,
@@ -21,7 +22,6 @@ from pairlab.evaluation.records import (
     read_json,
     read_predictions,
 )
-from pairlab.evaluation.summary import PREFIXES
 
 logger = logging.getLogger(__name__)
 Records = list[dict[str, Any]]

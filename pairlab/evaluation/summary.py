@@ -1,63 +1,98 @@
-"""A run's results as tables, for the terminal and the model card."""
+"""Show a run's results as tables, for the terminal and the model card."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-PREFIXES = {"folds": "cv", "validation": "eval", "test": "test"}
-STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")
-SHOWN = (
-    *("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall"),
-    *("spearman", "pearson", *STATISTICS),
+Results = Mapping[str, Any]
+
+PREFIXES = {"folds": "cv", "validation": "eval", "test": "test"}  # of each split's keys in the results
+METRICS = (
+    "accuracy",
+    "f1",
+    "precision",
+    "recall",
+    "macro_f1",
+    "macro_precision",
+    "macro_recall",
+    "spearman",
+    "pearson",
 )
-RIVALS = {
-    "majority_": "majority class",
-    "tfidf_": "character TF-IDF",
-    "lexical_": "character TF-IDF",
-    "control_": "without pre-training",
+STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")  # that pre-training logs
+BASELINES = {
+    "majority": "majority class",
+    "tfidf": "character TF-IDF",
+    "lexical": "character TF-IDF",
+    "control": "without pre-training",
 }
-BY_CLASS = {name: name for name in ("precision", "recall", "f1")}
-BY_LANGUAGE = {
-    **{"spearman": "spearman", "spearman_low": "95% from", "spearman_high": "to", "lexical_spearman": "TF-IDF"},
-    **{"length_label_spearman": "length~label", "length_prediction_spearman": "length~score", "seen_share": "seen"},
+# The columns of the tables by class and by language: key, then heading.
+CLASS_COLUMNS = {"precision": "precision", "recall": "recall", "f1": "f1"}
+LANGUAGE_COLUMNS = {
+    "spearman": "spearman",
+    "spearman_low": "95% from",
+    "spearman_high": "to",
+    "lexical_spearman": "TF-IDF",
+    "length_label_spearman": "length~label",
+    "length_prediction_spearman": "length~score",
+    "seen_share": "seen",
 }
 
 
 def printable(text: str) -> str:
-    """With a space for each line break, control character and lone surrogate."""
+    """Replace each line break, control character and lone surrogate by a space."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 def markdown_text(text: str) -> str:
-    """Names of classes and runs are users' text, so markup is escaped. An underscore within a word is none."""
+    """Escape the markup in a user's text, such as a class name. An underscore within a word is not markup."""
     return re.sub(r"[\\|<\[`*$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(one) else 1 + (unicodedata.east_asian_width(one) in "WF") for one in text)
+    """Count the columns that `text` takes in a terminal."""
+    width = 0
+    for character in text:
+        if unicodedata.combining(character):
+            continue
+        width += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return width
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned, so that it also reads well as plain text."""
+    """Format a header and rows as a Markdown table, aligned so that it also reads well as plain text."""
     cells = [list(map(markdown_text, row)) for row in rows]
     widths = [max(1, *map(_width, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+    lines = []
+    for row in cells:
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append(f"| {' | '.join(padded)} |")
+    return "\n".join(lines)
 
 
-def _figure(results: Mapping[str, Any], key: str) -> str:
+def _figure(results: Results, key: str) -> str:
     if key not in results:
         return ""
-    return "undefined" if results[key] is None or results[key] != results[key] else f"{results[key]:.4f}"
+    if results[key] is None or math.isnan(results[key]):
+        return "undefined"
+    return f"{results[key]:.4f}"
 
 
-def _verdicts(results: Mapping[str, Any], split: str) -> list[str]:
-    prefix, verdicts = PREFIXES[split], []
+def _verdicts(results: Results, split: str) -> list[str]:
+    """Say in words whether pre-training helped, and whether the baseline did better."""
+    prefix = PREFIXES[split]
+    verdicts = []
     if f"{prefix}_gain" in results:
-        gain, low, high = (100 * results[f"{prefix}_gain{part}"] for part in ("", "_low", "_high"))
-        verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
+        gain = 100 * results[f"{prefix}_gain"]
+        low = 100 * results[f"{prefix}_gain_low"]
+        high = 100 * results[f"{prefix}_gain_high"]
+        verdict = "made no clear difference"
+        if low > 0:
+            verdict = "helped"
+        elif high < 0:
+            verdict = "did harm"
         verdicts.append(
             f"Pre-training {verdict}: {gain:+.1f} points of {split} macro-F1 (95% interval {low:+.1f} to {high:+.1f} "
             "over examples, with one seed)."
@@ -67,26 +102,66 @@ def _verdicts(results: Mapping[str, Any], split: str) -> list[str]:
     return verdicts
 
 
-def results_tables(results: Mapping[str, Any]) -> str:
-    """Each split's scores with the baselines' below them, then the scores of each class on the last split."""
+def _scored_systems(results: Results, splits: Mapping[str, str], metrics: Sequence[str]) -> dict[str, str]:
+    """Map the title of each row of the main table to the start of its keys in `results`."""
+    systems = {}
+    for split, prefix in splits.items():
+        candidates = [(split, f"{prefix}_")]
+        for baseline, title in BASELINES.items():
+            candidates.append((f"{split}: {title}", f"{prefix}_{baseline}_"))
+        for title, start in candidates:
+            if any(start + metric in results for metric in metrics):
+                systems[title] = start
+    return systems
+
+
+def _main_table(results: Results, systems: Mapping[str, str], metrics: Sequence[str]) -> str:
+    columns = []
+    for metric in metrics:
+        if any(start + metric in results for start in systems.values()):
+            columns.append(metric)
+    rows = [["", *columns]]
+    for title, start in systems.items():
+        rows.append([title, *(_figure(results, start + metric) for metric in columns)])
+    return markdown_table(rows)
+
+
+def _breakdown_tables(results: Results, split: str) -> list[str]:
+    """Tabulate one split's scores by class and by language, where it has such scores."""
+    prefix = PREFIXES[split]
+    tables = []
+    for unit, columns in (("class", CLASS_COLUMNS), ("language", LANGUAGE_COLUMNS)):
+        start = f"{prefix}_{next(iter(columns))}/"
+        rows = []
+        for key in results:
+            if key.startswith(start):
+                name = key.removeprefix(start)
+                rows.append([name, *(_figure(results, f"{prefix}_{column}/{name}") for column in columns)])
+        if rows:
+            tables.append(markdown_table([[f"{split}, by {unit}", *columns.values()], *rows]))
+    return tables
+
+
+def results_tables(results: Results) -> str:
+    """Tabulate each split's scores above the baselines', and then the last split's by class or language.
+
+        print(results_tables(run.results))
+
+    Args:
+        results: The content of a run's all_results.json.
+    """
+    splits = PREFIXES
+    metrics = [*METRICS, *STATISTICS]
     pretraining = not any(key.endswith(("accuracy", "spearman")) for key in results)
-    shown = ("loss", *SHOWN) if pretraining else SHOWN
-    systems = {
-        f"{split}: {RIVALS[infix]}" if infix else split: f"{prefix}_{infix}"
-        for split, prefix in ({"train": "train", **PREFIXES} if pretraining else PREFIXES).items()
-        for infix in ("", *RIVALS)
-        if any(f"{prefix}_{infix}{metric}" in results for metric in shown)
-    }
+    if pretraining:
+        splits = {"train": "train", **PREFIXES}
+        metrics.insert(0, "loss")
+    systems = _scored_systems(results, splits, metrics)
     if not systems:
         return ""
-    metrics = [metric for metric in shown if any(start + metric in results for start in systems.values())]
-    rows = [[title, *(_figure(results, start + metric) for metric in metrics)] for title, start in systems.items()]
-    tables = [markdown_table([["", *metrics], *rows])]
-    for split in [split for split in PREFIXES if split in systems][-1:]:
-        start = systems[split]
-        for title, parts in (("class", BY_CLASS), ("language", BY_LANGUAGE)):
-            if names := [key.partition("/")[2] for key in results if key.startswith(f"{start}{next(iter(parts))}/")]:
-                rows = [[name, *(_figure(results, f"{start}{part}/{name}") for part in parts)] for name in names]
-                tables.append(markdown_table([[f"{split}, by {title}", *parts.values()], *rows]))
-        tables += _verdicts(results, split)
-    return "\n\n".join(tables)
+    parts = [_main_table(results, systems, metrics)]
+    evaluated = [split for split in PREFIXES if split in systems]
+    if evaluated:
+        parts += _breakdown_tables(results, evaluated[-1])
+        parts += _verdicts(results, evaluated[-1])
+    return "\n\n".join(parts)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pairlab.evaluation.records import FREE_FLAGS
 from pairlab.evaluation.runs import ENSEMBLE, SavedRun, folder_name
+from pairlab.runs.identity import FREE_FLAGS
 
 OWN_DATA = "own data"
 SEED_IN_PATH = re.compile(r"seed[-_=]?\d+")

@@ -1,7 +1,8 @@
-class InferenceError(ValueError):
-    """A model cannot do what is asked of it. The message names the remedy."""
+from pairlab.errors import PairlabError
 
-    pairlab_status = 2
+
+class InferenceError(ValueError, PairlabError):
+    """A model cannot do what is asked of it. The message names the remedy."""
 
 
 def missing_extra(what: str, extra: str) -> InferenceError:

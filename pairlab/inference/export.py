@@ -17,16 +17,17 @@ import torch
 from torch import Tensor, nn
 
 from data_utils.arguments import flag
+from data_utils.atomic import write_text
 from data_utils.inputs import InputArguments
 from modeling.activations import build_activation
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
-from pairlab.evaluation.records import FORMAT_VERSION, read_predictions, write_json, write_text
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.members import Checkpoint
 from pairlab.inference.predictor import PROMPT_HELP, Predictor, texts_per_example
+from pairlab.runs.files import FORMAT_VERSION, read_predictions, write_json
 
 logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]

@@ -11,9 +11,9 @@ from modeling import CheckpointError
 from modeling.auto import PROCESSORS
 from modeling.backbones import load_config
 from modeling.stored_files import checkpoint_errors
-from pairlab.evaluation.records import FORMAT_VERSION, read_json
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.members import Member
+from pairlab.runs.files import FORMAT_VERSION, read_json
 
 EXPORT_FILE = "export.json"
 GRAPH_FILE = "model.onnx"

@@ -18,9 +18,10 @@ from modeling.sentence_encoder import load_sentence_encoder, sentence_length, st
 from modeling.tokenization import set_prompt
 from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from pairlab.evaluation.decision import DecisionRule
-from pairlab.evaluation.records import RUN_FILE, label_names
+from pairlab.evaluation.records import label_names
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.sentence_cache import SentenceCache
+from pairlab.runs.files import RUN_FILE
 
 Examples = Sequence[tuple[str, ...]]
 

@@ -18,12 +18,12 @@ from modeling.stored_files import checkpoint_errors
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
-from pairlab.evaluation.records import FORMAT_VERSION, RUN_FILE, read_json
 from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
 from pairlab.inference import tables
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.exported import EXPORT_FILE, Exported
 from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
+from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json
 from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)

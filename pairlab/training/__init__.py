@@ -1,1 +1,1 @@
-"""What the training scripts share: arguments, the Trainer, and the run folder."""
+"""The engine that all jobs share: its flags, the Trainer subclass, output layers, LoRA, SMART, distillation."""

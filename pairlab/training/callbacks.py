@@ -1,4 +1,4 @@
-"""What happens between training steps: seeding, estimating the time, and saving so that a run can resume."""
+"""Act between training steps: seed, estimate the time, and save so that a run can resume."""
 
 import logging
 import signal
@@ -13,7 +13,7 @@ import torch
 from accelerate import Accelerator
 from transformers import TrainerCallback
 
-from pairlab.training.errors import Interrupted
+from pairlab.errors import Interrupted
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class EstimateTime(TrainerCallback):
 
 
 class SeedEachStep(TrainerCallback):
-    """Dropout then depends on the step alone, not on what was evaluated or loaded before it."""
+    """Seeds torch before each step, so that dropout does not depend on what was evaluated or loaded before it."""
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         entropy = [args.seed, state.global_step, args.process_index]
@@ -61,12 +61,15 @@ class SaveInTime(TrainerCallback):
 
     def __init__(self, accelerator: Accelerator) -> None:
         self.accelerator = accelerator
-        self.signalled = self.stopping = self.save_at_epoch_end = False
+        self.signalled = False  # in this process
+        self.stopping = False  # in any process
+        self.save_at_epoch_end = False
         self.last_save = time.monotonic()
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        if threading.current_thread() is not threading.main_thread():
+    def listening(self, enabled: bool = True) -> Iterator[None]:
+        """Catch SIGTERM within the block, if `enabled` and in the main thread."""
+        if not enabled or threading.current_thread() is not threading.main_thread():
             yield
             return
         previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "signalled", True))
@@ -83,8 +86,10 @@ class SaveInTime(TrainerCallback):
         self.stopping, due = (self.accelerator.reduce(votes, "sum") > 0).tolist()  # all processes must agree
         control.should_save |= self.stopping or due
         # A checkpoint from just before an epoch's validation would resume just after it.
-        if control.should_save and (float(state.epoch).is_integer() or state.global_step >= state.max_steps):
-            control.should_save, self.save_at_epoch_end = False, True
+        epoch_ends = float(state.epoch).is_integer() or state.global_step >= state.max_steps
+        if control.should_save and epoch_ends:
+            control.should_save = False
+            self.save_at_epoch_end = True
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         control.should_save |= self.save_at_epoch_end

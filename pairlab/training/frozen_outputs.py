@@ -1,4 +1,4 @@
-"""What a frozen model gives for some texts: computed once, into a file that later runs share."""
+"""Cache a frozen model's outputs in a file that later runs share."""
 
 import hashlib
 import json
@@ -11,14 +11,15 @@ import numpy as np
 from filelock import FileLock
 from huggingface_hub.constants import HF_HOME
 
+from data_utils.atomic import atomic_write
 from modeling.backbones import backbone_path, load_config
-from pairlab.training.errors import UsageError
+from pairlab.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
 
 def model_version(name: str, trust_remote_code: bool) -> str:
-    """Changes with the model: its Hub revision, or the files of its folder."""
+    """Return a string that changes with the model: its Hub revision, or the files of its folder."""
     folder = Path(backbone_path(name))
     if folder.is_dir():
         files = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -27,7 +28,14 @@ def model_version(name: str, trust_remote_code: bool) -> str:
 
 
 def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: Callable[[Path], None]) -> np.ndarray:
-    """The array that `write` stores, mapped from disk. `key` is JSON data: all that the array depends on."""
+    """Return an array mapped from disk, and compute it first if it is not cached.
+
+    Args:
+        role: `guide` or `teacher`, for the file's name and for messages.
+        key: All that the array depends on, as JSON data.
+        cache_dir: The cache's folder. Default: $HF_HOME/pairlab.
+        write: Stores the array at the path that it is given.
+    """
     digest = hashlib.sha256()
     for part in key:
         digest.update(json.dumps(part).encode())
@@ -39,8 +47,8 @@ def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: 
             if path.is_file():
                 logger.info(f"Reading the {role}'s outputs from {path}")
             else:
-                write(path.with_suffix(".partial"))
-                path.with_suffix(".partial").replace(path)
+                with atomic_write(path) as temporary:
+                    write(temporary)
         return np.load(path, mmap_mode="r")
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --{role}_cache_dir.") from error

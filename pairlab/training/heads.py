@@ -1,4 +1,4 @@
-"""Fitting a model's output layer to the labels of the data."""
+"""Fit a model's output layer to the labels of the data."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -10,34 +10,47 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from pairlab.errors import UsageError
 from pairlab.evaluation.records import label_names
-from pairlab.training.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
 class Targets:
-    """How labels become numbers. Scores are standardised while training, so their scale does not matter."""
+    """Turns labels into numbers. Scores are standardised while training, so their scale does not matter.
 
-    names: list[str] | None  # None for scores
+    Attributes:
+        names: The classes in the order of the model's outputs, or None for scores.
+        positive: Of two classes, the one whose F1 is reported.
+        mean: The mean of the training scores.
+        deviation: Their standard deviation.
+    """
+
+    names: list[str] | None
     positive: str | None = None
     mean: float = 0.0
     deviation: float = 1.0
 
     @classmethod
     def of(cls, names: list[str] | None, positive: str | None, train: Sequence[Mapping[str, Any]]) -> "Targets":
+        """Make the targets for some training rows."""
         if names is not None or not train:
             return cls(names, positive)
         scores = [row["label"] for row in train]
         return cls(None, None, float(np.mean(scores)), float(np.std(scores)))
 
     def encode(self, label: Any) -> float:
-        return (label - self.mean) / self.deviation if self.names is None else self.names.index(label)
+        """Return a class's index, or a standardised score."""
+        if self.names is None:
+            return (label - self.mean) / self.deviation
+        return self.names.index(label)
 
     def in_label_order(self, weights: Mapping[str, float] | None) -> list[float] | None:
         """Order class weights as the model's outputs are."""
-        return [weights[name] for name in self.names or ()] if weights else None
+        if not weights:
+            return None
+        return [weights[name] for name in self.names or ()]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -51,7 +64,13 @@ class Targets:
         }
 
 
+def describe_outputs(names: Sequence[str] | None) -> str:
+    """Name the classes, or else "a score", for a message."""
+    return ", ".join(names or ["a score"])
+
+
 def output_layer(model: nn.Module) -> tuple[str, nn.Linear]:
+    """Return the model's last linear layer, with its name."""
     return [(name, module) for name, module in model.named_modules() if isinstance(module, nn.Linear)][-1]
 
 
@@ -64,15 +83,22 @@ def rescale_scores(model: nn.Module, factor: float, offset: float) -> None:
         layer.bias.mul_(factor).add_(offset)
 
 
+def standardise_scores(model: nn.Module, targets: Targets) -> None:
+    """Make a model that gives scores on the data's scale give standardised ones, as training needs."""
+    rescale_scores(model, 1 / targets.deviation, -targets.mean / targets.deviation)
+
+
 def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | None:
-    """The model's classes in its own order, spelled as the data spells them; None if the data has others."""
-    known, given = label_names(config), targets.names
+    """Return the model's classes in its own order, as the data writes them; None if the data has other classes."""
+    known = label_names(config)
+    given = targets.names
     if known is None or given is None:
         return None
-    spelling = {name.casefold(): name for name in given}
-    matched = [
-        spelling.get(name.casefold().removeprefix("label_"), spelling.get(name.casefold(), name)) for name in known
-    ]
+    data_names = {name.casefold(): name for name in given}
+    matched = []
+    for name in known:
+        key = name.casefold()
+        matched.append(data_names.get(key.removeprefix("label_")) or data_names.get(key) or name)
     if set(given) == set(matched) or (not train and set(given) <= set(matched)):
         return matched
     positive = getattr(config, "positive_label", None)
@@ -107,8 +133,10 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
     if not train and targets.names == []:  # data without labels
         targets.names = known
     matched = _matched_names(model.config, targets, train)
-    if reset or not (matched or known is targets.names is None):
-        have, want = (", ".join(names) if names else "a score" for names in (known, targets.names))
+    both_are_scores = known is None and targets.names is None
+    if reset or not (matched or both_are_scores):
+        have = describe_outputs(known)
+        want = describe_outputs(targets.names)
         if not train:
             raise UsageError(
                 f"The model gives {have}, and the data has {want}. Rename the data's labels, set --positive_label "
@@ -119,6 +147,8 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
     targets.names = matched
     if targets.positive is None and getattr(model.config, "positive_label", None) in (matched or ()):
         targets.positive = model.config.positive_label
-    model.config.update(targets.settings | ({"score_range": None} if train else {}))
-    rescale_scores(model, 1 / targets.deviation, -targets.mean / targets.deviation)
+    model.config.update(targets.settings)
+    if train:
+        model.config.score_range = None
+    standardise_scores(model, targets)
     return model

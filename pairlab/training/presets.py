@@ -2,9 +2,12 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pairlab.training.arguments import RunArguments, flag
+from data_utils.arguments import flag
+
+if TYPE_CHECKING:
+    from pairlab.training.arguments import RunArguments
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ class PresetArguments:
     )
 
 
-def point_to_cpu_preset(args: RunArguments) -> None:
+def point_to_cpu_preset(args: "RunArguments") -> None:
     """Warn a user who is about to train the paper's models on a CPU."""
     if args.device.type == "cpu":
         logger.warning("The paper's models take hours on a CPU. --preset cpu trains smaller ones in minutes.")

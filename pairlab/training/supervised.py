@@ -1,4 +1,4 @@
-"""Validating, predicting and saving a model that gives classes or scores."""
+"""Validate, evaluate and save a model that gives classes or scores."""
 
 import logging
 import math
@@ -6,41 +6,74 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from transformers import EvalPrediction
 
+from pairlab.errors import UsageError
 from pairlab.evaluation.decision import fit_rule
 from pairlab.evaluation.metrics import compute_metrics
-from pairlab.evaluation.records import prediction_records, write_predictions
+from pairlab.evaluation.records import prediction_records
 from pairlab.evaluation.summary import PREFIXES
+from pairlab.runs.files import write_predictions
+from pairlab.runs.folder import Run
 from pairlab.training.arguments import RunArguments
-from pairlab.training.errors import UsageError
 from pairlab.training.heads import Targets, rescale_scores
-from pairlab.training.run_folder import Run
-from pairlab.training.steps import plain_model, save_model
+from pairlab.training.steps import Trained, plain_model, save_model
 from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger(__name__)
 Rows = Sequence[Mapping[str, Any]]
 
 
+@dataclass
+class Evaluation:
+    """A run's results, and its prediction records by split."""
+
+    results: dict[str, Any]
+    predictions: dict[str, list[dict[str, Any]]]
+
+
 def _length(row: Mapping[str, Any]) -> int:
     return sum(map(len, row["texts"]))
 
 
+def _labelled(rows: Rows) -> Rows:
+    return [row for row in rows if row["label"] is not None]
+
+
+def _overall(metrics: Mapping[str, float]) -> dict[str, float]:
+    """Leave out the metrics of single classes."""
+    return {name: value for name, value in metrics.items() if "/" not in name}
+
+
+def _logits(predictions: Any) -> np.ndarray:
+    if isinstance(predictions, tuple):
+        predictions = predictions[0]
+    return np.asarray(predictions)
+
+
 def validation_rows(splits: Mapping[str, Rows]) -> Rows | None:
-    """The labelled validation rows, sorted so that batches need little padding."""
-    return sorted((row for row in splits.get("validation", ()) if row["label"] is not None), key=_length) or None
+    """Return the labelled validation rows, sorted so that batches need little padding; None if there are none."""
+    return sorted(_labelled(splits.get("validation", [])), key=_length) or None
 
 
 def choose_metric(args: RunArguments, names: list[str] | None, default: str) -> None:
-    """Settle `--metric_for_best_model` now: the Trainer would find a wrong name only after an epoch."""
-    known = compute_metrics([0, 1], [0, 1], None if names is None else ["0", "1"])  # data without labels has []
-    choices = ["loss", *(name for name in known if "/" not in name)]
-    args.metric_for_best_model = args.metric_for_best_model or (default if names is not None else "spearman")
+    """Set and check `--metric_for_best_model`. The Trainer would find a wrong name only after an epoch.
+
+    Args:
+        args: The arguments to change.
+        names: The classes, or None for scores, which are judged by Spearman's correlation.
+        default: The metric for classes, where the flag names none.
+    """
+    example_classes: list[str] | None = ["0", "1"]
+    if names is None:
+        example_classes = None
+        default = "spearman"
+    choices = ["loss", *_overall(compute_metrics([0, 1], [0, 1], example_classes))]
+    args.metric_for_best_model = args.metric_for_best_model or default
     if args.metric_for_best_model.removeprefix("eval_") not in choices:
         raise UsageError(f"--metric_for_best_model must be one of: {', '.join(choices)}.")
     if args.greater_is_better is None:
@@ -48,102 +81,125 @@ def choose_metric(args: RunArguments, names: list[str] | None, default: str) -> 
 
 
 def check_target_precision(args: RunArguments, positive: str | None, splits: Mapping[str, Rows]) -> None:
+    """Refuse `--target_precision` where no threshold can be fitted."""
     if args.target_precision is not None and (positive is None or "validation" not in splits):
         raise UsageError("--target_precision needs validation data, and two classes of which one is --positive_label.")
 
 
-def _logits(predictions: Any) -> np.ndarray:
-    return np.asarray(predictions[0] if isinstance(predictions, tuple) else predictions)
-
-
 def validation_metrics(targets: Targets) -> Callable[[EvalPrediction], dict[str, float]]:
+    """Make the Trainer's `compute_metrics` for these targets."""
+
     def compute(output: EvalPrediction) -> dict[str, float]:
         logits = _logits(output.predictions)
-        guesses = logits[:, 0] if targets.names is None else logits.argmax(-1)
-        metrics = compute_metrics(guesses, output.label_ids, targets.names, targets.positive)
-        return {name: value for name, value in metrics.items() if "/" not in name}
+        predictions = logits[:, 0] if targets.names is None else logits.argmax(-1)
+        return _overall(compute_metrics(predictions, output.label_ids, targets.names, targets.positive))
 
     return compute
 
 
 def spearman_by_language(validation: Rows) -> Callable[[EvalPrediction], dict[str, float]]:
-    """Correlations on `validation`, averaged over its languages."""
+    """Make a `compute_metrics` that averages the correlations over the languages of `validation`."""
     languages = np.array([row.get("language", "") for row in validation])
 
     def compute(output: EvalPrediction) -> dict[str, float]:
-        scores, parts = _logits(output.predictions)[:, 0], [languages == one for one in np.unique(languages)]
-        found = [compute_metrics(scores[part], output.label_ids[part], None) for part in parts]
-        return {name: float(np.mean([one[name] for one in found])) for name in found[0]}
+        scores = _logits(output.predictions)[:, 0]
+        by_language = []
+        for language in np.unique(languages):
+            chosen = languages == language
+            by_language.append(compute_metrics(scores[chosen], output.label_ids[chosen], None))
+        means = {}
+        for name in by_language[0]:
+            means[name] = float(np.mean([metrics[name] for metrics in by_language]))
+        return means
 
     return compute
 
 
 def predict_rows(trainer: PairlabTrainer, rows: Rows, targets: Targets) -> list[dict[str, Any]]:
-    """One record for each row, in the rows' order."""
+    """Predict a record for each row, in the rows' order."""
     order = sorted(range(len(rows)), key=lambda index: _length(rows[index]))
+    unlabelled = [{**rows[index], "label": None} for index in order]
     with redirect_stdout(sys.stderr):
-        output = _logits(trainer.predict([{**rows[index], "label": None} for index in order]).predictions)
-    logits = np.empty(output.shape)
-    logits[order] = output
+        sorted_logits = _logits(trainer.predict(unlabelled).predictions)
+    logits = np.empty(sorted_logits.shape)
+    logits[order] = sorted_logits
     return prediction_records(rows, logits * targets.deviation + targets.mean, targets.names)
 
 
+def _score(predictions: Sequence[Any], rows: Rows, targets: Targets) -> dict[str, float]:
+    encoded = [targets.encode(prediction) for prediction in predictions]
+    labels = [targets.encode(row["label"]) for row in rows]
+    return compute_metrics(encoded, labels, targets.names, targets.positive)
+
+
 def score_records(records: Rows, targets: Targets, split: str) -> dict[str, float]:
-    """The metrics of the labelled records, with a warning where they show that nothing was learnt."""
-    labelled = [record for record in records if record["label"] is not None]
-    if len(records) > 1 and len(guesses := {record["prediction"] for record in records}) == 1:
+    """Compute the metrics of the labelled records, and warn where they show that nothing was learnt."""
+    distinct = {record["prediction"] for record in records}
+    if len(records) > 1 and len(distinct) == 1:
         logger.warning(
-            f"The model predicts {guesses.pop()!r} for every {split} row. Train longer, or change --learning_rate."
+            f"The model predicts {distinct.pop()!r} for every {split} row. Train longer, or change --learning_rate."
         )
+    labelled = _labelled(records)
     if not labelled:
         return {}
     if len(labelled) < len(records):
         logger.warning(f"{len(records) - len(labelled)} {split} rows have no label: they are predicted, not scored.")
-    sides = ([targets.encode(record[side]) for record in labelled] for side in ("prediction", "label"))
-    metrics = compute_metrics(next(sides), next(sides), targets.names, targets.positive)
+    metrics = _score([record["prediction"] for record in labelled], labelled, targets)
     if math.isnan(metrics.get("spearman", 0)):
         logger.warning(f"Correlation is undefined on {split}, because its labels or its predictions are all equal.")
     return metrics
 
 
-def majority_scores(splits: Mapping[str, Rows], targets: Targets) -> dict[str, float]:
-    """What always answering the commonest training class would score."""
-    if targets.names is None or "train" not in splits:
-        return {}
-    commonest = Counter(row["label"] for row in splits["train"]).most_common(1)[0][0]
-    return baseline_scores("majority", splits, targets, lambda rows: [commonest] * len(rows))
-
-
 def baseline_scores(
     name: str, splits: Mapping[str, Rows], targets: Targets, predict: Callable[[Rows], Sequence[str]]
 ) -> dict[str, float]:
-    results: dict[str, float] = {}
+    """Score the baseline `predict` on each labelled split, under keys such as `test_<name>_f1`."""
+    results = {}
     for split, prefix in PREFIXES.items():
-        if rows := [row for row in splits.get(split, ()) if row["label"] is not None]:
-            guesses, labels = map(targets.encode, predict(rows)), (targets.encode(row["label"]) for row in rows)
-            metrics = compute_metrics(list(guesses), list(labels), targets.names, targets.positive)
-            results |= {f"{prefix}_{name}_{key}": value for key, value in metrics.items() if "/" not in key}
+        rows = _labelled(splits.get(split, []))
+        if not rows:
+            continue
+        for metric, value in _overall(_score(predict(rows), rows, targets)).items():
+            results[f"{prefix}_{name}_{metric}"] = value
     return results
 
 
-def evaluate_and_save(
-    run: Run, trainer: PairlabTrainer, model: Any, splits: Mapping[str, Rows], targets: Targets
-) -> tuple[dict[str, float], list[dict[str, Any]]]:
-    """Write predictions and the final model. Returns the results, and the predictions for the test split."""
-    results: dict[str, float] = {}
-    predictions = {split: predict_rows(trainer, splits[split], targets) for split in PREFIXES if split in splits}
-    for split, records in predictions.items():
-        metrics = score_records(records, targets, split)
-        results |= {f"{PREFIXES[split]}_{name}": value for name, value in metrics.items()}
-        if run.args.should_save:
+def majority_scores(splits: Mapping[str, Rows], targets: Targets) -> dict[str, float]:
+    """Score the baseline that always predicts the commonest training class."""
+    if targets.names is None or "train" not in splits:
+        return {}
+    commonest, _ = Counter(row["label"] for row in splits["train"]).most_common(1)[0]
+    return baseline_scores("majority", splits, targets, lambda rows: [commonest] * len(rows))
+
+
+def evaluate(trained: Trained, splits: Mapping[str, Rows], targets: Targets) -> Evaluation:
+    """Predict and score the validation and test splits, beside the majority class."""
+    results = dict(trained.results)
+    predictions = {}
+    for split, prefix in PREFIXES.items():
+        if split not in splits:
+            continue
+        predictions[split] = predict_rows(trained.trainer, splits[split], targets)
+        for name, value in score_records(predictions[split], targets, split).items():
+            results[f"{prefix}_{name}"] = value
+    return Evaluation(results | majority_scores(splits, targets), predictions)
+
+
+def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, splits: Mapping[str, Rows]) -> None:
+    """Write the predictions, and the model with its decision rule. It gives scores on the data's own scale."""
+    trainer = trained.trainer
+    if run.args.should_save:
+        for split, records in evaluation.predictions.items():
             write_predictions(run.folder, split, records)
-    model = plain_model(trainer, model)
-    rescale_scores(model, targets.deviation, targets.mean)  # the saved model gives scores on the data's own scale
-    model.config.texts_per_example = len(next(iter(splits.values()))[0]["texts"])
-    if trainer.train_dataset or "validation" in predictions:  # else the model keeps the rule that it came with
-        rule = fit_rule(predictions.get("validation", []), targets.positive, run.args.target_precision)
-        model.config.decision_rule = rule and asdict(rule)
+    model = plain_model(trainer, trained.model)
+    rescale_scores(model, targets.deviation, targets.mean)
+    first_row = next(iter(splits.values()))[0]
+    model.config.texts_per_example = len(first_row["texts"])
+    validation = evaluation.predictions.get("validation", [])
+    if trainer.train_dataset or validation:  # else the model keeps the rule that it came with
+        rule = fit_rule(validation, targets.positive, run.args.target_precision)
+        model.config.decision_rule = None
         if rule:
+            model.config.decision_rule = asdict(rule)
             logger.info(rule.describe())
     save_model(run, model, trainer.processing_class, trainer.state.log_history)
-    return results | majority_scores(splits, targets), predictions.get("test", [])

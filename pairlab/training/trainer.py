@@ -1,6 +1,5 @@
 """The stock Trainer, with the corrections that exact and honest runs need."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,10 +13,10 @@ from torch.utils.data import DataLoader, Sampler, SequentialSampler
 from transformers import IntervalStrategy, Trainer
 
 from modeling.losses import supervised_loss
-from pairlab.training import checkpoints
+from pairlab.errors import TrainingError
+from pairlab.runs import checkpoints
 from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep
-from pairlab.training.errors import TrainingError
-from pairlab.training.sampling import Draws, EpochSampler
+from pairlab.training.sampling import EpochSampler, SeededRows
 from pairlab.training.used_rows import UsedRows, word_tables
 
 MOST_OVERFLOWS = 10
@@ -28,10 +27,18 @@ def _rows_in(batch: dict[str, Any]) -> int:
 
 
 class PairlabTrainer(Trainer):
-    """Takes lists of rows as data sets. `lengths` are the training rows' token counts, to group batches by.
+    """A Trainer that takes lists of rows as data sets, and resumes exactly.
 
-    Two losses are computed here because stock classifiers lack them: `teacher_loss(logits, teacher, labels)` for a
-    batch with a `teacher`, and cross-entropy with `class_weights`, which are in label order.
+        trainer = PairlabTrainer(model=model, args=args, train_dataset=rows, data_collator=collator)
+
+    The teacher's loss and the class-weighted loss are computed here, because stock classifiers lack them.
+
+    Args:
+        args: The `RunArguments`.
+        lengths: The training rows' token counts, to group batches by.
+        teacher_loss: Computes the loss of a batch that has `teacher` logits, from (logits, teacher, labels).
+        class_weights: Weights for the cross-entropy, in label order.
+        **kwargs: As for `Trainer`.
     """
 
     def __init__(
@@ -44,14 +51,19 @@ class PairlabTrainer(Trainer):
         **kwargs: Any,
     ) -> None:
         if not kwargs.get("eval_dataset") or args.eval_strategy == IntervalStrategy.NO:
-            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+            args.eval_strategy = IntervalStrategy.NO
+            args.load_best_model_at_end = False
         super().__init__(args=args, **kwargs)
-        self.lengths, self.teacher_loss, self.class_weights = lengths, teacher_loss, class_weights
+        self.lengths = lengths
+        self.teacher_loss = teacher_loss
+        self.class_weights = class_weights
         self.used_rows: UsedRows | None = None
         self.diverged_batches = 0  # in a row
+        self.last_checkpoint: Path | None = None
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
-        self.train_dataset: Any = self.train_dataset and Draws(self.train_dataset, self.data_seed)
+        if self.train_dataset:
+            self.train_dataset: Any = SeededRows(self.train_dataset, self.data_seed)
         self.model_accepts_loss_kwargs = False  # stock classifiers take **kwargs, yet their loss is a plain mean
         for module in self.model.modules():
             if hasattr(module, "_weight_conversions"):  # BERT would save gamma and beta, which resuming skips
@@ -82,6 +94,7 @@ class PairlabTrainer(Trainer):
 
     @contextmanager
     def _setting(self, name: str, value: Any) -> Iterator[None]:
+        """Change one of the arguments within the block."""
         previous = getattr(self.args, name)
         setattr(self.args, name, value)
         try:
@@ -97,33 +110,37 @@ class PairlabTrainer(Trainer):
         return batches, None
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
-        """An epoch's last batch is short, and must not count as much as the others of its step."""
+        """Compute the loss, weighted by the batch's size: an epoch's last batch must count less than full ones."""
         if "teacher" in inputs:
-            answers = inputs.pop("teacher"), inputs.pop("labels")
+            teacher = inputs.pop("teacher")
+            labels = inputs.pop("labels")
             outputs = model(**inputs)
-            loss = self.teacher_loss(outputs["logits"], *answers)
+            loss = self.teacher_loss(outputs["logits"], teacher, labels)
         elif self.class_weights:
             labels = inputs.pop("labels")
             outputs = model(**inputs)
             loss = supervised_loss(outputs["logits"], labels, self.class_weights)
         else:
             loss, outputs = super().compute_loss(model, inputs, return_outputs=True)
+        prefix = "eval_" if return_outputs else ""
         for name, value in outputs.get("statistics", {}).items():
-            self.statistics[f"eval_{name}" if return_outputs else name].append(value.mean().item())
+            self.statistics[prefix + name].append(value.mean().item())
         if return_outputs:
             return loss, outputs
-        return sum(self.extra_losses(inputs, outputs.get("logits")), loss) * (_rows_in(inputs) / self.mean_batch_rows)
+        for term in self.extra_losses(inputs, outputs.get("logits")):
+            loss = loss + term
+        return loss * (_rows_in(inputs) / self.mean_batch_rows)
 
     def floating_point_ops(self, inputs: Any) -> int:
-        """The stock estimate counts all weights anew in every step, and counts padding as work."""
+        """Skip the stock estimate, which counts all weights anew in every step, and counts padding as work."""
         return 0
 
     def extra_losses(self, inputs: Any, logits: torch.Tensor) -> Sequence[torch.Tensor]:
-        """Terms that need further passes through the model, and so cannot live in its `forward`."""
+        """Return the loss terms that need further passes through the model, and so cannot live in its `forward`."""
         return ()
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        """Adds the means of the `statistics` that the model has returned since the last such entry."""
+        """Log, adding the means of the `statistics` that the model has returned since the last such entry."""
         for name in list(self.statistics):
             if name.startswith("eval_") == ("eval_loss" in logs):
                 logs[name] = fmean(self.statistics.pop(name))
@@ -131,15 +148,20 @@ class PairlabTrainer(Trainer):
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
         loss = super().training_step(*args, **kwargs)
-        self.diverged_batches = 0 if torch.isfinite(loss) else self.diverged_batches + 1
+        if torch.isfinite(loss):
+            self.diverged_batches = 0
+            return loss
+        self.diverged_batches += 1
         # Under fp16 the gradient scaler skips a step that overflows, so one such loss does no harm.
-        if self.diverged_batches >= (MOST_OVERFLOWS if self.args.fp16 else 1):
-            precision = ", or use --bf16 in place of --fp16" if self.args.fp16 else ""
-            raise TrainingError(
-                f"The loss is {loss.item()} at step {self.state.global_step + 1}, so training has diverged. "
-                f"Lower --learning_rate{precision}, with a new --output_dir."
-            )
-        return loss
+        if self.args.fp16 and self.diverged_batches < MOST_OVERFLOWS:
+            return loss
+        remedy = "Lower --learning_rate"
+        if self.args.fp16:
+            remedy += ", or use --bf16 in place of --fp16"
+        raise TrainingError(
+            f"The loss is {loss.item()} at step {self.state.global_step + 1}, so training has diverged. "
+            f"{remedy}, with a new --output_dir."
+        )
 
     # The optimizer
 
@@ -152,14 +174,18 @@ class PairlabTrainer(Trainer):
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         optimizer = super().create_optimizer(*args, **kwargs)
-        plain = self.args.world_size == 1 and self.args.max_grad_norm > 0 and not self.args.torch_compile
-        if self.args.fast_path and plain and (tables := word_tables(self.model, optimizer)):
+        if not self.args.uses_fast_path or self.args.world_size > 1 or self.args.max_grad_norm <= 0:
+            return optimizer
+        tables = word_tables(self.model, optimizer)
+        if tables:
             self.used_rows = UsedRows(optimizer, tables)
             self.used_rows.sparse(True)
         return optimizer
 
     def _clip_grad_norm(self, model: Any) -> Any:
-        return self.used_rows.clip(self.args.max_grad_norm) if self.used_rows else super()._clip_grad_norm(model)
+        if self.used_rows:
+            return self.used_rows.clip(self.args.max_grad_norm)
+        return super()._clip_grad_norm(model)
 
     # The best model, and stopping early. Both follow from the saved state, so they survive a resume.
 
@@ -172,11 +198,11 @@ class PairlabTrainer(Trainer):
         return improved
 
     def _out_of_patience(self) -> bool:
+        if not self.args.early_stopping_patience:
+            return False
         best_step = self.state.best_global_step or 0
-        since = {
-            entry["step"] for entry in self.state.log_history if "eval_loss" in entry and entry["step"] > best_step
-        }
-        return len(since) >= (self.args.early_stopping_patience or math.inf)
+        validated = {entry["step"] for entry in self.state.log_history if "eval_loss" in entry}
+        return sum(step > best_step for step in validated) >= self.args.early_stopping_patience
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
         if self.state.global_step >= self.state.max_steps or self._out_of_patience():  # resumed after the end
@@ -188,28 +214,29 @@ class PairlabTrainer(Trainer):
         position = super()._init_training_state(*args, **kwargs)
         if self.state.best_global_step:  # the stored path is stale if the folder has moved
             best = checkpoints.checkpoint_path(self.args.output_dir, self.state.best_global_step)
-            self.state.best_model_checkpoint = str(best) if best.is_dir() else self.state.best_model_checkpoint
+            if best.is_dir():
+                self.state.best_model_checkpoint = str(best)
         return position
 
     # Checkpoints
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        """Only a finished run is published, by `steps.publish`."""
+        """Do nothing: only a finished run is published."""
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         checkpoint = checkpoints.checkpoint_path(self.args.output_dir, self.state.global_step)
-        saved_already = checkpoints.is_whole(checkpoint) and checkpoint == getattr(self, "_last_checkpoint", None)
+        saved_already = checkpoints.is_complete(checkpoint) and checkpoint == self.last_checkpoint
         self.accelerator.wait_for_everyone()
         if saved_already:
             return
         if self.state.best_global_step == self.state.global_step:
             self.state.best_model_checkpoint = str(checkpoint)
         try:
-            with self._setting("save_total_limit", None):  # old ones go only once this one is whole
+            with self._setting("save_total_limit", None):  # old ones go only once this one is complete
                 super()._save_checkpoint(model, trial)
             self.accelerator.wait_for_everyone()
             if self.args.should_save:
-                checkpoints.seal(checkpoint)
+                checkpoints.write_manifest(checkpoint)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise TrainingError(
                 f"Cannot write {checkpoint}: {error}. Free some disk space, and run the same command again to resume."
@@ -218,7 +245,7 @@ class PairlabTrainer(Trainer):
             checkpoints.remove_checkpoints(
                 self.args.output_dir, self.args.save_total_limit, self.state.best_model_checkpoint
             )
-        self._last_checkpoint = checkpoint
+        self.last_checkpoint = checkpoint
         self.accelerator.wait_for_everyone()
 
     def _save(self, output_dir: str, state_dict: dict[str, Any] | None = None) -> None:

@@ -20,7 +20,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from pairlab.evaluation.records import read_json, write_json
+from pairlab.runs.files import read_json, write_json
 
 SHARED = "--use_cpu --num_train_epochs 3 --per_device_train_batch_size 6 --save_steps 3 --learning_rate 3e-3"
 CHAIN = "glue_pairs --task_name mrpc --intermediate_tasks mnli --bi_model_name_or_path TINY --early_stopping_patience 1"

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairlab.evaluation.records import write_json
+from pairlab.runs.files import write_json
 from recipes.processes import ROOT, timed
 
 LOAD = """import sys

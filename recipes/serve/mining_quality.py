@@ -10,8 +10,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import pairlab
 from pairlab.evaluation.decision import fit_threshold
-from pairlab.evaluation.records import read_predictions, write_json
 from pairlab.inference.mining import MiningSettings, mine
+from pairlab.runs.files import read_predictions, write_json
 
 
 def main(argv: Sequence[str]) -> None:

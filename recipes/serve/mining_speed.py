@@ -9,7 +9,7 @@ from pathlib import Path
 
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
-from pairlab.evaluation.records import write_json
+from pairlab.runs.files import write_json
 from recipes.processes import ROOT, timed
 
 TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")

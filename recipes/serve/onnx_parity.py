@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pairlab
-from pairlab.evaluation.records import read_predictions, write_json
 from pairlab.inference.export import export
 from pairlab.inference.exported import GRAPH_FILE
+from pairlab.runs.files import read_predictions, write_json
 
 
 def main(argv: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairlab.evaluation.records import read_predictions, write_json
+from pairlab.runs.files import read_predictions, write_json
 from recipes.processes import ROOT, timed
 
 

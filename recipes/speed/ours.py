@@ -16,13 +16,15 @@ import pairlab
 import run_contrastive_pretrain
 import run_glue_pairs
 from data_utils.collators import LabelCollator
+from pairlab.jobs.pairs.arguments import PairModelArguments
+from pairlab.jobs.pairs.models import build_pair_model
+from pairlab.jobs.pretraining import guide
 from pairlab.runtime import tune_process
-from pairlab.training import steps
+from pairlab.training import steps, tokens
 from pairlab.training.heads import Targets
-from pairlab.training.pair_models import PairModelArguments, build_pair_model
 from recipes.speed.job import PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
 
-TIMED = ((steps, "train"), (steps, "token_counts"), (run_contrastive_pretrain, "load_guide"))
+TIMED = ((steps, "train"), (tokens, "token_counts"), (guide, "load_guide"))
 
 
 def _script_seconds(script: ModuleType, job: Job, rows: list[dict[str, Any]], flags: dict[str, Any]) -> float:

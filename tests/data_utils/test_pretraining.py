@@ -6,7 +6,7 @@ from data_utils.arguments import SourceArguments
 from data_utils.collators import AedaCollator
 from data_utils.corpus import load_corpus
 from data_utils.pretraining import ContrastiveCollator, delete_words
-from pairlab.training.sampling import Draws
+from pairlab.training.sampling import SeededRows
 from tests.helpers import SAMPLES, write_csv
 
 
@@ -52,7 +52,7 @@ def test_deletion_leaves_a_word():
 
 def test_views_are_fresh_each_epoch_and_negatives_come_from_the_whole_corpus():
     rows = load_corpus(SourceArguments(train_file=str(SAMPLES / "reviews_zh.csv"))).splits["train"]
-    collator, draws = ContrastiveCollator(None, rows, ("pr", "nt"), "zh", 1.0, 2.0), Draws(rows, seed=1)
+    collator, draws = ContrastiveCollator(None, rows, ("pr", "nt"), "zh", 1.0, 2.0), SeededRows(rows, seed=1)
     epochs = [collator.views(draws[1 + epoch * len(rows)]) for epoch in range(40)]
     assert epochs[3] == collator.views(draws[1 + 3 * len(rows)])
     assert len({views[1].text for views in epochs}) > 10

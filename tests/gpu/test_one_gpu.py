@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import pairlab
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import SAMPLES, command, largest_difference, needs_gpu, read_json, results, table, weights
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS, UNTRAINED, numbers

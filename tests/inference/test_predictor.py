@@ -7,10 +7,10 @@ from sklearn.metrics import f1_score
 
 import pairlab
 from modeling import load_checkpoint
-from pairlab.evaluation.records import read_predictions
 from pairlab.inference import predictor as module
 from pairlab.inference import sentence_cache
 from pairlab.inference.errors import InferenceError
+from pairlab.runs.files import read_predictions
 from tests.helpers import SAMPLES, read_json, report, run, sample_rows
 from tests.scripts.test_every_model import ENCODERS, TEXTS, embeddings, numbers
 

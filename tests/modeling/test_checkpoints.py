@@ -64,7 +64,8 @@ def test_modeling_imports_only_its_siblings_and_nothing_imports_a_script():
     siblings = {f".{path.stem}" for path in (ROOT / "modeling").glob("*.py")}
     for path in (ROOT / "modeling").rglob("*.py"):
         own = {name for name in project_imports(path) if name.startswith((".", "modeling", "data_utils", "pairlab"))}
-        assert own <= siblings, path
+        optional = {"pairlab.errors"} if path.name == "errors.py" else set()  # checkpoints are tested without it
+        assert own - siblings == optional, path
     for pattern in ("run_*.py", "modeling/*.py", "data_utils/**/*.py", "pairlab/**/*.py"):
         for path in ROOT.glob(pattern):
             assert not [name for name in project_imports(path) if name.startswith("run_")], path

@@ -12,8 +12,6 @@ import pairlab
 from tests.helpers import read_json
 from tests.release.release import STEPS_LEFT, STORED_RUNS, count_steps, run_script
 
-DEFAULTS_ARE_COMPARED = pytest.mark.xfail(strict=True, reason="a changed default is taken for a changed flag")
-
 
 def kept_files(folder):
     """The bytes of a run's weights, predictions and results."""
@@ -68,7 +66,6 @@ def test_a_run_goes_on_after_a_flag_is_added(stored, check):
     check("crobi")
 
 
-@DEFAULTS_ARE_COMPARED
 @pytest.mark.parametrize("check", [assert_repeats, assert_resumes])
 def test_a_run_goes_on_after_an_upstream_default_changes(stored, monkeypatch, check):
     fields = {field.name: field for field in dataclasses.fields(TrainingArguments)}

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from pairlab.evaluation.records import read_predictions
-from pairlab.training.text_models import class_weights
+from pairlab.runs.files import read_predictions
+from pairlab.training.class_weights import class_weights
 from tests.helpers import largest_difference, read_json, results, write_csv
 
 WORDS = {"辣": "spicy", "甜": "=sweet|<b>", "酸": "sour", "咸": "007"}

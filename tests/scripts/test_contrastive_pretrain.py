@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from pairlab.training import guide
-from pairlab.training.pretraining import WarnOfIdleContrast
+from pairlab.jobs.pretraining import guide
+from pairlab.jobs.pretraining.callbacks import WarnOfIdleContrast
 from tests.helpers import SAMPLES, as_flags, python, read_json, results, run, sample_rows, weights
 
 

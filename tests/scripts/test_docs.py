@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, parse_only
 
 PAGES = [ROOT / "README.md", ROOT / "recipes/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMAND = re.compile(r"^(?:pairlab (?P<name>[a-z-]+)|(?:python|accelerate launch) run_(?P<script>\w+)\.py) (.*)$", re.M)
@@ -18,20 +18,9 @@ COMMANDS = [
 ]
 
 
-class Parsed(Exception):
-    pass
-
-
 @pytest.mark.parametrize(("script", "flags"), [one for one in COMMANDS if one[0] != "report"])
-def test_a_command_parses(script, flags, monkeypatch):
-    def parse_and_stop(*args):
-        parse(*args)
-        raise Parsed
-
-    parse = (module := importlib.import_module(f"run_{script}")).parse_arguments
-    monkeypatch.setattr(module, "parse_arguments", parse_and_stop)
-    with pytest.raises(Parsed):
-        module.main(shlex.split(flags, comments=True))
+def test_a_command_parses(script, flags):
+    parse_only(importlib.import_module(f"run_{script}"), shlex.split(flags, comments=True))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: str(path.relative_to(ROOT)))

@@ -9,7 +9,7 @@ from transformers import AutoModel, AutoProcessor, AutoTokenizer
 
 import pairlab
 from modeling.encoders import pool
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import ROOT, largest_difference, python, read_json, results, run, weights, write_csv
 

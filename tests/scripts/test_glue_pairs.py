@@ -9,9 +9,9 @@ from filelock import FileLock
 from sklearn.metrics import accuracy_score, f1_score
 
 import pairlab
-from pairlab.evaluation.records import read_predictions
+from pairlab.errors import Interrupted, TrainingError, UsageError
+from pairlab.runs.files import read_predictions
 from pairlab.training import steps
-from pairlab.training.errors import Interrupted, TrainingError, UsageError
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import (
     DATA,

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from pairlab.training import callbacks, presets
 from tests.helpers import SAMPLES, largest_difference, read_json, results, run, sample_rows, write_csv
 
@@ -138,6 +138,6 @@ def test_long_times_are_worded_in_large_units(seconds, text):
 
 
 def test_the_paper_s_models_on_a_cpu_point_to_the_preset(tiny, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("run_glue_pairs.CROSS_ENCODER", tiny.roberta)
+    monkeypatch.setattr("pairlab.jobs.pairs.job.CROSS_ENCODER", tiny.roberta)
     run("glue_pairs", tmp_path, train_file=SAMPLES / "pairs_test.csv", model="cross", check_data=True)
     assert "--preset cpu" in caplog.text

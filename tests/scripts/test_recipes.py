@@ -10,16 +10,12 @@ from accelerate.commands.config.config_args import load_config_from_file
 from pairlab.training.trainer import PairlabTrainer
 from recipes import results_page
 from recipes.speed import race, stand_ins
-from tests.helpers import ROOT, read_json
+from tests.helpers import ROOT, parse_only, read_json
 
 RECIPES = sorted(path for path in ROOT.glob("recipes/*/*.sh") if path.name != "settings.sh")
 every_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parent.name}/{path.name}")
 # Stands in for Python: hands its arguments to the test, and exits with the status that comes back.
 RELAY = '#!/usr/bin/env bash\nprintf "%s\\0" "$@"\necho\nread -r status\nexit "$status"\n'
-
-
-class Parsed(Exception):
-    pass
 
 
 def script_of(path):
@@ -56,21 +52,14 @@ def smoke(recipe, folder, *flags, **variables):
 
 @pytest.mark.parametrize("profile", ["paper", "small"])
 @every_recipe
-def test_every_command_of_a_recipe_parses(recipe, profile, monkeypatch):
+def test_every_command_of_a_recipe_parses(recipe, profile):
     commands = dry_run(recipe, "--use_cpu", PROFILE=profile, SEEDS="1", LANGUAGES="eng")
     assert commands and f"{recipe.parent.name}/{recipe.name}`" in (ROOT / "recipes/README.md").read_text()
     for command in commands:
         place = next(place for place, word in enumerate(command) if word.endswith(".py"))
-        if not hasattr(script := script_of(command[place]), "parse_arguments"):
-            continue
-
-        def parse_and_stop(*args, parse=script.parse_arguments):
-            parse(*args)
-            raise Parsed
-
-        with monkeypatch.context() as patch, pytest.raises(Parsed):
-            patch.setattr(script, "parse_arguments", parse_and_stop)
-            script.main(command[place + 1 :])
+        script = script_of(command[place])
+        if hasattr(script, "read_flags") or hasattr(script, "parse_arguments"):
+            parse_only(script, command[place + 1 :])
 
 
 def test_the_paper_s_ensemble_has_fifteen_runs_and_flags_reach_each():

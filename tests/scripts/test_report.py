@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import spearmanr, wilcoxon
 
 from pairlab.evaluation.errors import RunError
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, python, read_json, report, results, write_run
 
 NO, YES = "not_equivalent", "equivalent"

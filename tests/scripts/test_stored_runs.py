@@ -7,7 +7,7 @@ import pytest
 
 import pairlab
 from modeling.auto import PROCESSORS
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, SAMPLES, read_json, report, results, run
 from tests.scripts.test_every_model import numbers
 

@@ -10,9 +10,9 @@ import pairlab
 from data_utils.arguments import DataArguments
 from data_utils.semrel import TRACK_LANGUAGES, load_track
 from modeling.backbones import load_tokenizer
-from pairlab.evaluation.records import read_predictions
-from pairlab.training.errors import UsageError
-from pairlab.training.relatedness.arguments import saw_labels
+from pairlab.errors import UsageError
+from pairlab.jobs.relatedness.tracks import saw_labels
+from pairlab.runs.files import read_predictions
 from tests.helpers import DATA, largest_difference, needs_data, read_json, results, run, write_csv
 
 NO_FILES = dict.fromkeys(("train_file", "validation_file", "test_file"))
@@ -195,7 +195,7 @@ def test_a_frozen_bi_encoder_gives_the_cosine_of_a_pretraining_run(train, traine
     assert record["prediction"] == pytest.approx(peer.similarity(*peer.encode(record["texts"])).item(), abs=1e-5)
 
 
-def test_an_unspelled_language_is_warned_of_and_the_vocabulary_can_be_extended(train, tiny, tmp_path, caplog):
+def test_an_unknown_language_is_warned_of_and_the_vocabulary_can_be_extended(train, tiny, tmp_path, caplog):
     rows = [("text1", "text2", "score"), *(("ሰላም ለዓለም", f"ሰላም ነህ {number}", number) for number in range(30))]
     flags = NO_FILES | {
         "train_file": write_csv(tmp_path / "a.csv", rows),
@@ -203,11 +203,11 @@ def test_an_unspelled_language_is_warned_of_and_the_vocabulary_can_be_extended(t
         "model_name_or_path": tiny.bert,
     }
     train("regressor", tmp_path / "extended", **flags, extend_vocabulary=True)
-    assert "cannot spell" not in caplog.text
+    assert "cannot tokenize" not in caplog.text
     tokenizer = pairlab.load(tmp_path / "extended").processor.tokenizer
     assert tokenizer.tokenize("ሰላም ዓለ") == ["ሰላም", "ዓ", "ለ"] and len(tokenizer) < len(load_tokenizer(tiny.bert)) + 25
     train("regressor", tmp_path / "plain", **flags)
-    assert "cannot spell amh" in caplog.text
+    assert "cannot tokenize amh" in caplog.text
 
 
 def test_constant_scores_are_explained_and_one_pair_is_enough(train, tmp_path, caplog, capsys):

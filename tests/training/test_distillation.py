@@ -9,9 +9,9 @@ from torch.nn import functional as F
 import pairlab
 from data_utils.unlabelled import altered
 from modeling.losses import distillation_loss
-from pairlab.evaluation.records import read_predictions
+from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
-from pairlab.training.errors import UsageError
+from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import PLAIN_SGD, SAMPLES, largest_difference, read_json, sample_rows, write_csv
 

@@ -11,9 +11,9 @@ from transformers import PreTrainedModel, Trainer
 import pairlab
 from modeling import CheckpointError
 from pairlab import cli, runtime
+from pairlab.errors import TrainingError
+from pairlab.runs.checkpoints import latest_checkpoint
 from pairlab.training import trainer
-from pairlab.training.checkpoints import latest_checkpoint
-from pairlab.training.errors import TrainingError
 from tests.helpers import largest_difference, read_json
 
 FULL = OSError(errno.ENOSPC, "No space left on device")

@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, STEADY_CASES, largest_difference, python, read_json, results, run_case
 
 

@@ -5,7 +5,7 @@ from transformers import AutoModelForSequenceClassification, TrainerState
 
 from modeling import CrobiForSequenceClassification, CrobiProcessor
 from modeling.backbones import load_tokenizer
-from pairlab.training.errors import UsageError
+from pairlab.errors import UsageError
 from pairlab.training.smart import MovingAverage, adversarial_noise, divergence, noisy_embeddings
 from tests.helpers import PLAIN_SGD, largest_difference, read_json, sample_rows
 

@@ -5,17 +5,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from data_utils.atomic import write_text
 from data_utils.labels import usual_positive
 from data_utils.submissions import glue_submission, semeval_submissions
 from data_utils.tasks import TASKS
 from pairlab import __version__
 from pairlab.evaluation.ensembles import save_ensemble
 from pairlab.evaluation.errors import RunError
-from pairlab.evaluation.records import FORMAT_VERSION, RUN_FILE, write_json, write_text
 from pairlab.evaluation.report.content import Section
 from pairlab.evaluation.report.page import as_page
 from pairlab.evaluation.report.tables import LATEX_HEADER, as_latex, as_markdown, tables_of
 from pairlab.evaluation.runs import REPORT_FILE, SavedRun, find_runs, load_run
+from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, write_json
 
 # How each file begins when a report has written it. Any other file of that name is the user's.
 REPORT_SIGNATURES = {

@@ -1,0 +1,122 @@
+"""Format `--help` from the dataclasses of flags and the tables of methods."""
+
+import re
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, Field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
+
+from pairlab.training.flags import PerformanceArguments, SavingArguments, ScheduleArguments
+
+if TYPE_CHECKING:
+    from pairlab.jobs.methods import Method
+
+WIDTH = 100
+INDENT = 30  # of the text beside a flag
+PLACEHOLDERS = {int: "N", float: "X", str: "TEXT"}
+TRAINING_KINDS = (ScheduleArguments, SavingArguments, PerformanceArguments)
+
+
+def _entry(term: str, text: str, indent: int = INDENT) -> str:
+    """Set `text` beside `term`, or below it if the term is long."""
+    margin = " " * indent
+    wrapped = textwrap.fill(text, WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+    start = f"  {term}  "
+    if len(start) > indent:
+        return f"  {term}\n{wrapped}"
+    return start + wrapped[len(start) :]
+
+
+def _as_text(value: Any) -> str:
+    """Write a value as it is typed on a command line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return " ".join(map(_as_text, value))
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value)
+
+
+def _placeholder(field: Field[Any], hint: Any) -> str:
+    """Show what follows a flag: its choices, or its type."""
+    if type(None) in get_args(hint):
+        hint = get_args(hint)[0]
+    choices = field.metadata.get("choices")
+    if get_origin(hint) is Literal:
+        choices = get_args(hint)
+    if choices:
+        return "|".join(map(str, choices))
+    if hint is bool:
+        return "[false]"
+    if get_origin(hint) is list:
+        return f"{PLACEHOLDERS.get(get_args(hint)[0], 'TEXT')} ..."
+    if re.search(r"_(files?|dir|path)$", field.name):
+        return "PATH"
+    return PLACEHOLDERS.get(hint, "TEXT")
+
+
+def _default(field: Field[Any], methods: Sequence["Method"]) -> str | None:
+    """Word a flag's default, by method where the methods differ."""
+    owners = [method for method in methods if field.name in method.flags] or methods
+    names_by_value: dict[str, list[str]] = {}
+    for method in owners:
+        value = method.defaults.get(field.name, field.default)
+        if value is not None:
+            names_by_value.setdefault(_as_text(value), []).append(method.name)
+    if len(names_by_value) > 1:
+        return "; ".join(f"{value} for {', '.join(names)}" for value, names in names_by_value.items())
+    if names_by_value:
+        return next(iter(names_by_value))
+    if field.default in (None, MISSING):
+        return None
+    return _as_text(field.default)
+
+
+def _group(kind: Any, methods: Sequence["Method"]) -> str:
+    """List the flags of one dataclass, under a title from its name: `PairModelArguments` gives "pair model"."""
+    name = kind.__name__.removesuffix("Arguments").removesuffix("Settings")
+    lines = [" ".join(re.findall(r"[A-Z][a-z]*", name)).lower() + ":"]
+    hints = get_type_hints(kind)
+    for field in fields(kind):
+        text = field.metadata.get("help", "")
+        default = _default(field, methods)
+        if default is not None and "Default:" not in text:
+            text += f" Default: {default}."
+        lines.append(_entry(f"--{field.name} {_placeholder(field, hints[field.name])}", text))
+    return "\n".join(lines)
+
+
+def _methods(methods: Sequence["Method"]) -> str:
+    """List the methods, each with the flags that not all of them take."""
+    lines = ["methods (the first is the default):"]
+    for method in methods:
+        text = method.summary
+        if method.max_length:
+            text += f" Reads up to {method.max_length} tokens."
+        own = [f"--{name}" for name in method.flags if not all(name in other.flags for other in methods)]
+        if own:
+            text += f" Takes {', '.join(own)}."
+        lines.append(_entry(method.name, text, indent=14))
+    return "\n".join(lines)
+
+
+def format_help(kinds: Sequence[Any], description: str | None, methods: "Mapping[str, Method] | None") -> str:
+    """Return a command's help: its description and example, its methods, and its own flags in groups."""
+    rows = list((methods or {}).values())
+    sections = [f"usage: {Path(sys.argv[0]).name} [--config FILE] [flags]"]
+    if description:
+        sections.append(description.strip())
+    general = [
+        "general:",
+        _entry("--config FILE", "A YAML or JSON file of flags; those on the command line override it."),
+    ]
+    if rows:
+        sections.append(_methods(rows))
+        kinds = (*kinds, *TRAINING_KINDS)
+        general.append(_entry("--help-all", "Also list the flags that come from transformers' TrainingArguments."))
+    sections += [_group(kind, rows) for kind in kinds]
+    sections.append("\n".join(general))
+    return "\n\n".join(sections)

@@ -1,0 +1,1 @@
+"""Classify single texts: run_classification.py and `pairlab.train_classifier`."""

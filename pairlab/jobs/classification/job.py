@@ -1,0 +1,123 @@
+"""Train a classifier of single texts, beside its baselines and its control."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from transformers import set_seed
+
+from data_utils.arguments import DataArguments
+from data_utils.collators import AedaCollator, LabelCollator
+from data_utils.corpus import main_language
+from data_utils.loading import load_data
+from modeling.backbones import load_tokenizer
+from pairlab.evaluation.baselines import fit_tfidf
+from pairlab.jobs.classification.arguments import METHODS, TEXT_LENGTH, TextModelArguments
+from pairlab.jobs.classification.control import compare_with_control, plan_control
+from pairlab.jobs.classification.models import build_text_model, choose_encoder
+from pairlab.jobs.job import asked_splits, run_arguments
+from pairlab.jobs.models import ModelAndProcessor
+from pairlab.jobs.resolver import resolve_method
+from pairlab.jobs.supervised import SupervisedJob
+from pairlab.parsing import Flags
+from pairlab.runs.files import stored_arguments
+from pairlab.runs.folder import Run
+from pairlab.runs.publishing import publish
+from pairlab.training import supervised
+from pairlab.training.class_weights import class_weights
+from pairlab.training.steps import Trained
+from pairlab.training.supervised import Evaluation
+from pairlab.training.tokens import TokenCheck
+from pairlab.training.vocabulary import build_tokenizer
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True)
+class ClassificationJob(SupervisedJob):
+    """The job of run_classification.py.
+
+    Attributes:
+        compares: True if the model is set beside the TF-IDF baseline and, after pre-training, the control.
+        has_control: True once the control has been trained.
+    """
+
+    model_args: TextModelArguments
+    compares: bool = False
+    has_control: bool = False
+
+    @classmethod
+    def load(cls, flags: Flags) -> Self:
+        data_args = flags.build(DataArguments)
+        data = load_data(data_args, texts=1, wanted=asked_splits(flags))
+        train_rows = data.splits.get("train", [])
+
+        method = resolve_method(METHODS, flags.values, train=bool(train_rows))
+        flags.set_defaults(method.defaults)
+        args = run_arguments(flags)
+        model_args = flags.build(TextModelArguments)
+        language = "other"
+        if not model_args.model_name_or_path:
+            language = main_language(train_rows)
+
+        job = cls(
+            method=method,
+            args=args,
+            data=data,
+            data_args=data_args,
+            compares=bool(train_rows and data.label_names),
+            class_weights=class_weights(model_args.class_weights, data.label_names, train_rows),
+            model_args=choose_encoder(method, model_args, language, stored_arguments(args.output_dir)),
+        )
+        job.choose_metric(default="macro_f1")
+        return job
+
+    def token_checks(self) -> list[TokenCheck]:
+        if self.method.has_encoder:
+            return super().token_checks()
+        name = self.model_args.model_name_or_path
+        length = TEXT_LENGTH
+        if name:
+            tokenizer = load_tokenizer(name, self.model_args.trust_remote_code)
+            length = tokenizer.model_max_length
+        else:
+            tokenizer = build_tokenizer(row["texts"][0] for row in self.train_rows)
+        return [TokenCheck(self.method.name, tokenizer, self.model_args.max_seq_length or length)]
+
+    def train_control(self) -> None:
+        """If the encoder comes from a pre-training run, first fine-tune the one that it began from, in a sub-run."""
+        plan = plan_control(self.model_args, self.args) if self.compares else None
+        if plan is None:
+            return
+        logger.info("First the control: the same fine-tuning without pre-training (--control false skips it).")
+        model_args, args = plan
+        replace(self, model_args=model_args, args=args, compares=False, data_check=None).execute()
+        self.has_control = True
+
+    def build_model(self) -> ModelAndProcessor:
+        """Build a new model and its processor, or load trained ones."""
+        set_seed(self.args.seed)
+        return build_text_model(self.model_args, self.targets, self.train_rows, self.class_weights)
+
+    def train(self, model: Any, processor: Any) -> Trained:
+        """Train, if there are training rows."""
+        collator_class = AedaCollator if self.model_args.aeda else LabelCollator
+        collator = collator_class(processor, self.targets.encode)
+        return self.run_trainer(model, processor, self.train_rows, data_collator=collator, **self.validation_options())
+
+    def save(self, run: Run, trained: Trained, evaluation: Evaluation) -> None:
+        """Write the model and the predictions, add the comparisons to the results, and finish the run."""
+        supervised.save(run, trained, evaluation, self.targets, self.data.splits)
+        results = evaluation.results
+        if self.compares and self.args.should_save:
+            baseline = fit_tfidf(self.train_rows, self.class_weights)
+            results |= supervised.baseline_scores("tfidf", self.data.splits, self.targets, baseline)
+            if self.has_control:
+                results |= compare_with_control(run.folder)
+        run.finish(results)
+        publish(run)
+
+    def complete(self, run: Run) -> None:
+        self.train_control()
+        trained = self.train(*self.build_model())
+        self.save(run, trained, self.evaluate(trained))

@@ -1,0 +1,76 @@
+"""Choose the encoder of a classifier of single texts, and build it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from modeling import CrnnConfig, CrnnForSequenceClassification, TextProcessor
+from modeling.backbones import encoder_config
+from modeling.sentence_encoder import stored_pooling
+from pairlab.errors import UsageError
+from pairlab.jobs.classification.arguments import ENCODERS, METHODS, TEXT_LENGTH, TextModelArguments
+from pairlab.jobs.methods import Method, refuse_foreign_flags
+from pairlab.jobs.models import ModelAndProcessor, record_max_length
+from pairlab.jobs.resolver import continues, refuse_cutting_layers
+from pairlab.training.heads import Targets, fit_head
+from pairlab.training.vocabulary import build_tokenizer
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def choose_encoder(
+    method: Method, args: TextModelArguments, language: str, stored: Mapping[str, Any]
+) -> TextModelArguments:
+    """Check the model's flags, fill in its encoder and pooling, and check that the encoder exists.
+
+    Args:
+        method: The resolved method.
+        args: The model's flags.
+        language: `en`, `zh` or `other`, which chooses the default encoder.
+        stored: The flags of the run that the output folder holds already.
+    """
+    refuse_foreign_flags(METHODS, method, args, stored)
+    args = replace(args, model=method.name)
+    if continues(method, METHODS, args):
+        refuse_cutting_layers(args, stored)
+        return args
+    if not method.has_encoder:
+        if args.model_name_or_path:
+            raise UsageError(f"{method.name} has no pretrained encoder. Leave out --model_name_or_path.")
+        return args
+    name = args.model_name_or_path or ENCODERS[language]
+    encoder_config(name, args.trust_remote_code)
+    pooling: Any = args.pooling or stored_pooling(name) or method.pooling
+    return replace(args, model_name_or_path=name, pooling=pooling)
+
+
+def build_crnn(method: Method, args: TextModelArguments, settings: Mapping[str, Any], train: Rows) -> ModelAndProcessor:
+    """Build a CRNN, with a vocabulary from the training texts."""
+    tokenizer = build_tokenizer(row["texts"][0] for row in train)
+    model = CrnnForSequenceClassification(CrnnConfig(vocab_size=len(tokenizer), **settings))
+    return model, TextProcessor(tokenizer, args.max_seq_length or TEXT_LENGTH)
+
+
+def build_text_model(
+    args: TextModelArguments, targets: Targets, train: Rows, weights: Mapping[str, float] | None
+) -> ModelAndProcessor:
+    """Build a new model, or fit a trained one of the same method to `targets`.
+
+        args = TextModelArguments(model="encoder", model_name_or_path="distilroberta-base")
+        model, processor = build_text_model(args, Targets(["negative", "positive"]), rows, weights=None)
+
+    Args:
+        args: The model's flags, with the method and the encoder named.
+        targets: The labels. A trained model may reorder their classes.
+        train: The training rows, if any.
+        weights: The weight of each class in the loss.
+    """
+    method = METHODS[str(args.model)]
+    if method.restore and continues(method, METHODS, args):
+        model, processor = method.restore(method, args)
+        model = fit_head(model, targets, bool(train))
+    else:
+        model, processor = method.build(method, args, targets.settings, train)
+    record_max_length(processor)
+    model.config.class_weights = targets.in_label_order(weights)
+    return model, processor

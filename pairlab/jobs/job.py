@@ -1,0 +1,158 @@
+"""What all training jobs share: checking the data, claiming the run folder, and making the Trainer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from transformers import TrainerCallback
+
+from data_utils.arguments import DataArguments, SourceArguments
+from data_utils.checks import check_data, show_check
+from data_utils.loading import Data
+from data_utils.rows import Row
+from pairlab.jobs.methods import Method
+from pairlab.parsing import Flags
+from pairlab.runs.folder import Run, open_run
+from pairlab.runs.identity import parent_run
+from pairlab.training import steps, tokens
+from pairlab.training.arguments import RunArguments, wanted_splits
+from pairlab.training.trainer import PairlabTrainer
+
+
+def asked_splits(flags: Flags) -> list[str]:
+    """List the splits that the --do_* flags ask for."""
+    return wanted_splits(flags.values.do_train, flags.values.do_eval, flags.values.do_predict)
+
+
+def run_arguments(flags: Flags) -> RunArguments:
+    """Make the Trainer's arguments. Call this once the method and the preset have set their defaults."""
+    args = flags.build(RunArguments)
+    args.given_flags = sorted(flags.given)
+    return args
+
+
+@dataclass(kw_only=True)
+class Job(ABC):
+    """One run's method, arguments and data, with the steps that turn them into a run folder.
+
+        job = PairJob.load(flags)
+        job.inspect_data()
+        job.execute()
+
+    Attributes:
+        method: A row of the job's table.
+        model_args: The model's flags, with its encoders filled in.
+        args: The Trainer's arguments.
+        data: The rows of each split.
+        data_args: The flags that chose them.
+        callbacks: Further callbacks, for every Trainer of the run and of its sub-runs.
+        data_check: The findings of `inspect_data`.
+    """
+
+    method: Method
+    model_args: Any
+    args: RunArguments
+    data: Data
+    data_args: SourceArguments = field(default_factory=DataArguments)
+    callbacks: Sequence[TrainerCallback] = ()
+    data_check: dict[str, Any] | None = None
+
+    @classmethod
+    @abstractmethod
+    def load(cls, flags: Flags) -> Self:
+        """Read the data, resolve the method and its defaults, and check all that needs no model in memory."""
+
+    @abstractmethod
+    def complete(self, run: Run) -> None:
+        """Train, evaluate and save into the unfinished `run`."""
+
+    @property
+    def train_rows(self) -> list[Row]:
+        """The labelled training rows; empty if the job only evaluates."""
+        return self.data.splits.get("train", [])
+
+    @property
+    def is_dry_run(self) -> bool:
+        """True if the flags ask only for what `inspect_data` shows."""
+        return self.args.check_data
+
+    def task_name(self) -> str | None:
+        """Name the known task or Hub data set, if the data is one."""
+        if self.data.task:
+            return self.data.task.name
+        return self.data_args.dataset_name
+
+    def starting_model(self) -> str | None:
+        """Name the encoder or the run that training starts from."""
+        return self.model_args.model_name_or_path
+
+    def flag_groups(self) -> tuple[Any, ...]:
+        """List the dataclasses of flags that the run records, beside the Trainer's."""
+        return self.model_args, self.data_args
+
+    def describe_data(self) -> dict[str, Any]:
+        """Give the size and fingerprint of all data that the run depends on."""
+        return self.data.describe()
+
+    def token_check(self, name: str, length: int, joins_pairs: bool = False) -> tokens.TokenCheck:
+        """Make the token check for the encoder `name`, which reads `length` tokens unless the flags say otherwise."""
+        flags = self.model_args
+        return tokens.TokenCheck.for_model(name, flags.max_seq_length, length, joins_pairs, flags.trust_remote_code)
+
+    def token_checks(self) -> list[tokens.TokenCheck]:
+        """Make a token check for each tokenizer that is worth one, the main one first."""
+        if not self.method.max_length:
+            return []
+        return [self.token_check(self.model_args.model_name_or_path, self.method.max_length, self.method.joins_pairs)]
+
+    def inspect_data(self) -> None:
+        """Check the data, show the findings, and warn of text that the model will not see."""
+        checks = self.token_checks()
+        splits = self.data.splits
+        reports = [check_data(splits, self.data.label_names, check) for check in checks]
+        self.data_check = reports[0] if reports else check_data(splits, self.data.label_names, None)
+        show_check(self.data_check, alone=self.args.check_data)
+        first_row = next(iter(splits.values()))[0]
+        for check, report in zip(checks, reports, strict=True):
+            check.warn(report, first_row.get("language"))
+
+    def open_run(self) -> AbstractContextManager[Run]:
+        """Claim the output folder, or refuse it if it holds another run."""
+        parent = parent_run(self.starting_model())
+        method = self.method.name
+        return open_run(
+            self.args, self.flag_groups(), method, self.task_name(), self.describe_data(), parent, self.data_check
+        )
+
+    def execute(self) -> Run:
+        """Claim the output folder, and complete the run unless it is finished already."""
+        with self.open_run() as run:
+            if not run.finished:
+                self.complete(run)
+        return run
+
+    def run_trainer(
+        self,
+        model: Any,
+        processor: Any,
+        rows: Sequence[Any],
+        trainer_class: Any = PairlabTrainer,
+        callbacks: Sequence[TrainerCallback] = (),
+        lengths: Sequence[int] | None = None,
+        **options: Any,
+    ) -> steps.Trained:
+        """Train `model` on `rows`, if there are any. The other arguments go to the Trainer."""
+        model, to_save = steps.prepare_model(model, self.args)
+        trainer = trainer_class(
+            model=model,
+            args=self.args,
+            train_dataset=rows,
+            processing_class=processor,
+            callbacks=[*callbacks, *self.callbacks],
+            lengths=lengths or tokens.token_counts(processor, rows),
+            **options,
+        )
+        results = steps.train(trainer) if rows else {}
+        return steps.Trained(trainer, to_save, results)

@@ -1,0 +1,52 @@
+"""Build or restore a model on one pretrained encoder. Any row of a table of methods can use these."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from transformers import PreTrainedModel
+
+from modeling import load_checkpoint
+from modeling.auto import PROCESSORS
+from modeling.backbones import load_tokenizer
+from modeling.sentence_encoder import stored_pooling
+from pairlab.jobs.methods import Method
+from pairlab.training.flags import BackboneArguments
+from pairlab.training.tokens import input_length
+
+ModelAndProcessor = tuple[PreTrainedModel, Any]
+
+
+def _registered_classes(model_type: str | None) -> tuple[Any, Any]:
+    for model_class, processor_class in PROCESSORS.items():
+        if model_class.config_class.model_type == model_type:
+            return model_class, processor_class
+    raise LookupError(f"No model of type {model_type} is registered in modeling.auto.")
+
+
+def build_on_encoder(
+    method: Method, args: BackboneArguments, settings: Mapping[str, Any], *_: Any
+) -> ModelAndProcessor:
+    """Build the registered model of `method` on the encoder that `args` name. `settings` go to its config."""
+    name = str(args.model_name_or_path)
+    model_class, processor_class = _registered_classes(method.model_type)
+    length = input_length(args.max_seq_length or method.max_length or 0, name, args.trust_remote_code)
+    processor = processor_class(load_tokenizer(name, args.trust_remote_code), length)
+    pooling = args.pooling or stored_pooling(name) or method.pooling
+    return model_class.from_backbone(name, args.loading, pooling=pooling, **settings), processor
+
+
+def restore_model(method: Method, args: BackboneArguments) -> ModelAndProcessor:
+    """Load the trained model that `args` name, and apply their pooling and length."""
+    name = str(args.model_name_or_path)
+    model, processor = load_checkpoint(name, args.trust_remote_code)
+    if args.pooling and "pooling" in method.flags:
+        model.config.pooling = args.pooling
+    processor.max_length = args.max_seq_length or processor.max_length
+    if method.has_encoder:
+        processor.max_length = input_length(processor.max_length, name, args.trust_remote_code)
+    return model, processor
+
+
+def record_max_length(processor: Any) -> None:
+    """Store the processor's length in its tokenizer, for users who load the tokenizer alone."""
+    processor.tokenizer.model_max_length = processor.max_length

@@ -1,0 +1,202 @@
+"""Train a model on pairs, after any intermediate tasks, and from labels or from a teacher."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from transformers import set_seed
+
+from data_utils.arguments import DataArguments, SourceArguments
+from data_utils.collators import LabelCollator
+from data_utils.corpus import main_language
+from data_utils.loading import Data, load_data
+from data_utils.unlabelled import with_unlabelled
+from pairlab.errors import UsageError
+from pairlab.inference.predictor import Predictor
+from pairlab.jobs.job import asked_splits, run_arguments
+from pairlab.jobs.models import ModelAndProcessor
+from pairlab.jobs.pairs.arguments import BI_ENCODER, CROSS_ENCODER, METHODS, SENTENCE_LENGTH, PairModelArguments
+from pairlab.jobs.pairs.chain import ChainArguments, Stage
+from pairlab.jobs.pairs.models import build_pair_model, choose_encoders
+from pairlab.jobs.resolver import resolve_method
+from pairlab.jobs.supervised import SupervisedJob
+from pairlab.parsing import Flags
+from pairlab.runs.files import stored_arguments
+from pairlab.runs.folder import Run
+from pairlab.runs.identity import parent_run
+from pairlab.training import presets
+from pairlab.training.arguments import RunArguments
+from pairlab.training.class_weights import class_weights
+from pairlab.training.distillation import DistillationData, TeacherCollator
+from pairlab.training.flags import DistillationArguments, SmartArguments
+from pairlab.training.heads import Targets
+from pairlab.training.probing import Probe
+from pairlab.training.smart import SmartTrainer
+from pairlab.training.steps import Trained
+from pairlab.training.tokens import TokenCheck
+
+logger = logging.getLogger(__name__)
+
+
+def load_stage(stage: Stage, data_args: SourceArguments) -> tuple[DataArguments, Data]:
+    """Read an intermediate task. It shares only the data folder and the sampling with the final one."""
+    stage_args = DataArguments(
+        task_name=stage.task,
+        data_dir=data_args.data_dir,
+        max_train_samples=stage.max_train_samples,
+        max_eval_samples=data_args.max_eval_samples,
+        split_seed=data_args.split_seed,
+    )
+    return stage_args, load_data(stage_args, texts=2, wanted=["train"], intermediate=True)
+
+
+def load_teacher(
+    distillation: DistillationArguments, data_args: SourceArguments, data: Data, args: RunArguments, trust: bool
+) -> DistillationData:
+    """Load the teacher, and gather the labelled and unlabelled pairs that it will answer."""
+    if "train" not in data.splits:
+        raise UsageError("--teacher needs training data. Give --train_file or --task_name.")
+    rows = with_unlabelled(data, data_args, distillation.unlabelled_file, distillation.altered_copies)
+    teacher = Predictor(distillation.teacher, str(args.device), trust, args.fast_path)
+    return DistillationData(distillation, teacher, rows, Targets(data.label_names, data.positive_label), trust)
+
+
+@dataclass(kw_only=True)
+class PairJob(SupervisedJob):
+    """The job of run_glue_pairs.py.
+
+    Attributes:
+        stage_data: The data flags and the data of each intermediate task.
+        reset_output: True once an earlier task has trained the output layer for other labels.
+    """
+
+    model_args: PairModelArguments
+    preset: presets.PresetArguments = field(default_factory=presets.PresetArguments)
+    chain: ChainArguments = field(default_factory=ChainArguments)
+    smart: SmartArguments = field(default_factory=SmartArguments)
+    distillation: DistillationArguments = field(default_factory=DistillationArguments)
+    stage_data: list[tuple[DataArguments, Data]] = field(default_factory=list)
+    reset_output: bool = False
+
+    @classmethod
+    def load(cls, flags: Flags) -> Self:
+        data_args = flags.build(DataArguments)
+        data = load_data(data_args, texts=2, wanted=asked_splits(flags))
+        train_rows = data.splits.get("train", [])
+        chained = bool(flags.values.intermediate_tasks)
+        if chained and not train_rows:
+            raise UsageError("--intermediate_tasks needs training data for the final task too. Give --train_file.")
+
+        method = resolve_method(METHODS, flags.values, train=bool(train_rows))
+        flags.set_defaults(method.defaults)
+        preset = flags.build(presets.PresetArguments)
+        encoders = (CROSS_ENCODER, BI_ENCODER)
+        if preset.preset == "cpu" and train_rows:
+            encoders = presets.PAIR_ENCODERS[main_language(train_rows)]
+            flags.set_defaults(presets.pair_settings(len(train_rows), chained))
+        args = run_arguments(flags)
+        model_args = flags.build(PairModelArguments)
+        if preset.preset == "paper" and train_rows and not model_args.model_name_or_path:
+            presets.point_to_cpu_preset(args)
+
+        chain = flags.build(ChainArguments)
+        job = cls(
+            method=method,
+            args=args,
+            data=data,
+            data_args=data_args,
+            preset=preset,
+            chain=chain,
+            smart=flags.build(SmartArguments),
+            distillation=flags.build(DistillationArguments),
+            stage_data=[load_stage(stage, data_args) for stage in chain.stages(args)],
+            class_weights=class_weights(model_args.class_weights, data.label_names, train_rows),
+            model_args=choose_encoders(method, model_args, encoders, stored_arguments(args.output_dir)),
+        )
+        job.smart.check(args)
+        job.choose_metric(default="accuracy")
+        if job.class_weights and job.distillation.teacher:
+            raise UsageError(
+                "A student follows its teacher's answers. Give --class_weights to the teacher's run instead."
+            )
+        return job
+
+    @cached_property
+    def teacher(self) -> DistillationData | None:
+        """The teacher and its rows, or None without distillation."""
+        if not self.distillation.teacher:
+            return None
+        return load_teacher(self.distillation, self.data_args, self.data, self.args, self.model_args.trust_remote_code)
+
+    def flag_groups(self) -> tuple[Any, ...]:
+        return self.preset, self.model_args, self.data_args, self.chain, self.smart, self.distillation
+
+    def describe_data(self) -> dict[str, Any]:
+        described = self.data.describe()
+        if self.teacher:
+            described["distillation"] = self.teacher.describe()
+        for number, (stage_args, data) in enumerate(self.stage_data, 1):
+            described[f"stage {number} ({stage_args.task_name}) train"] = data.describe()["train"]
+        return described
+
+    def token_checks(self) -> list[TokenCheck]:
+        if self.method.joins_pairs:
+            return super().token_checks()
+        length = self.model_args.bi_max_seq_length or self.method.max_length or SENTENCE_LENGTH
+        return [self.token_check(str(self.model_args.model_name_or_path), length)]
+
+    def train_intermediate_tasks(self, run: Run) -> None:
+        """Train on each intermediate task in a run of its own. The job then starts from the last of them."""
+        for stage, (data_args, data) in zip(self.chain.stages(self.args), self.stage_data, strict=True):
+            logger.info(f"Intermediate task: {stage.task}")
+            job = StageJob(
+                method=self.method,
+                model_args=replace(self.model_args, class_weights=None),
+                args=stage.training,
+                data=data,
+                data_args=data_args,
+                callbacks=self.callbacks,
+                preset=self.preset,
+                smart=self.smart,
+                reset_output=self.reset_output,
+            )
+            job.choose_metric(default="accuracy")
+            folder = str(job.execute().folder)
+            run.record["stages"].append(parent_run(folder))
+            self.model_args = replace(self.model_args, model_name_or_path=folder, bi_model_name_or_path=None)
+            self.reset_output = True
+
+    def build_model(self) -> ModelAndProcessor:
+        """Build a new model and its processor, or load trained ones."""
+        set_seed(self.args.seed)
+        probe = None
+        if self.model_args.reuse_head and self.train_rows:
+            probe = Probe(self.train_rows, self.targets, self.class_weights, self.args.device)
+        return build_pair_model(self.model_args, self.targets, bool(self.train_rows), self.reset_output, probe)
+
+    def train(self, model: Any, processor: Any) -> Trained:
+        """Train, if there are training rows."""
+        rows: Any = self.train_rows
+        options = self.validation_options()
+        options["data_collator"] = LabelCollator(processor, self.targets.encode)
+        options["class_weights"] = self.targets.in_label_order(self.class_weights)
+        if self.teacher:
+            rows = self.teacher.answered(self.targets)
+            options["data_collator"] = TeacherCollator(options["data_collator"], self.targets)
+            options["teacher_loss"] = self.teacher.args.loss
+        if self.smart.smart and rows:
+            options |= {"trainer_class": SmartTrainer, "smart": self.smart}
+        return self.run_trainer(model, processor, rows, **options)
+
+    def complete(self, run: Run) -> None:
+        self.train_intermediate_tasks(run)
+        trained = self.train(*self.build_model())
+        self.save(run, trained, self.evaluate(trained))
+
+
+class StageJob(PairJob):
+    """An intermediate task. It records nothing of the final task, so that runs can share it."""
+
+    def flag_groups(self) -> tuple[Any, ...]:
+        return self.preset, self.model_args, self.data_args, self.smart

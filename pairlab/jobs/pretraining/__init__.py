@@ -1,0 +1,1 @@
+"""Pre-train an encoder: run_contrastive_pretrain.py and `pairlab.pretrain`."""

@@ -1,0 +1,45 @@
+"""Predict and score the splits of a relatedness run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pairlab.evaluation.relatedness import flat_results, language_scores
+from pairlab.evaluation.summary import PREFIXES
+from pairlab.jobs.relatedness.counted import fit_lexical
+from pairlab.jobs.relatedness.scoring import Rows, Scorer
+from pairlab.runs.files import write_predictions
+from pairlab.runs.folder import Run
+
+KEPT_FIELDS = ("id", "texts", "label", "language")
+
+
+def scored_records(fitted: Scorer, splits: Mapping[str, Rows], rows: Rows) -> dict[str, list[dict[str, Any]]]:
+    """Score each row of `splits` by the `fitted` scorer, and by character TF-IDF counted on `rows`."""
+    baseline = Scorer(*fit_lexical(rows), fitted.args)
+    records: dict[str, list[dict[str, Any]]] = {}
+    for split, part in splits.items():
+        records[split] = []
+        for row, score, lexical in zip(part, fitted.scores(part), baseline.scores(part), strict=True):
+            kept = {name: row[name] for name in KEPT_FIELDS if name in row}
+            records[split].append({**kept, "prediction": score, "lexical": lexical})
+    return records
+
+
+def write_and_score(run: Run, records: Mapping[str, Rows], train: Rows, scored_on_dev: str | None) -> dict[str, float]:
+    """Write each split's predictions, and return its scores by language.
+
+    Args:
+        run: The run to write to.
+        records: The predictions, by split.
+        train: The training rows, to tell how many texts of a split were seen in them.
+        scored_on_dev: A language whose dev set counts as its test set, and not for validation.
+    """
+    seen = {text for row in train for text in row["texts"]}
+    scores = {}
+    for split, part in records.items():
+        scores[PREFIXES[split]] = language_scores(part, () if split == "folds" else seen, split)
+        if run.args.should_save:
+            write_predictions(run.folder, split, part)
+    if scored_on_dev and scored_on_dev in scores.get("eval", {}):
+        scores.setdefault("test", {})[f"{scored_on_dev} (dev)"] = scores["eval"].pop(scored_on_dev)
+    return flat_results(scores)

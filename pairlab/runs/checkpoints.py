@@ -1,0 +1,63 @@
+"""The checkpoint-* folders of an unfinished run. One counts only once its manifest matches its files."""
+
+import re
+import shutil
+from pathlib import Path
+
+from pairlab.runs.files import read_json, write_json
+
+MANIFEST = "manifest.json"
+
+
+def checkpoint_path(folder: str | Path, step: int) -> Path:
+    """Return the path of the checkpoint after `step`."""
+    return Path(folder) / f"checkpoint-{step}"
+
+
+def all_checkpoints(folder: str | Path) -> list[Path]:
+    """List the checkpoints in `folder`, complete or not, oldest first."""
+    found = [path for path in Path(folder).glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    return sorted(found, key=lambda path: int(path.name.removeprefix("checkpoint-")))
+
+
+def _file_sizes(checkpoint: Path) -> dict[str, int]:
+    sizes = {}
+    for path in checkpoint.rglob("*"):
+        if path.is_file() and MANIFEST not in path.name:
+            sizes[path.relative_to(checkpoint).as_posix()] = path.stat().st_size
+    return sizes
+
+
+def write_manifest(checkpoint: Path) -> None:
+    """Mark a checkpoint as complete, by listing its files."""
+    write_json(checkpoint / MANIFEST, _file_sizes(checkpoint))
+
+
+def is_complete(checkpoint: Path) -> bool:
+    """True if the checkpoint has a manifest, and every file that it lists."""
+    try:
+        return bool(read_json(checkpoint / MANIFEST).items() <= _file_sizes(checkpoint).items())
+    except (OSError, ValueError):
+        return False
+
+
+def latest_checkpoint(folder: str | Path) -> Path | None:
+    """Find the newest checkpoint that is complete, and whose best-so-far checkpoint is too."""
+    for checkpoint in reversed(all_checkpoints(folder)):
+        if not is_complete(checkpoint):
+            continue
+        state = read_json(checkpoint / "trainer_state.json")
+        if not state["best_model_checkpoint"] or is_complete(checkpoint_path(folder, state["best_global_step"])):
+            return checkpoint
+    return None
+
+
+def remove_checkpoints(folder: str | Path, keep_newest: int = 0, best: str | None = None) -> None:
+    """Remove all checkpoints but the `best` and the `keep_newest` newest complete ones."""
+    checkpoints = all_checkpoints(folder)
+    kept = [path for path in reversed(checkpoints) if is_complete(path)][:keep_newest]
+    if best is not None:
+        kept.append(Path(best))
+    for path in checkpoints:
+        if path not in kept:
+            shutil.rmtree(path)

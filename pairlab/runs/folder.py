@@ -1,0 +1,235 @@
+"""Claim `--output_dir` before training, and mark it as finished by run.json."""
+
+import json
+import logging
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from enum import Enum
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from transformers import TrainingArguments
+
+from data_utils.atomic import write_text
+from pairlab import __version__
+from pairlab.errors import UsageError
+from pairlab.evaluation.summary import results_tables
+from pairlab.runs import identity
+from pairlab.runs.card import model_card
+from pairlab.runs.checkpoints import remove_checkpoints
+from pairlab.runs.files import (
+    CARD_FILE,
+    DATA_CHECK_FILE,
+    FORMAT_VERSION,
+    RESULTS_FILE,
+    RUN_FILE,
+    STARTED_FILE,
+    read_json,
+    write_json,
+)
+from pairlab.runs.sub_runs import FOLDS_FOLDER
+from pairlab.runtime import hardware
+
+logger = logging.getLogger(__name__)
+
+LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
+WOULD_OVERWRITE = (
+    RUN_FILE,
+    "config.json",
+    CARD_FILE,
+    "*.safetensors",
+    "tokenizer*",
+    "*.py",
+    RESULTS_FILE,
+    "checkpoint-*",
+    "encoder",
+    FOLDS_FOLDER,
+    "predictions_*",
+    "pred_*.csv",
+)
+
+
+@dataclass
+class Run:
+    """A claimed run folder. `record` becomes its run.json."""
+
+    folder: Path
+    record: dict[str, Any]
+    args: TrainingArguments
+    finished: bool
+
+    def finish(self, results: Mapping[str, Any], files: Mapping[str, str] | None = None) -> None:
+        """Write the results, further `files` (name to text) and the model card, and last of all run.json."""
+        if self.args.should_save:
+            for name, text in (files or {}).items():
+                write_text(self.folder / name, [text])
+            write_json(self.folder / RESULTS_FILE, dict(results))
+            write_text(self.folder / CARD_FILE, [model_card(self.record, results)])
+            write_json(self.folder / RUN_FILE, self.record)
+        self.args.distributed_state.wait_for_everyone()
+        self.finished = True
+
+    def print_results(self) -> None:
+        """Print the stored results as tables, in the main process."""
+        if not self.args.should_save:
+            return
+        tables = results_tables(read_json(self.folder / RESULTS_FILE))
+        if tables:
+            print(tables, flush=True)
+
+
+def plain_arguments(*groups: Any) -> dict[str, Any]:
+    """Return the flags of all argument `groups` as JSON data, without access tokens."""
+    values: dict[str, Any] = {}
+    for group in groups:
+        if isinstance(group, TrainingArguments):
+            values |= group.to_dict()
+        else:
+            values |= {field.name: getattr(group, field.name) for field in fields(group)}
+    public = {name: value for name, value in values.items() if not name.endswith("token")}
+    return json.loads(json.dumps(public, default=str))
+
+
+def stored_record(folder: Path) -> dict[str, Any] | None:
+    """Return the record of the run whose work `folder` holds, or None if it holds nothing to overwrite.
+
+    A launch that ended before it saved anything does not count, so that its flags can be corrected.
+    """
+    found = [path.name for pattern in WOULD_OVERWRITE for path in folder.glob(pattern)]
+    if not found:
+        return None
+    file = folder / RUN_FILE
+    if not file.is_file():
+        file = folder / STARTED_FILE
+    if not file.is_file():
+        raise UsageError(f"{folder} is not a run folder, and holds {found[0]}. Name a new --output_dir.")
+    try:
+        record = read_json(file)
+        if record["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{folder} has format_version {record['format_version']}. Upgrade pairlab.")
+        identity.differences(record, record)  # fails unless it has all that a comparison reads
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise UsageError(f"{file} is not a pairlab run record. Name a new --output_dir.") from error
+    return record
+
+
+def _set_flag(groups: Sequence[Any], name: str, value: Any) -> None:
+    if isinstance(value, dict):  # the Trainer has turned such a flag into an object of its own
+        return
+    for group in groups:
+        if name not in group.__dataclass_fields__:
+            continue
+        current = getattr(group, name)
+        if isinstance(current, Enum):
+            value = type(current)(value)
+        setattr(group, name, value)
+
+
+def _keep_stored_defaults(folder: Path, record: dict[str, Any], groups: Sequence[Any]) -> None:
+    """Give the launch, and its `record`, the defaults with which the run in `folder` began."""
+    stored = stored_record(folder)
+    if stored is None:
+        return
+    kept = identity.changed_defaults(stored, record)
+    record["arguments"] |= kept
+    if identity.differences(stored, record):  # another run, which will be refused
+        return
+    for name, value in kept.items():
+        logger.info(f"Keeping --{name} {value}, the default that this run began with.")
+        _set_flag(groups, name, value)
+
+
+def _refuse_another_run(folder: Path, record: Mapping[str, Any]) -> None:
+    stored = stored_record(folder)
+    if stored is None:
+        return
+    changes = identity.differences(stored, record)
+    if changes:
+        raise UsageError(
+            f"{folder} holds a different run: {'; '.join(changes[:4])}. Name a new --output_dir, or delete this one."
+        )
+
+
+def _claim(folder: Path, record: Mapping[str, Any], check: Any, locks: ExitStack) -> None:
+    try:
+        _refuse_another_run(folder, record)  # before the lock too, so that a refused folder is left untouched
+        folder.mkdir(parents=True, exist_ok=True)
+        locks.enter_context(FileLock(folder / ".lock", timeout=0))
+        _refuse_another_run(folder, record)
+        if not (folder / RUN_FILE).is_file():
+            write_json(folder / STARTED_FILE, record)
+            if check:
+                write_json(folder / DATA_CHECK_FILE, check)
+    except Timeout as error:
+        raise UsageError(f"Another run is using {folder}. Wait for it, or name another --output_dir.") from error
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
+
+
+def _versions() -> dict[str, str]:
+    versions = {"pairlab": __version__, "python": platform.python_version()}
+    for library in LIBRARIES:
+        versions[library] = version(library)
+    return versions
+
+
+@contextmanager
+def open_run(
+    args: TrainingArguments,
+    groups: tuple[Any, ...],
+    method: str,
+    task: str | None,
+    data: Any,
+    parent: Any,
+    check: Any = None,
+) -> Iterator[Run]:
+    """Claim `args.output_dir` for a run, or refuse it if it holds another.
+
+        with open_run(args, (model_args, data_args), "cross", "mrpc", data.describe(), parent=None) as run:
+            if not run.finished:
+                run.finish(results)
+
+    Args:
+        args: The `RunArguments`.
+        groups: The other dataclasses of flags.
+        method: The method's name.
+        task: The name of a known task or Hub data set.
+        data: The size and fingerprint of each split.
+        parent: What `parent_run` says of the starting model.
+        check: The data check, to keep in the folder.
+    """
+    folder = Path(args.output_dir)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "method": method,
+        "task": task,
+        "seed": args.seed,
+        "parent": parent,
+        "stages": [],
+        "data": data,
+        "arguments": plain_arguments(*groups, args),
+        "given_flags": args.given_flags,
+        "versions": _versions(),
+        "hardware": hardware(args.device),
+        "processes": args.world_size,
+        "distributed_type": args.distributed_state.distributed_type.value,
+    }
+    _keep_stored_defaults(folder, record, (*groups, args))
+    with ExitStack() as locks:
+        if args.should_save:
+            _claim(folder, record, check, locks)
+        args.distributed_state.wait_for_everyone()
+        run = Run(folder, record, args, finished=(folder / RUN_FILE).is_file())
+        if run.finished:
+            logger.info(f"{folder} already holds this run, finished.")
+        else:
+            logger.info(f"Device: {args.device.type} ({record['hardware']}).")
+        yield run
+        if run.finished and args.should_save:
+            (folder / STARTED_FILE).unlink(missing_ok=True)
+            if not args.keep_checkpoints:
+                remove_checkpoints(folder)

@@ -1,1 +1,0 @@
-"""Fitting the scorers of run_str.py."""
