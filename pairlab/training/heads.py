@@ -1,6 +1,7 @@
 """Fit a model's output layer to the labels of the data."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -70,8 +71,22 @@ def describe_outputs(names: Sequence[str] | None) -> str:
 
 
 def output_layer(model: nn.Module) -> tuple[str, nn.Linear]:
-    """Return the model's last linear layer, with its name."""
-    return [(name, module) for name, module in model.named_modules() if isinstance(module, nn.Linear)][-1]
+    """Return the last linear layer of the model's head, with its name."""
+    backbone = getattr(model, "base_model", model)  # some stock classifiers, as XLM-R's, register it after the head
+    in_backbone = set() if backbone is model else set(backbone.modules())
+    layers = []
+    for name, module in model.named_modules():
+        if isinstance(module, nn.Linear) and module not in in_backbone:
+            layers.append((name, module))
+    return layers[-1]
+
+
+def allow_for_missing_bias(model: nn.Module, targets: Targets) -> None:
+    """Scale scores without centring them if the output layer, as GPT-2's, has no bias that could hold their mean."""
+    _, layer = output_layer(model)
+    if targets.names is None and layer.bias is None:
+        targets.deviation = math.hypot(targets.mean, targets.deviation)
+        targets.mean = 0.0
 
 
 @torch.no_grad()
@@ -81,11 +96,23 @@ def rescale_scores(model: nn.Module, factor: float, offset: float) -> None:
     layer.weight.mul_(factor)
     if layer.bias is not None:
         layer.bias.mul_(factor).add_(offset)
+    elif offset:
+        raise ValueError("An output layer without a bias cannot be shifted. Call allow_for_missing_bias first.")
 
 
 def standardise_scores(model: nn.Module, targets: Targets) -> None:
     """Make a model that gives scores on the data's scale give standardised ones, as training needs."""
     rescale_scores(model, 1 / targets.deviation, -targets.mean / targets.deviation)
+
+
+def _as_in_data(known: list[str], given: list[str]) -> list[str]:
+    """Write each of a model's `known` classes as the data writes it, if it is among the `given` ones."""
+    data_names = {name.casefold(): name for name in given}
+    matched = []
+    for name in known:
+        key = name.casefold()
+        matched.append(data_names.get(key.removeprefix("label_")) or data_names.get(key) or name)
+    return matched
 
 
 def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | None:
@@ -94,11 +121,7 @@ def _matched_names(config: Any, targets: Targets, train: bool) -> list[str] | No
     given = targets.names
     if known is None or given is None:
         return None
-    data_names = {name.casefold(): name for name in given}
-    matched = []
-    for name in known:
-        key = name.casefold()
-        matched.append(data_names.get(key.removeprefix("label_")) or data_names.get(key) or name)
+    matched = _as_in_data(known, given)
     if set(given) == set(matched) or (not train and set(given) <= set(matched)):
         return matched
     positive = getattr(config, "positive_label", None)
@@ -124,10 +147,24 @@ def with_new_output_layer(model: PreTrainedModel, targets: Targets) -> PreTraine
     return fresh
 
 
+@torch.no_grad()
+def _keep_known_classes(old: nn.Linear, new: nn.Linear, known: list[str], given: list[str]) -> list[str]:
+    """Copy the weights of each class that both output layers have, and list those classes."""
+    kept = []
+    for row, name in enumerate(_as_in_data(known, given)):
+        if name in given:
+            new.weight[given.index(name)] = old.weight[row]
+            if new.bias is not None:
+                new.bias[given.index(name)] = old.bias[row]
+            kept.append(name)
+    return kept
+
+
 def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool = False) -> PreTrainedModel:
     """Make a trained model give `targets`, matching classes by name. May reorder `targets.names`.
 
-    Only the output layer is ever rebuilt: when the labels differ, or with `reset`.
+    Only the output layer is ever rebuilt: when the labels differ, or with `reset`. Without `reset`, the classes that
+    the model had already keep their weights.
     """
     known = label_names(model.config)
     if not train and targets.names == []:  # data without labels
@@ -143,7 +180,11 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
                 "or --problem_type, or train on this data."
             )
         logger.warning(f"New output layer for {want} (the model gave {have}); all other weights are kept.")
-        return with_new_output_layer(model, targets)
+        _, old = output_layer(model)
+        model = with_new_output_layer(model, targets)
+        if not reset and (kept := _keep_known_classes(old, output_layer(model)[1], known or [], targets.names or [])):
+            logger.info(f"The output layer keeps its weights for {describe_outputs(kept)}.")
+        return model
     targets.names = matched
     if targets.positive is None and getattr(model.config, "positive_label", None) in (matched or ()):
         targets.positive = model.config.positive_label

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from modeling.encoders import embed, token_states
+from modeling.encoders import embed
 from modeling.losses import supervised_loss
 from pairlab.training.heads import Targets, output_layer, with_new_output_layer
 
@@ -107,17 +107,16 @@ def start_crobi_head(model: Any, processor: Any, classifier: PreTrainedModel | N
     """Make the first hidden units of a new CROBI head carry the signals, and let the output layer read only those.
 
     `classifier` is the stock model whose encoder is the cross-encoder. Heads differ between architectures, so its
-    head is not copied: a linear map of the first token's state stands in for it.
+    head is not copied: a linear map of the pair's vector stands in for it.
     """
 
-    def first_token_and_distance(batch: Any) -> Tensor:
-        types = batch.get("token_type_ids")
-        joint = token_states(model.cross_encoder, batch["input_ids"], batch["attention_mask"], types)[:, 0]
+    def pair_vector_and_distance(batch: Any) -> Tensor:
+        joint = model.pair_vectors(batch["input_ids"], batch["attention_mask"], batch.get("token_type_ids"))
         vectors = embed(model.bi_encoder, batch["bi_input_ids"], batch["bi_attention_mask"], model.config.pooling)
         u, v = vectors.unbind(1)
         return torch.cat([joint, (u - v).norm(dim=-1, keepdim=True)], 1)
 
-    features = probe.collect(model, processor, first_token_and_distance)
+    features = probe.collect(model, processor, pair_vector_and_distance)
     width = features.size(1) - 1
     units = torch.zeros(1, width + 1)
     units[0, -1] = 1.0  # the distance

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from transformers import AutoModelForSequenceClassification
-
 from modeling import CrobiForSequenceClassification, CrobiProcessor, TextProcessor, load_checkpoint
-from modeling.backbones import load_config, load_stock, load_tokenizer, longest_input
+from modeling.activations import NO_ACTIVATION
+from modeling.backbones import load_config, load_tokenizer, longest_input, new_stock_classifier
 from modeling.sentence_encoder import stored_pooling
 from pairlab.errors import UsageError
 from pairlab.jobs.methods import Method, refuse_foreign_flags
@@ -15,7 +14,7 @@ from pairlab.jobs.models import ModelAndProcessor, build_on_encoder, record_max_
 from pairlab.jobs.pairs.arguments import METHODS, PAIR_LENGTH, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.resolver import continues, refuse_cutting_layers
 from pairlab.runs.files import read_record
-from pairlab.training.heads import Targets, fit_head, has_classes
+from pairlab.training.heads import Targets, allow_for_missing_bias, fit_head, has_classes
 from pairlab.training.probing import Probe, refit_output_layer, start_crobi_head
 from pairlab.training.tokens import input_length
 
@@ -80,9 +79,7 @@ def build_cross(method: Method, args: PairModelArguments, settings: Mapping[str,
     name = str(args.model_name_or_path)
     tokenizer = load_tokenizer(name, args.trust_remote_code)
     length = input_length(args.max_seq_length or PAIR_LENGTH, name, args.trust_remote_code)
-    model, _ = load_stock(
-        AutoModelForSequenceClassification, name, pad_token_id=tokenizer.pad_token_id, **args.loading, **settings
-    )
+    model = new_stock_classifier(name, tokenizer, args.loading, **settings, **NO_ACTIVATION)
     return model, TextProcessor(tokenizer, length)
 
 
@@ -90,7 +87,9 @@ def restore_cross(method: Method, args: PairModelArguments) -> ModelAndProcessor
     """Load a trained stock classifier. Only one of our runs has a length of its own."""
     if read_record(args.model_name_or_path) is None:
         args = replace(args, max_seq_length=args.max_seq_length or PAIR_LENGTH)
-    return restore_model(method, args)
+    model, processor = restore_model(method, args)
+    model.config.update(NO_ACTIVATION)
+    return model, processor
 
 
 def build_bi(method: Method, args: PairModelArguments, settings: Mapping[str, Any]) -> ModelAndProcessor:
@@ -126,7 +125,7 @@ def build_pair_model(
 
     Args:
         args: The model's flags, with the method and the encoders named.
-        targets: The labels. A trained model may reorder their classes.
+        targets: The labels. The model may reorder their classes, or change how scores are scaled.
         train: Whether the model will be trained.
         reset_output: Give a trained model a new output layer, even if its classes fit.
         probe: Fit a new output layer to what the starting model knows, in place of a random one.
@@ -134,12 +133,14 @@ def build_pair_model(
     method = METHODS[str(args.model)]
     if method.restore and continues(method, METHODS, args):
         model, processor = method.restore(method, args)
+        allow_for_missing_bias(model, targets)
         if probe and (reset_output or not has_classes(model, targets)):
             model = refit_output_layer(model, processor, probe)
         else:
             model = fit_head(model, targets, train, reset_output)
     else:
         model, processor = method.build(method, args, targets.settings)
+        allow_for_missing_bias(model, targets)
         if probe and method.name == "crobi":
             _start_from_stock_head(model, processor, args, probe)
     record_max_length(processor)
