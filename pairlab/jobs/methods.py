@@ -7,7 +7,7 @@ from typing import Any
 
 from pairlab.errors import UsageError
 
-ENCODER_FLAGS = ("num_layers", "pooling")
+ENCODER_FLAGS = ("num_layers", "pooling", "prompt")
 
 
 @dataclass(frozen=True, kw_only=True)

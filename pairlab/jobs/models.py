@@ -8,7 +8,8 @@ from transformers import PreTrainedModel
 from modeling import load_checkpoint
 from modeling.auto import PROCESSORS
 from modeling.backbones import load_tokenizer
-from modeling.sentence_encoder import stored_pooling
+from modeling.sentence_encoder import change_pooling, stored_pooling
+from modeling.tokenization import set_prompt
 from pairlab.jobs.methods import Method
 from pairlab.training.flags import BackboneArguments
 from pairlab.training.tokens import input_length
@@ -31,16 +32,18 @@ def build_on_encoder(
     model_class, processor_class = _registered_classes(method.model_type)
     length = input_length(args.max_seq_length or method.max_length or 0, name, args.trust_remote_code)
     processor = processor_class(load_tokenizer(name, args.trust_remote_code), length)
+    set_prompt(processor.tokenizer, args.prompt)
     pooling = args.pooling or stored_pooling(name) or method.pooling
     return model_class.from_backbone(name, args.loading, pooling=pooling, **settings), processor
 
 
 def restore_model(method: Method, args: BackboneArguments) -> ModelAndProcessor:
-    """Load the trained model that `args` name, and apply their pooling and length."""
+    """Load the trained model that `args` name, and apply their pooling, prompt and length."""
     name = str(args.model_name_or_path)
     model, processor = load_checkpoint(name, args.trust_remote_code)
-    if args.pooling and "pooling" in method.flags:
-        model.config.pooling = args.pooling
+    if "pooling" in method.flags:
+        change_pooling(model.config, args.pooling)
+    set_prompt(getattr(processor, "bi_tokenizer", processor.tokenizer), args.prompt)
     processor.max_length = args.max_seq_length or processor.max_length
     if method.has_encoder:
         processor.max_length = input_length(processor.max_length, name, args.trust_remote_code)

@@ -8,6 +8,7 @@ from modeling import CrobiForSequenceClassification, CrobiProcessor, TextProcess
 from modeling.activations import NO_ACTIVATION
 from modeling.backbones import load_config, load_tokenizer, longest_input, new_stock_classifier
 from modeling.sentence_encoder import stored_pooling
+from modeling.tokenization import set_prompt
 from pairlab.errors import UsageError
 from pairlab.jobs.methods import Method, refuse_foreign_flags
 from pairlab.jobs.models import ModelAndProcessor, build_on_encoder, record_max_length, restore_model
@@ -61,6 +62,7 @@ def build_crobi(method: Method, args: PairModelArguments, settings: Mapping[str,
         input_length(args.max_seq_length or PAIR_LENGTH, name, trust),
         input_length(args.bi_max_seq_length or SENTENCE_LENGTH, bi_name, trust),
     )
+    set_prompt(processor.bi_tokenizer, args.prompt)
     pooling = args.pooling or stored_pooling(bi_name) or method.pooling
     model = CrobiForSequenceClassification.from_backbones(name, bi_name, args.loading, pooling=pooling, **settings)
     return model, processor

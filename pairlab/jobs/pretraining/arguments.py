@@ -58,6 +58,7 @@ _ROWS = (
             *CONTRAST_FLAGS,
             "weighting",
             "guide_model_name_or_path",
+            "guide_prompt",
             "threshold",
             "threshold_quantile",
             "augmentations",
@@ -110,6 +111,7 @@ class PretrainingArguments(BackboneArguments):
     pairs: Literal["auto", "dropout", "nli"] | None = flag(None, "simcse's positives; auto takes nli on NLI labels.")
     deletion_ratio: float | None = flag(None, "The fraction of words that tsdae deletes.")
     preview: int | None = flag(None, "Print this many examples of each augmentation rule, and do not train.")
+    guide_prompt: str | None = flag(None, "The guide's prefix for each text, such as 'query: ' for E5.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

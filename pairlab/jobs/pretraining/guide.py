@@ -10,9 +10,10 @@ from tqdm.auto import tqdm
 
 from data_utils.loading import Data
 from modeling import TextProcessor
-from modeling.backbones import load_encoder, load_tokenizer
-from modeling.encoders import embed
-from modeling.sentence_encoder import stored_pooling
+from modeling.backbones import load_tokenizer
+from modeling.encoders import embed, embedding_width
+from modeling.sentence_encoder import load_sentence_encoder, stored_length, stored_pooling
+from modeling.tokenization import set_prompt
 from modeling.unpadded import use_unpadded_layers
 from pairlab.jobs.pretraining.arguments import TEXT_LENGTH, PretrainingArguments
 from pairlab.training.arguments import RunArguments
@@ -26,13 +27,14 @@ BATCH_SIZE = 64
 
 
 @torch.inference_mode()
-def _write_vectors(path: Path, name: str, texts: Sequence[str], length: int, trust: bool, args: RunArguments) -> None:
-    encoder = load_encoder(name, trust_remote_code=trust).to(args.device).eval()
+def _write_vectors(
+    path: Path, name: str, texts: Sequence[str], processor: TextProcessor, trust: bool, args: RunArguments
+) -> None:
+    pooling = stored_pooling(name) or "mean"
+    encoder = load_sentence_encoder(name, pooling, trust_remote_code=trust).to(args.device).eval()
     if args.uses_fast_path:
         use_unpadded_layers(encoder)
-    processor = TextProcessor(load_tokenizer(name, trust), length)
-    pooling = stored_pooling(name) or "mean"
-    vectors = np.lib.format.open_memmap(path, "w+", np.float16, (len(texts), encoder.config.hidden_size))
+    vectors = np.lib.format.open_memmap(path, "w+", np.float16, (len(texts), embedding_width(encoder.config, pooling)))
     order = np.argsort([len(text) for text in texts], kind="stable")
     for start in tqdm(range(0, len(texts), BATCH_SIZE), desc="guide", disable=args.disable_tqdm):
         chosen = order[start : start + BATCH_SIZE]
@@ -43,12 +45,22 @@ def _write_vectors(path: Path, name: str, texts: Sequence[str], length: int, tru
 
 
 def guide_vectors(
-    name: str, texts: Sequence[str], max_length: int, cache_dir: str | None, trust: bool, args: RunArguments
+    name: str,
+    texts: Sequence[str],
+    max_length: int,
+    cache_dir: str | None,
+    trust: bool,
+    args: RunArguments,
+    prompt: str | None = None,
 ) -> np.ndarray:
     """Return the guide's unit vector for each text, mapped from disk."""
-    length = input_length(max_length, name, trust)
-    key = ([model_version(name, trust), length], *texts)
-    return cached_outputs("guide", key, cache_dir, lambda path: _write_vectors(path, name, texts, length, trust, args))
+    length = input_length(min(max_length, stored_length(name) or max_length), name, trust)
+    processor = TextProcessor(load_tokenizer(name, trust), length)
+    set_prompt(processor.tokenizer, prompt)
+    key = ([model_version(name, trust), length, prompt], *texts)
+    return cached_outputs(
+        "guide", key, cache_dir, lambda path: _write_vectors(path, name, texts, processor, trust, args)
+    )
 
 
 def cosine_quantile(vectors: np.ndarray, quantile: float) -> float:
@@ -66,7 +78,9 @@ def load_guide(method: PretrainingArguments, data: Data, args: RunArguments) -> 
         return None, None
     texts = [row["texts"][0] for rows in data.splits.values() for row in rows]
     length = method.max_seq_length or TEXT_LENGTH
-    vectors = guide_vectors(name, texts, length, method.guide_cache_dir, method.trust_remote_code, args)
+    vectors = guide_vectors(
+        name, texts, length, method.guide_cache_dir, method.trust_remote_code, args, method.guide_prompt
+    )
     if method.threshold_quantile is None:
         return vectors, method.threshold
     threshold = cosine_quantile(vectors[: len(data.splits["train"])], method.threshold_quantile)

@@ -11,10 +11,11 @@ from sklearn.linear_model import Ridge, RidgeCV
 from torch import Tensor
 
 from modeling import StackConfig, StackModel, StackProcessor
-from modeling.backbones import encoder_config, load_encoder, load_tokenizer
+from modeling.backbones import encoder_config, load_tokenizer
 from modeling.modeling_stack import MEMBERS
 from modeling.processing_terms import TermProcessor
-from modeling.sentence_encoder import stored_pooling
+from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
+from modeling.tokenization import set_prompt
 from pairlab.jobs.relatedness.arguments import METHODS, SENTENCE_LENGTH, ScorerArguments
 from pairlab.jobs.relatedness.scoring import (
     CALIBRATION_ROWS,
@@ -68,13 +69,16 @@ def build_stack(args: ScorerArguments, training: RunArguments, cross: Scorer | N
         rows: The rows of all splits, without labels.
     """
     name = str(args.bi_model_name_or_path)
-    encoder = load_encoder(name, _frozen_layers(args), args.trust_remote_code)
+    pooling = stored_pooling(name) or "mean"
+    encoder = load_sentence_encoder(name, pooling, _frozen_layers(args), args.trust_remote_code)
     tokenizer = load_tokenizer(name, args.trust_remote_code)
+    set_prompt(tokenizer, args.prompt)
     length = input_length(args.max_seq_length or SENTENCE_LENGTH, name, args.trust_remote_code)
     groups = by_language(rows)
     all_labelled = len(by_language(train)) == len(groups)
     settings = {
         "bi_encoder_config": encoder.config,
+        "bi_pooling": pooling,
         "use_cross_encoder": cross is not None,
         "siamese": bool(args.siamese),
         "num_languages": len(groups),
