@@ -38,11 +38,11 @@ def collate_features(batch: Rows) -> dict[str, Any]:
 
 def _fit_features(model: Any, signals: dict[str, Tensor], train_size: int) -> Tensor:
     """Fit whitening and scaling on the first `train_size` rows of `signals`. Returns the features of all rows."""
-    vectors = signals["vectors"][:train_size].flatten(0, 1).double().cpu()
-    model.whitening.copy_(torch.stack([shrunk_whitening(vectors.pow(power)) for power in POWERS]))
+    vectors = signals["vectors"][:train_size].flatten(0, 1).cpu().double()
+    model.whitening.copy_(torch.stack([shrunk_whitening(vectors.pow(power)) for power in POWERS]).float())
     features = model.features(**signals)
-    model.feature_means.copy_(features[:train_size].mean(0))
-    model.feature_deviations.copy_(features[:train_size].std(0).clamp(min=1e-30))
+    model.feature_means.copy_(features[:train_size].mean(0).float())
+    model.feature_deviations.copy_(features[:train_size].std(0).clamp(min=1e-30).float())
     return features
 
 

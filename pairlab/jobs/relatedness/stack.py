@@ -12,6 +12,7 @@ from torch import Tensor
 
 from modeling import StackConfig, StackModel, StackProcessor
 from modeling.backbones import encoder_config, load_tokenizer
+from modeling.devices import to_float64
 from modeling.modeling_stack import MEMBERS
 from modeling.processing_terms import TermProcessor
 from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
@@ -122,11 +123,12 @@ def _fit_scaling(model: Any, signals: dict[str, Tensor]) -> None:
     language = signals["language"]
     masks = _language_masks(language, model.config.num_languages)
     model.similarities.centres.copy_(torch.stack([vectors[chosen].mean((0, 2)) for chosen in masks]))
-    centred = (vectors - model.similarities.centres[language][:, :, None]).transpose(0, 1).flatten(1, 2).double()
+    centred = vectors - model.similarities.centres[language][:, :, None]
+    centred = to_float64(centred.transpose(0, 1).flatten(1, 2))
     values, axes = torch.linalg.eigh(centred.mT @ centred / centred.size(1))
     # The fewer texts there are for each dimension, the less the small directions are blown up.
     floor = values.mean(-1, keepdim=True).clamp(min=1e-12) * (0.1 + centred.size(2) / centred.size(1))
-    model.similarities.whitening.copy_(axes / (values + floor).sqrt()[:, None])
+    model.similarities.whitening.copy_((axes / (values + floor).sqrt()[:, None]).float())
     if len(language) < FEWEST_PAIRS:
         logger.warning(f"With fewer than {FEWEST_PAIRS} pairs, the label-free score rests on character n-grams alone.")
         model.config.free_weights = {"rare grams": 1.0}
@@ -148,7 +150,7 @@ def _within_language(values: np.ndarray, rows: Rows) -> np.ndarray:
 
 
 def _set_layer(layer: torch.nn.Linear, weights: Any, bias: float) -> None:
-    layer.weight.copy_(torch.as_tensor(weights)[None])
+    layer.weight.copy_(torch.as_tensor(weights).float()[None])
     layer.bias.fill_(bias)
 
 
@@ -156,7 +158,7 @@ def _fit_kernel(model: Any, points: Tensor, train: Rows) -> np.ndarray:
     """Fit the kernel ridge regression, and return its residuals."""
     labels = np.array([row["label"] for row in train])
     model.landmarks.copy_(points[torch.randperm(len(points))[: model.config.num_landmarks]])
-    inputs = model.kernel_inputs(points).double().cpu().numpy()
+    inputs = model.kernel_inputs(points).cpu().double().numpy()
     ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(inputs, labels)
     _set_layer(model.kernel, ridge.coef_, ridge.intercept_)
     return labels - ridge.predict(inputs)
@@ -171,7 +173,7 @@ def _fit_term_weights(model: Any, train: Rows, residuals: np.ndarray) -> None:
         presence = model.terms.presence(**batch, language=language)
         row, term, side = presence.nonzero().T
         column = (language[row] * model.config.buckets + model.terms.buckets(batch["term_ids"][row, term])) * 2 + side
-        values = presence[row, term, side].double().cpu().numpy()
+        values = presence[row, term, side].cpu().double().numpy()
         places = (row.cpu().numpy(), column.cpu().numpy())
         parts.append(coo_array((values, places), (len(language), len(weights))))
     matrix = vstack(parts, "csr")
@@ -214,7 +216,7 @@ def _fit_transfer(model: Any, signals: dict[str, Tensor], labelled: Rows) -> Non
             model.trained_scales[language] = torch.stack([slope, -slope * trained_scores.mean()])
         else:
             model.trained_scales[language] = 0
-    scores = model.members(signals)[: len(labelled), [0, 3]].sum(1).double().cpu().numpy()
+    scores = model.members(signals)[: len(labelled), [0, 3]].sum(1).cpu().double().numpy()
     slope, offset = fit_calibration(scores, labelled) if labelled else (1.0, 0.0)
     _set_layer(model.blend, [slope, 0, 0, slope], offset)
 
@@ -249,7 +251,7 @@ def fit_stack(fitted: Scorer, train: Rows, validation: Rows, unlabelled: Rows) -
         scores = [model.term_score(**batch.to(model.device)) for batch in batches(TermProcessor(), others)]
         signals["terms"] = torch.cat([signals["terms"][: len(train)], *scores])
         members = model.members(signals)[len(train) : len(train) + len(validation)]
-        _fit_blend(model, members.double().cpu().numpy(), validation)
+        _fit_blend(model, members.cpu().double().numpy(), validation)
     else:
         _fit_transfer(model, signals, validation)
     scores = model.blend(model.members(signals)[len(train) :])[:, 0].tolist()
