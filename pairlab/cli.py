@@ -1,6 +1,5 @@
 """The `pairlab` command, and the way in which every script starts and fails."""
 
-import errno
 import importlib
 import io
 import logging
@@ -11,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from pairlab import __version__, runtime
-from pairlab.errors import Interrupted, PairlabError
+from pairlab.errors import Interrupted, PairlabError, is_disk_full
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
@@ -23,7 +22,6 @@ COMMANDS = {
     "export": "write a model as ONNX",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # known by their text, since tokenizers raises a bare Exception
 Main = Callable[[Sequence[str]], None]
 
 
@@ -70,7 +68,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
     except Exception as error:
-        if not any(os.strerror(code) in str(error) for code in DISK_FULL):
+        if not is_disk_full(error):
             raise
         _fail(f"error: {error}. Free some disk space, and run the same command again.", 1)
 

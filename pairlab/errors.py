@@ -1,5 +1,11 @@
 """The base of all pairlab's errors, and the errors of training."""
 
+import errno
+import os
+
+# A full disk is known by these texts: tokenizers and torch raise errors that have no errno.
+DISK_FULL = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "unexpected pos", "file write failed")
+
 
 class PairlabError(Exception):
     """The base of every error that pairlab raises. The message names the cause and the remedy.
@@ -30,3 +36,13 @@ class Interrupted(RuntimeError, PairlabError):
     """SIGTERM arrived, and the run has saved a checkpoint to resume from."""
 
     pairlab_status = 143
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return any(text in str(error) for text in DISK_FULL)
+
+
+def cannot_write(what: object, error: BaseException) -> TrainingError:
+    """Make the error for a save that failed."""
+    remedy = "Free some disk space" if is_disk_full(error) else "Remove the cause"
+    return TrainingError(f"Cannot write {what}: {error}. {remedy}, and run the same command again to resume.")

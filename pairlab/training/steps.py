@@ -16,7 +16,7 @@ from transformers.trainer_utils import IntervalStrategy
 from modeling.backbones import ENCODER_FOLDER
 from modeling.sentence_encoder import save_sentence_encoder
 from modeling.unpadded import use_unpadded_layers
-from pairlab.errors import TrainingError, UsageError
+from pairlab.errors import UsageError, cannot_write
 from pairlab.evaluation.summary import STATISTICS
 from pairlab.runs.checkpoints import latest_checkpoint
 from pairlab.runs.files import LOG_FILE, write_json
@@ -135,6 +135,4 @@ def save_model(run: Run, model: Any, processor: Any, log: list[dict[str, Any]], 
             save_sentence_encoder(model.encoder, processor, model.config.pooling, run.folder / ENCODER_FOLDER)
         write_json(run.folder / LOG_FILE, log)
     except (OSError, SafetensorError) as error:
-        raise TrainingError(
-            f"Cannot write the model to {run.folder}: {error}. Free some disk space, and run the same command again."
-        ) from error
+        raise cannot_write(f"the model to {run.folder}", error) from error

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Sampler, SequentialSampler
 from transformers import IntervalStrategy, Trainer
 
 from modeling.losses import supervised_loss
-from pairlab.errors import TrainingError
+from pairlab.errors import TrainingError, cannot_write
 from pairlab.runs import checkpoints
 from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep
 from pairlab.training.sampling import EpochSampler, SeededRows
@@ -238,9 +238,7 @@ class PairlabTrainer(Trainer):
             if self.args.should_save:
                 checkpoints.write_manifest(checkpoint)
         except (OSError, RuntimeError, SafetensorError) as error:
-            raise TrainingError(
-                f"Cannot write {checkpoint}: {error}. Free some disk space, and run the same command again to resume."
-            ) from error
+            raise cannot_write(checkpoint, error) from error
         if self.args.should_save and self.args.save_total_limit:
             checkpoints.remove_checkpoints(
                 self.args.output_dir, self.args.save_total_limit, self.state.best_model_checkpoint
