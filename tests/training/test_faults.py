@@ -91,3 +91,13 @@ def test_under_fp16_only_a_lasting_overflow_ends_the_run(train, tmp_path, monkey
     with pytest.raises(TrainingError, match="--bf16") if stops else nullcontext():
         train("cross", tmp_path, num_train_epochs=4)
     assert (tmp_path / "run.json").is_file() != stops
+
+
+@pytest.mark.parametrize("save_strategy", ["epoch", "no"])
+def test_another_failure_to_save_is_not_blamed_on_a_full_disk(train, tmp_path, monkeypatch, save_strategy):
+    def refuse(*args, **kwargs):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("transformers.PreTrainedModel.save_pretrained", refuse)
+    with pytest.raises(TrainingError, match="Permission denied. Remove the cause"):
+        train("bi", tmp_path, save_strategy=save_strategy)
