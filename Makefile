@@ -5,7 +5,7 @@ SAMPLES := data_utils/samples
 # Packages are compiled when first used, which is quicker than at install if the bytecode is kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install quickstart test test-gpu lint
+.PHONY: install quickstart test test-quick test-gpu lint
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ quickstart: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-quick: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not slow and not network'
 
 test-gpu: install
 	$(BIN)/python -m recipes.gpu.check out/gpu.json

@@ -8,12 +8,12 @@ examples:
 from collections.abc import Sequence
 
 from pairlab import cli
-from pairlab.jobs.classification.arguments import KINDS, METHODS
+from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
 from pairlab.parsing import read_flags
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = read_flags(KINDS, argv, __doc__, METHODS)
+    flags = read_flags(FLAG_GROUPS, argv, __doc__, METHODS)
     from pairlab.jobs.classification.job import ClassificationJob  # only now, so that --help does not wait for torch
 
     job = ClassificationJob.load(flags)

@@ -1,25 +1,25 @@
-"""Write a trained model as ONNX, with its pooling, head and decision rule, and check it against PyTorch."""
+"""Write a trained model as ONNX, with its pooling, head and decision rule, and check it against PyTorch.
+
+example:
+  pairlab export --model_name_or_path out/mrpc --output_dir out/mrpc-onnx --int8
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from data_utils.inputs import InputArguments
 from pairlab import cli
+from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.export import (
-    ExportArguments,
-    check_output_folder,
-    export,
-    graph_megabytes,
-    parity_table,
-    rows_to_check,
-)
-from pairlab.inference.predictor import Predictor
 from pairlab.parsing import parse_arguments
 
 
 def main(argv: Sequence[str]) -> None:
     args, source = parse_arguments((ExportArguments, InputArguments), argv, __doc__)
+    # Only now, so that --help does not wait for torch.
+    from pairlab.inference.export import check_output_folder, export, graph_megabytes, parity_table, rows_to_check
+    from pairlab.inference.predictor import Predictor
+
     if not args.model_name_or_path or not args.output_dir:
         raise InferenceError("Give --model_name_or_path and --output_dir.")
     if args.max_checked_rows < 1:

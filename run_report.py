@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairlab import cli
-from pairlab.evaluation.report.content import SPLITS, Options, build_sections
-from pairlab.evaluation.report.files import load_runs, write_report
-from pairlab.evaluation.scores import CLASS_METRICS, SCORE_METRICS
+from pairlab.evaluation.report.options import SPLITS, Options
+from pairlab.evaluation.summary import METRICS
 
 logger = logging.getLogger("pairlab")
 
@@ -18,12 +17,13 @@ def parse_arguments(argv: Sequence[str]) -> tuple[list[str], Options]:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Example: pairlab report out/runs --output_dir out/report", allow_abbrev=False
     )
+    parser.add_argument("--help-all", action="help", help=argparse.SUPPRESS)  # which the other commands take
     parser.add_argument("runs", nargs="+", metavar="RUN", help="A run folder, or a folder with runs below it.")
     parser.add_argument("--output_dir", default="out/report", help="Where to write the report. Default: %(default)s.")
     parser.add_argument("--split", choices=SPLITS, help="The split to score. Default: the first that has labels.")
     parser.add_argument(
         "--metric",
-        choices=CLASS_METRICS + SCORE_METRICS,
+        choices=METRICS,
         help="The metric to test. Default: accuracy for pairs, macro_f1 for single texts, spearman for scores.",
     )
     parser.add_argument(
@@ -57,6 +57,10 @@ def parse_arguments(argv: Sequence[str]) -> tuple[list[str], Options]:
 
 def main(argv: Sequence[str]) -> None:
     paths, options = parse_arguments(argv)
+    # Only now, so that --help does not wait for SciPy.
+    from pairlab.evaluation.report.content import build_sections
+    from pairlab.evaluation.report.files import load_runs, write_report
+
     runs = load_runs(paths)
     sections = build_sections(runs, options)
     markdown = write_report(sections, options.output_dir)

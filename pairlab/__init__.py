@@ -1,28 +1,35 @@
-"""pairlab: sentence pairs and text classification."""
+"""pairlab: sentence pairs and text classification.
 
-from typing import TYPE_CHECKING
+    import pairlab
 
-from pairlab import moved
+    run = pairlab.train_pairs("pairs.csv", output_dir="out/pairs", preset="cpu")
+    run.results["eval_accuracy"]
+    pairlab.load("out/pairs").predict([("The shop opens at nine.", "It opens at 9 am.")])
+
+Importing it is quick: torch and transformers are loaded by the first call that needs them.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pairlab import moved, shadowing
+from pairlab.errors import PairlabError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from os import PathLike
-
-    from pairlab.inference.predictor import Predictor
+    from pairlab.api import FinishedRun, load, pretrain, train_classifier, train_pairs, train_relatedness
 
 __version__ = "0.1.0"
+__all__ = ["FinishedRun", "PairlabError", "load", "pretrain", "train_classifier", "train_pairs", "train_relatedness"]
 
 moved.install()
+shadowing.install()
 
 
-def load(
-    path: "str | PathLike[str] | Sequence[str | PathLike[str]]",
-    device: str | None = None,
-    trust_remote_code: bool = False,
-    fast_path: bool = True,
-    prompt: str | None = None,
-) -> "Predictor":
-    """Open a model, or a list of them as an ensemble, for `predict` and `embed`. The device defaults to a GPU."""
-    from pairlab.inference.predictor import Predictor
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'pairlab' has no attribute {name!r}")
+    return getattr(importlib.import_module("pairlab.api"), name)
 
-    return Predictor(path, device, trust_remote_code, fast_path, prompt)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pairlab.cli import main
 
-# `-m` puts the working folder first, where a user's own data_utils.py or modeling.py would hide ours.
-sys.path.sort(key=lambda entry: Path(entry).resolve() == Path.cwd() != Path(__file__).resolve().parents[1])
+# `-m` puts the working folder first, where a user's own data_utils.py or run_predict.py would hide ours.
+if Path.cwd() != Path(__file__).resolve().parents[1]:
+    sys.path.sort(key=lambda entry: Path(entry).resolve() == Path.cwd())
 main()

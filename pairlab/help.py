@@ -50,29 +50,28 @@ def _placeholder(field: Field[Any], hint: Any) -> str:
     if choices:
         return "|".join(map(str, choices))
     if hint is bool:
-        return "[false]"
+        return "" if field.default is False else "[true|false]"
+    more = ""
     if get_origin(hint) is list:
-        return f"{PLACEHOLDERS.get(get_args(hint)[0], 'TEXT')} ..."
+        hint = get_args(hint)[0]
+        more = " ..."
     if re.search(r"_(files?|dir|path)$", field.name):
-        return "PATH"
-    return PLACEHOLDERS.get(hint, "TEXT")
+        return f"PATH{more}"
+    return PLACEHOLDERS.get(hint, "TEXT") + more
 
 
 def _default(field: Field[Any], methods: Sequence["Method"]) -> str | None:
-    """Word a flag's default, by method where the methods differ."""
+    """Word a flag's default: the usual one, and then that of each method that differs. A plain switch has none."""
     owners = [method for method in methods if field.name in method.flags] or methods
-    names_by_value: dict[str, list[str]] = {}
-    for method in owners:
-        value = method.defaults.get(field.name, field.default)
-        if value is not None:
-            names_by_value.setdefault(_as_text(value), []).append(method.name)
-    if len(names_by_value) > 1:
-        return "; ".join(f"{value} for {', '.join(names)}" for value, names in names_by_value.items())
-    if names_by_value:
-        return next(iter(names_by_value))
-    if field.default in (None, MISSING):
+    values = {method.name: method.defaults.get(field.name, field.default) for method in owners}
+    usual = next(iter(values.values()), field.default)
+    if usual is None or usual is MISSING or field.default is False:
         return None
-    return _as_text(field.default)
+    parts = [_as_text(usual)]
+    for name, value in values.items():
+        if value != usual:
+            parts.append(f"{_as_text(value)} for {name}")
+    return "; ".join(parts)
 
 
 def _group(kind: Any, methods: Sequence["Method"]) -> str:
@@ -85,7 +84,7 @@ def _group(kind: Any, methods: Sequence["Method"]) -> str:
         default = _default(field, methods)
         if default is not None and "Default:" not in text:
             text += f" Default: {default}."
-        lines.append(_entry(f"--{field.name} {_placeholder(field, hints[field.name])}", text))
+        lines.append(_entry(f"--{field.name} {_placeholder(field, hints[field.name])}".strip(), text))
     return "\n".join(lines)
 
 

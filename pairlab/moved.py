@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from pairlab.shadowing import find_after
+
 # A module that is gone, and the one that has its contents now.
 MODULES: dict[str, str] = {
     "pairlab.training.chain": "pairlab.jobs.pairs.chain",
@@ -49,6 +51,7 @@ NAMES: dict[str, dict[str, str]] = {
         "write_text": "data_utils.atomic:write_text",
         "FREE_FLAGS": "pairlab.runs.identity:FREE_FLAGS",
     },
+    "pairlab.evaluation.scores": {"CLASS_METRICS": "pairlab.evaluation.summary:CLASS_METRICS"},
     "pairlab.training.arguments": {
         "BackboneArguments": "pairlab.training.flags:BackboneArguments",
         "flag": "data_utils.arguments:flag",
@@ -143,12 +146,10 @@ class _Finder(MetaPathFinder, Loader):
             return ModuleSpec(fullname, self, is_package=True)
         if fullname not in NAMES:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(fullname, path, target)
-            if spec and spec.origin:
-                spec.loader = _LoaderWithOldNames(fullname, spec.origin)
-                return spec
-        return None
+        spec = find_after(self, fullname, path, target)
+        if spec and spec.origin:
+            spec.loader = _LoaderWithOldNames(fullname, spec.origin)
+        return spec
 
     def exec_module(self, module: ModuleType) -> None:
         old_path = module.__name__

@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from enum import Enum
@@ -55,18 +56,24 @@ class Flags:
             raise UsageError(str(error)) from error
 
 
+def _as_word(value: Any) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value)
+    if isinstance(value, Enum):
+        return str(value.value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value)
+
+
 def as_words(settings: Mapping[str, Any]) -> list[str]:
     """Write settings as a command line, so that they are typed and checked exactly as flags are. None is left out."""
     words = []
     for name, value in settings.items():
         if isinstance(value, list | tuple):
-            words += [f"--{name}", *map(str, value)]
-        elif isinstance(value, dict):
-            words.append(f"--{name}={json.dumps(value)}")
-        elif isinstance(value, Enum):
-            words.append(f"--{name}={value.value}")
+            words += [f"--{name}", *map(_as_word, value)]
         elif value is not None:
-            words.append(f"--{name}={value}")
+            words.append(f"--{name}={_as_word(value)}")
     return words
 
 
@@ -133,7 +140,7 @@ def read_flags(
 ) -> Flags:
     """Parse a command line, or print the help and exit. `--help` needs neither torch nor transformers.
 
-        flags = read_flags(KINDS, sys.argv[1:], __doc__, METHODS)
+        flags = read_flags(FLAG_GROUPS, sys.argv[1:], __doc__, METHODS)
         data_args = flags.build(DataArguments)
 
     Args:

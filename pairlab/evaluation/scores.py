@@ -7,10 +7,8 @@ import numpy as np
 import sklearn.metrics
 
 from pairlab.evaluation.runs import Records, SavedRun
+from pairlab.evaluation.summary import SCORE_METRICS
 from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations
-
-CLASS_METRICS = ("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall")
-SCORE_METRICS = ("spearman", "pearson")
 
 
 def languages(records: Records) -> dict[str, np.ndarray]:

@@ -9,17 +9,9 @@ from typing import Any
 Results = Mapping[str, Any]
 
 PREFIXES = {"folds": "cv", "validation": "eval", "test": "test"}  # of each split's keys in the results
-METRICS = (
-    "accuracy",
-    "f1",
-    "precision",
-    "recall",
-    "macro_f1",
-    "macro_precision",
-    "macro_recall",
-    "spearman",
-    "pearson",
-)
+CLASS_METRICS = ("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall")
+SCORE_METRICS = ("spearman", "pearson")
+METRICS = CLASS_METRICS + SCORE_METRICS
 STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")  # that pre-training logs
 BASELINES = {
     "majority": "majority class",

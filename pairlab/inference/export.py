@@ -6,7 +6,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -16,17 +16,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from data_utils.arguments import flag
+import data_utils
 from data_utils.atomic import write_text
 from data_utils.inputs import InputArguments
 from modeling.activations import build_activation
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.summary import markdown_table
+from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.members import Checkpoint
-from pairlab.inference.predictor import PROMPT_HELP, Predictor, texts_per_example
+from pairlab.inference.predictor import Predictor, texts_per_example
 from pairlab.runs.files import FORMAT_VERSION, read_predictions, write_json
 
 logger = logging.getLogger(__name__)
@@ -47,20 +48,6 @@ docs/export.md.
 """
 
 
-@dataclass
-class ExportArguments:
-    """The model to export, and how."""
-
-    model_name_or_path: str | None = flag(None, "The model: a run folder, a stock classifier or a sentence encoder.")
-    output_dir: str | None = flag(None, "The folder to write. It must be new or empty.")
-    int8: bool = flag(False, "Store weights in 8 bits: a quarter of the size, and faster on a CPU.")
-    max_checked_rows: int = flag(
-        2000, "Compare with PyTorch on this many rows of --input_file, or else of the run's test or validation data."
-    )
-    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
-    prompt: str | None = flag(None, PROMPT_HELP)
-
-
 def rows_to_check(args: ExportArguments, source: InputArguments) -> list[dict[str, Any]]:
     """Read the rows for the parity check: from the input file, else from the run, else from the shipped samples."""
     name = str(args.model_name_or_path)
@@ -73,7 +60,7 @@ def rows_to_check(args: ExportArguments, source: InputArguments) -> list[dict[st
                 return read_predictions(folder, split)[: args.max_checked_rows]
         logger.warning("Checking on the shipped samples. For a check on your own texts, give --input_file.")
         sample = "reviews_en.csv" if count == 1 else "pairs_test.csv"
-        source = replace(source, input_file=str(files("data_utils") / "samples" / sample))
+        source = replace(source, input_file=str(files(data_utils) / "samples" / sample))
 
     _, rows = source.open(count)
     records = [{"texts": texts, "label": None} for _, texts in islice(rows, args.max_checked_rows)]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from data_utils.arguments import flag
 from pairlab.evaluation.decision import FEWEST_OF_CLASS, FEWEST_ROWS, fit_threshold
+from pairlab.inference.arguments import MiningSettings
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.grouping import group_texts
 from pairlab.inference.predictor import Predictor
@@ -26,36 +26,6 @@ SURE_PRECISION = 0.95  # of the pairs above it are duplicates
 FEWEST_SURE = 20  # duplicates must lie above it, or it reaches up to 1
 
 ALWAYS_RERANKED = 20_000
-
-
-@dataclass
-class MiningSettings:
-    """The thresholds and limits of `mine`."""
-
-    threshold: float | None = flag(
-        None, "A pair is a duplicate from this score on. Default: the pair model's own threshold, else cosine 0.85."
-    )
-    min_cosine: float | None = flag(
-        None, "Below this cosine, reject a pair without the pair model. Default: from its validation data, else 0.65."
-    )
-    sure_cosine: float | None = flag(
-        None, "Above this cosine, accept a pair without the pair model. Default: from its validation data, else 0.97."
-    )
-    neighbours: int = flag(10, "The most candidates to retrieve for each text.")
-    max_reranked: int | None = flag(
-        None, "The most pairs that the pair model scores. Default: 20000, or a third of the texts if that is more."
-    )
-    both_orders: bool = flag(False, "Score each pair in both orders, at twice the cost.")
-    exact_search: bool = flag(False, "Compare every text with every other, however many there are.")
-    batch_size: int = flag(64, "Texts or pairs in one batch.")
-
-    def __post_init__(self) -> None:
-        if self.neighbours < 1 or self.batch_size < 1 or (self.max_reranked or 0) < 0:
-            raise InferenceError("--neighbours and --batch_size must be at least 1, and --max_reranked at least 0.")
-        low = -1 if self.min_cosine is None else self.min_cosine
-        high = 1 if self.sure_cosine is None else self.sure_cosine
-        if not -1 <= low <= high <= 1:
-            raise InferenceError("--min_cosine and --sure_cosine lie from -1 to 1, in that order.")
 
 
 class Band(NamedTuple):

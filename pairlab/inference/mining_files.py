@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from data_utils.arguments import flag
 from data_utils.corpus import main_language
 from data_utils.errors import DataError
 from data_utils.formats.tables import Table, read_table, suffix_of
 from data_utils.formats.writers import MOST_SHEET_ROWS, Output
 from data_utils.inputs import InputArguments, OutputArguments
 from data_utils.rows import Row
+from pairlab.inference.arguments import MineArguments
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.mining import Mined, Pair
-from pairlab.inference.predictor import PROMPT_HELP, Predictor
+from pairlab.inference.predictor import Predictor
 from pairlab.inference.tables import DIGITS
 
 logger = logging.getLogger(__name__)
@@ -34,25 +34,6 @@ PAIR_COLUMNS = {
     "duplicate": bool,
     "decided_by": str,
 }
-
-
-@dataclass
-class MineArguments:
-    """The models and the further files of a mining job."""
-
-    model_name_or_path: list[str] | None = flag(
-        None, "A trained pair model that decides doubtful pairs, or several to average. Default: cosine decides."
-    )
-    bi_model_name_or_path: str | None = flag(
-        None, "The sentence encoder that retrieves candidates. Default: an English or a multilingual MiniLM."
-    )
-    against_file: str | None = flag(None, "Look for each row's duplicate in this file, instead of among the rows.")
-    against_text_column: str | None = flag(None, "The text column of --against_file. Default: as in the input.")
-    against_sheet: str | None = flag(None, "The sheet of --against_file. Default: the first.")
-    pairs_file: str | None = flag(None, "Where to write the scored pairs. Default: NAME_pairs, next to --output_file.")
-    device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
-    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
-    prompt: str | None = flag(None, PROMPT_HELP)
 
 
 @dataclass

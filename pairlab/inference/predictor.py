@@ -33,7 +33,6 @@ Example = tuple[str, ...]
 WINDOW = 4096  # examples that are sorted by length together
 BATCH_SIZE = 32
 COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer
-PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
 _watch_heap = HeapWatch()
 
 

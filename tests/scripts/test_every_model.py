@@ -15,7 +15,8 @@ from tests.helpers import ROOT, largest_difference, python, read_json, results, 
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
 TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
-UNTRAINED = ["lexical", "lexical-dice", "ngd", "bigram", "bi-frozen", "stack-free"]
+COUNTED = ["lexical", "lexical-dice", "ngd", "bigram"]
+UNTRAINED = [*COUNTED, "bi-frozen", "stack-free"]
 CLASSIFIERS += TRAINED_SCORERS + UNTRAINED
 ENCODERS = ["weighted", "simcse", "tsdae"]
 TEXTS = ["A short one.", "房间很干净, and the staff were kind to us all week.", ""]
@@ -27,12 +28,14 @@ def numbers(records):
     )
 
 
-def assert_reloads(folder, batch_sizes=(1, 32)):
+def assert_reloads(folder, batch_sizes=(1, 32), fast_path=True):
     """The saved model gives what the model in memory gave, also one row at a time and so without padding."""
     stored = read_predictions(folder, "test")
     assert numbers(stored).std(0).min() > 1e-5
     for batch_size in batch_sizes:
-        again = pairlab.load(folder, "cpu").predict([record["texts"] for record in stored], batch_size, plain=True)
+        again = pairlab.load(folder, "cpu", fast_path=fast_path).predict(
+            [record["texts"] for record in stored], batch_size, plain=True
+        )
         np.testing.assert_allclose(numbers(again), numbers(stored), atol=2e-5)
 
 
@@ -48,6 +51,11 @@ def test_every_method_is_listed(methods):
 @pytest.mark.parametrize("method", CLASSIFIERS)
 def test_a_classifier_reloads(trained, method):
     assert_reloads(trained(method))
+
+
+@pytest.mark.parametrize("method", [method for method in CLASSIFIERS if method not in COUNTED])
+def test_a_classifier_reloads_without_the_fast_path(train, tmp_path, method):
+    assert_reloads(train(method, tmp_path, fast_path=False), fast_path=False)
 
 
 @pytest.mark.parametrize("method", CLASSIFIERS + ENCODERS)
@@ -135,6 +143,7 @@ def test_lora_changes_only_the_linear_layers_of_the_encoder(train, methods, tmp_
         ("crobi", {"smart": True}),
         ("cross", {"smart": True, "use_peft": True}),
         ("metric_mlp", {"per_device_train_batch_size": 16}),
+        *((method, {"fast_path": False}) for method in ("crobi", "cross", "encoder", "stack", *ENCODERS)),
         ("weighted", {"use_peft": True, "gradient_cache": 8}),
     ],
 )

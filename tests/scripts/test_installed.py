@@ -1,13 +1,31 @@
 """The wheel, and the one test with real pretrained models."""
 
+import json
 import shutil
 import zipfile
 
+import pytest
+
 import pairlab
-from tests.helpers import ROOT, SAMPLES, as_flags, python, run
+from tests.helpers import ROOT, SAMPLES, as_flags, largest_difference, python, run
+
+NOTEBOOK_SESSION = """
+import json, sys
+import modeling, pairlab
+run = pairlab.train_pairs(**json.loads(sys.argv[1]))
+import data_utils
+assert (modeling.OWNER, data_utils.OWNER) == ("user", "user") and pairlab.__file__.startswith(sys.argv[2])
+print(run.load().predict([("a", "b")])[0]["prediction"])
+try:
+    pairlab.load(".")
+except pairlab.PairlabError:
+    print("refused")
+"""
 
 
-def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_path):
+@pytest.mark.slow
+@pytest.mark.network
+def test_the_wheel_trains_in_a_folder_with_a_users_own_modules(methods, trained, tmp_path):
     source = shutil.copytree(
         ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "out", "build", "*.egg-info")
     )
@@ -37,7 +55,16 @@ def test_the_wheel_trains_in_a_folder_with_a_users_own_data_utils(methods, tmp_p
     for command in ([site / "bin" / "pairlab"], ["-m", "pairlab"]):
         assert "accuracy" in python(*command, *flags, cwd=work, PYTHONPATH=site).stdout
 
+    for name in ("modeling", "data_utils"):
+        (work / f"{name}.py").write_text("OWNER = 'user'")
+    keywords = methods["crobi"][1] | {"num_train_epochs": 1, "use_cpu": True, "output_dir": "python"}
+    done = python("-c", NOTEBOOK_SESSION, json.dumps(keywords, default=str), site, cwd=work, PYTHONPATH=site)
+    assert done.stdout.endswith("paraphrase\nrefused\n")
+    assert largest_difference(work / "python", trained("crobi")) == 0
+    assert {path.name for path in (work / "python").iterdir()} == {path.name for path in trained("crobi").iterdir()}
 
+
+@pytest.mark.network
 def test_a_real_encoder_learns_and_reloads(tmp_path):
     flags = {"train_file": SAMPLES / "reviews_en.csv", "validation_fraction": 0, "per_device_train_batch_size": 8}
     name = "sentence-transformers/all-MiniLM-L6-v2"

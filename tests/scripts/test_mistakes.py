@@ -78,10 +78,3 @@ def test_the_script_itself_shows_no_traceback(tmp_path):
     flags = ("--task_name", "qqp", "--output_dir", tmp_path)
     done = python(ROOT / "run_glue_pairs.py", *flags, check=False, HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
     assert (done.returncode, done.stdout) == (2, "") and "--data_dir" in done.stderr and "Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize("command", cli.COMMANDS)
-def test_every_command_has_help(command, capsys):
-    with pytest.raises(SystemExit) as stop:
-        importlib.import_module(f"run_{command.replace('-', '_')}").main(["--help"])
-    assert stop.value.code == 0 and "--output_" in capsys.readouterr().out

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import Path
@@ -15,35 +15,15 @@ from pairlab.evaluation.comparisons import compare
 from pairlab.evaluation.ensembles import make_ensemble
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.published import SEMEVAL, published_beside
+from pairlab.evaluation.report.options import SPLITS, Options
 from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, folder_name, join
-from pairlab.evaluation.scores import CLASS_METRICS, SCORE_METRICS, calibration, confusion_matrix, languages, score
+from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score
+from pairlab.evaluation.summary import CLASS_METRICS, SCORE_METRICS
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
 
 logger = logging.getLogger(__name__)
 
-SPLITS = ("test", "folds", "validation")  # in order of preference
 MOST_CLASSES = 40  # in a confusion matrix
-
-
-@dataclass
-class Options:
-    """The settings of a report.
-
-    Attributes:
-        output_dir: Where the report and its ensembles go.
-        split: The split to score. By default, the first of `SPLITS` that has labels.
-        metric: The metric to test. By default accuracy for pairs, macro-F1 for single texts, Spearman for scores.
-        baseline: The system that all others are tested against. By default every pair of systems is tested.
-        ensembles: Further ensembles by name. A member is a run's path, or a pattern for folder names.
-        resamples: The number of bootstrap resamples.
-    """
-
-    output_dir: Path
-    split: str | None = None
-    metric: str | None = None
-    baseline: str | None = None
-    ensembles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    resamples: int = 5000
 
 
 @dataclass

@@ -60,4 +60,4 @@ class TextModelArguments(BackboneArguments):
     control: bool = flag(True, "After pre-training, also fine-tune the original encoder, and say which did better.")
 
 
-KINDS = (TextModelArguments, DataArguments)
+FLAG_GROUPS = (TextModelArguments, DataArguments)

@@ -63,4 +63,11 @@ class PairModelArguments(BackboneArguments):
     class_weights: list[str] | None = flag(None, "Weigh the loss: balanced, or CLASS=WEIGHT for some classes.")
 
 
-KINDS = (PresetArguments, PairModelArguments, DataArguments, ChainArguments, SmartArguments, DistillationArguments)
+FLAG_GROUPS = (
+    PresetArguments,
+    PairModelArguments,
+    DataArguments,
+    ChainArguments,
+    SmartArguments,
+    DistillationArguments,
+)

@@ -134,4 +134,4 @@ class PretrainingArguments(BackboneArguments):
         return [rule.lower() for rule in self.augmentations or () if rule.lower() != "none"]
 
 
-KINDS = (PresetArguments, PretrainingArguments, SourceArguments)
+FLAG_GROUPS = (PresetArguments, PretrainingArguments, SourceArguments)

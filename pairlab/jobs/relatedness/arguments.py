@@ -162,4 +162,4 @@ class TrackArguments:
             raise UsageError("--group_folds needs --folds.")
 
 
-KINDS = (ScorerArguments, TrackArguments, DataArguments)
+FLAG_GROUPS = (ScorerArguments, TrackArguments, DataArguments)

@@ -1,0 +1,93 @@
+"""The flags of predicting, mining and exporting. Nothing here imports torch, so that `--help` can list them at once."""
+
+from dataclasses import dataclass
+
+from data_utils.arguments import flag
+from pairlab.inference.errors import InferenceError
+
+PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
+
+
+@dataclass
+class PredictArguments:
+    """The model to predict with, and how."""
+
+    model_name_or_path: list[str] | None = flag(
+        None, "The model: a run folder, an ONNX folder, an ensemble's folder or a Hub name. Several are averaged."
+    )
+    both_orders: bool = flag(False, "Average over both orders of a pair, so that swapping its texts changes nothing.")
+    plain: bool = flag(False, "Ignore the model's temperature and threshold, as the run's own predictions do.")
+    threshold: float | None = flag(
+        None, "Predict the positive class from this probability on. Default: the model's own threshold."
+    )
+    review_below: float | None = flag(
+        None, "Add a column `review`, which is true where the predicted class is less likely than this."
+    )
+    batch_size: int | None = flag(None, "Rows in one batch. Default: 32, or 256 for a model that only counts words.")
+    device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
+    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+    fast_path: bool = flag(True, "Skip padding on a CPU, and encode a repeated sentence once.")
+    prompt: str | None = flag(None, PROMPT_HELP)
+
+
+@dataclass
+class MineArguments:
+    """The models and the further files of a mining job."""
+
+    model_name_or_path: list[str] | None = flag(
+        None, "A trained pair model that decides doubtful pairs, or several to average. Default: cosine decides."
+    )
+    bi_model_name_or_path: str | None = flag(
+        None, "The sentence encoder that retrieves candidates. Default: an English or a multilingual MiniLM."
+    )
+    against_file: str | None = flag(None, "Look for each row's duplicate in this file, instead of among the rows.")
+    against_text_column: str | None = flag(None, "The text column of --against_file. Default: as in the input.")
+    against_sheet: str | None = flag(None, "The sheet of --against_file. Default: the first.")
+    pairs_file: str | None = flag(None, "Where to write the scored pairs. Default: NAME_pairs, next to --output_file.")
+    device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
+    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+    prompt: str | None = flag(None, PROMPT_HELP)
+
+
+@dataclass
+class MiningSettings:
+    """The thresholds and limits of `mine`."""
+
+    threshold: float | None = flag(
+        None, "A pair is a duplicate from this score on. Default: the pair model's own threshold, else cosine 0.85."
+    )
+    min_cosine: float | None = flag(
+        None, "Below this cosine, reject a pair without the pair model. Default: from its validation data, else 0.65."
+    )
+    sure_cosine: float | None = flag(
+        None, "Above this cosine, accept a pair without the pair model. Default: from its validation data, else 0.97."
+    )
+    neighbours: int = flag(10, "The most candidates to retrieve for each text.")
+    max_reranked: int | None = flag(
+        None, "The most pairs that the pair model scores. Default: 20000, or a third of the texts if that is more."
+    )
+    both_orders: bool = flag(False, "Score each pair in both orders, at twice the cost.")
+    exact_search: bool = flag(False, "Compare every text with every other, however many there are.")
+    batch_size: int = flag(64, "Texts or pairs in one batch.")
+
+    def __post_init__(self) -> None:
+        if self.neighbours < 1 or self.batch_size < 1 or (self.max_reranked or 0) < 0:
+            raise InferenceError("--neighbours and --batch_size must be at least 1, and --max_reranked at least 0.")
+        low = -1 if self.min_cosine is None else self.min_cosine
+        high = 1 if self.sure_cosine is None else self.sure_cosine
+        if not -1 <= low <= high <= 1:
+            raise InferenceError("--min_cosine and --sure_cosine lie from -1 to 1, in that order.")
+
+
+@dataclass
+class ExportArguments:
+    """The model to export, and how."""
+
+    model_name_or_path: str | None = flag(None, "The model: a run folder, a stock classifier or a sentence encoder.")
+    output_dir: str | None = flag(None, "The folder to write. It must be new or empty.")
+    int8: bool = flag(False, "Store weights in 8 bits: a quarter of the size, and faster on a CPU.")
+    max_checked_rows: int = flag(
+        2000, "Compare with PyTorch on this many rows of --input_file, or else of the run's test or validation data."
+    )
+    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
+    prompt: str | None = flag(None, PROMPT_HELP)
