@@ -1,9 +1,11 @@
 """Finding and loading pretrained configs, tokenizers and encoders, with errors that name the remedy."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import snapshot_download
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -19,15 +21,25 @@ from .base import PairlabConfig, check_format_version, hub_kernels_wanted, refus
 from .errors import CheckpointError
 from .own_code import load_own_code, point_to_saved_code
 from .sentence_files import MODULES_FILE, TRANSFORMER_FILE
-from .stored_files import checkpoint_errors, require_file
+from .stored_files import checkpoint_errors, find_file, require_file
 from .tokenization import add_missing_special_tokens, use_stored_settings
 
 ENCODER_FOLDER = "encoder"
 TOKENIZER_FILE = "tokenizer_config.json"
 
 
+@cache
+def _is_pushed_encoder(name: str) -> bool:
+    try:
+        return all(find_file(name, file) for file in ("run.json", f"{ENCODER_FOLDER}/config.json"))
+    except CheckpointError:  # loading the config reports what is wrong with the name
+        return False
+
+
 def backbone_path(name: str) -> str:
-    """Return the encoder folder of a pre-training run, and any other name as it is."""
+    """Return the encoder folder of a pre-training run, here or on the Hub, and any other name as it is."""
+    if not Path(name).exists() and _is_pushed_encoder(name):
+        return str(Path(snapshot_download(name, allow_patterns=f"{ENCODER_FOLDER}/*")) / ENCODER_FOLDER)
     encoder = Path(name) / ENCODER_FOLDER
     if (encoder / "config.json").is_file():
         return str(encoder)

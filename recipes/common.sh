@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by every recipe. See recipes/README.md for the variables.
-set -euo pipefail
+set -eo pipefail
+if ((BASH_VERSINFO[0] >= 5)); then set -u; fi # older ones, such as macOS's, take an empty array for an unset one
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 GROUP=$(basename "$(cd "$(dirname "$0")" && pwd)")
@@ -12,6 +13,7 @@ fi
 export PYTHONPATH=$ROOT${PYTHONPATH:+:$PYTHONPATH}
 [ -z "${RECORD:-}" ] || [ -n "${DRY_RUN:-}" ] || mkdir -p "$RECORD"
 RUNS=() # the folders that the next report covers
+FAILED=()
 
 # step COMMAND...: runs it, or prints it in a dry run.
 step() {
@@ -35,7 +37,8 @@ case $PROFILE in
   *) echo "error: PROFILE must be paper, paper-cpu, small or smoke, not '$PROFILE'." >&2; exit 2 ;;
 esac
 
-# train NAME SCRIPT FLAG...: one run in $OUT/NAME. A finished run is skipped, and a broken one resumes.
+# train NAME SCRIPT FLAG...: one run in $OUT/NAME. The script skips it if it is finished, resumes it if it is broken,
+# and refuses it if its flags or data have changed.
 train() {
   local name=$1 word previous=""
   local command=("${LAUNCH[@]}" "$ROOT/$2" --output_dir "$OUT/$1" ${DATA_DIR:+--data_dir "$DATA_DIR"})
@@ -47,22 +50,23 @@ train() {
     command+=("$word")
     previous=$word
   done
+  [ -n "${DRY_RUN:-}" ] || echo "== $name" >&2
+  step "${command[@]}" || return
   RUNS+=("$OUT/$name")
-  if [ -n "${DRY_RUN:-}" ]; then
-    step "${command[@]}"
-    return
-  fi
-  # A command that has changed goes to the script, which refuses it if the folder holds a different run.
-  local stamp=$OUT/$name/.recipe
-  if [ -f "$OUT/$name/run.json" ] && [ -f "$stamp" ] && [ "$(cat "$stamp")" = "${command[*]}" ]; then
-    echo "== $name is finished" >&2
-  else
-    echo "== $name" >&2
-    "${command[@]}"
-    [ -n "${KEEP_STAGES:-}" ] || rm -f "$OUT/$name"/stages/*/model*.safetensors
-    printf '%s' "${command[*]}" >"$stamp"
-  fi
+  [ -z "${DRY_RUN:-}" ] || return 0
+  [ -n "${KEEP_STAGES:-}" ] || rm -f "$OUT/$name"/stages/*/model*.safetensors
   if [ -n "${RECORD:-}" ]; then "$PYTHON" "$ROOT/recipes/record_result.py" "$OUT/$name" "$RECORD/$name.json"; fi
+}
+
+# tolerate NAME COMMAND...: if the command fails, the recipe goes on, and fails after its report. A signal stops it.
+tolerate() {
+  local status=0
+  "${@:2}" || status=$?
+  case $status in
+    0) ;;
+    130 | 143) exit "$status" ;;
+    *) FAILED+=("$1") ;;
+  esac
 }
 
 # encoder NAME FLAG...: a pre-training run, which has no predictions to report.
@@ -73,11 +77,15 @@ encoder() {
 
 # report NAME FLAG...: the report on all runs since the last one, in $OUT/reports/NAME.
 report() {
-  if [ -z "${NO_REPORT:-}" ]; then
+  if [ -z "${NO_REPORT:-}" ] && [ ${#RUNS[@]} != 0 ]; then
     step "$PYTHON" "$ROOT/run_report.py" "${RUNS[@]}" --output_dir "$OUT/reports/$1" "${@:2}"
     if [ -n "${RECORD:-}" ]; then
       step "$PYTHON" "$ROOT/recipes/record_result.py" "$OUT/reports/$1" "$RECORD/$1.report.json"
     fi
   fi
   RUNS=()
+  if [ ${#FAILED[@]} != 0 ]; then
+    echo "error: these runs failed, and are not in the report: ${FAILED[*]}" >&2
+    exit 1
+  fi
 }

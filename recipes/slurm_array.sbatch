@@ -3,6 +3,7 @@
 #   job=$(sbatch --parsable --array=1-5 recipes/slurm_array.sbatch recipes/crobi/mrpc_systems.sh)
 #   sbatch --dependency="afterok:$job" recipes/slurm_array.sbatch recipes/crobi/mrpc_systems.sh
 # The second job finds every run finished. Seeds of the weighted/ recipes share their pre-training: use --array=1-5%1.
+# --requeue covers preemption and node failure, not the time limit: after that, submit again, and the runs resume.
 #SBATCH --job-name=pairlab
 #SBATCH --gpus=1
 #SBATCH --cpus-per-task=4

@@ -23,7 +23,8 @@ from pairlab.inference import tables
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.exported import EXPORT_FILE, Exported
 from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
-from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json
+from pairlab.runs.checksums import verify_model
+from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json, run_folder
 from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ _watch_heap = HeapWatch()
 
 def _model_names(name: str, enclosing: tuple[Path, ...] = ()) -> list[str]:
     """Resolve a name to the models behind it: itself, or the members if it is an ensemble's folder."""
-    folder = Path(name).expanduser()
+    folder = run_folder(name)
     if not folder.is_dir():
         return [name]
     if not (folder / RUN_FILE).is_file():
@@ -71,6 +72,7 @@ def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | No
 
 
 def _load_member(name: str, device: str | None, trust_remote_code: bool, fast_path: bool) -> Member:
+    verify_model(Path(name))
     if (Path(name) / EXPORT_FILE).is_file():
         return Exported(name, device, trust_remote_code)
     return Checkpoint(name, device, trust_remote_code, stock=not fast_path)

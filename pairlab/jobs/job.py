@@ -1,5 +1,6 @@
 """What all training jobs share: checking the data, claiming the run folder, and making the Trainer."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -14,16 +15,45 @@ from data_utils.loading import Data
 from data_utils.rows import Row
 from pairlab.jobs.methods import Method
 from pairlab.parsing import Flags
+from pairlab.runs.checksums import verify_model
+from pairlab.runs.files import run_folder
 from pairlab.runs.folder import Run, open_run
-from pairlab.runs.identity import parent_run
+from pairlab.runs.identity import older_behaviour, parent_run
 from pairlab.training import steps, tokens
 from pairlab.training.arguments import RunArguments, wanted_splits
 from pairlab.training.trainer import PairlabTrainer
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_FOLDER = "trainer_output"  # the Trainer's
+LORA_FLAGS = ("lora_r", "lora_alpha", "lora_dropout", "lora_target_modules")
+ENCODER_TRAINING_FLAGS = ("freeze_embeddings", "use_peft", *LORA_FLAGS)
+TRAINING_FLAGS = (
+    *ENCODER_TRAINING_FLAGS,
+    "learning_rate",
+    "per_device_train_batch_size",
+    "num_train_epochs",
+    "max_steps",
+    "warmup_steps",
+    "weight_decay",
+    "gradient_accumulation_steps",
+    "train_sampling_strategy",
+    "early_stopping_patience",
+    "activation_checkpointing",
+    "fp16",
+    "bf16",
+)
 
 
 def asked_splits(flags: Flags) -> list[str]:
     """List the splits that the --do_* flags ask for."""
     return wanted_splits(flags.values.do_train, flags.values.do_eval, flags.values.do_predict)
+
+
+def data_arguments(flags: Flags) -> DataArguments:
+    """Make the flags of labelled data. A stored run's data is split as it was when the run began."""
+    flags.set_defaults(older_behaviour(flags.values.output_dir or DEFAULT_FOLDER))
+    return flags.build(DataArguments)
 
 
 def run_arguments(flags: Flags) -> RunArguments:
@@ -74,6 +104,16 @@ class Job(ABC):
         return self.data.splits.get("train", [])
 
     @property
+    def trains_network(self) -> bool:
+        """True if the Trainer will take steps."""
+        return bool(self.train_rows)
+
+    @property
+    def trains_encoder(self) -> bool:
+        """True if those steps change a pretrained encoder."""
+        return self.method.has_encoder
+
+    @property
     def is_dry_run(self) -> bool:
         """True if the flags ask only for what `inspect_data` shows."""
         return self.args.check_data
@@ -96,6 +136,20 @@ class Job(ABC):
         """Give the size and fingerprint of all data that the run depends on."""
         return self.data.describe()
 
+    def idle_flags(self) -> dict[str, str]:
+        """Map each flag of the engine that cannot act in this run to the reason.
+
+        These get a warning and are not refused, so that one set of flags can serve runs of several methods.
+        """
+        if not self.trains_network:
+            return dict.fromkeys(TRAINING_FLAGS, f"this {self.method.name} run trains no network by gradient descent")
+        idle = {}
+        if not self.args.use_peft:
+            idle |= dict.fromkeys(LORA_FLAGS, "it needs --use_peft")
+        if not self.trains_encoder:
+            idle |= dict.fromkeys(ENCODER_TRAINING_FLAGS, f"{self.method.name} trains no pretrained encoder")
+        return idle
+
     def token_check(self, name: str, length: int, joins_pairs: bool = False) -> tokens.TokenCheck:
         """Make the token check for the encoder `name`, which reads `length` tokens unless the flags say otherwise."""
         flags = self.model_args
@@ -108,7 +162,10 @@ class Job(ABC):
         return [self.token_check(self.model_args.model_name_or_path, self.method.max_length, self.method.joins_pairs)]
 
     def inspect_data(self) -> None:
-        """Check the data, show the findings, and warn of text that the model will not see."""
+        """Check the data, show the findings, and warn of idle flags and of text that the model will not see."""
+        for name, reason in self.idle_flags().items():
+            if name in (self.args.given_flags or ()):
+                logger.warning(f"--{name} has no effect: {reason}.")
         checks = self.token_checks()
         splits = self.data.splits
         reports = [check_data(splits, self.data.label_names, check) for check in checks]
@@ -120,6 +177,9 @@ class Job(ABC):
 
     def open_run(self) -> AbstractContextManager[Run]:
         """Claim the output folder, or refuse it if it holds another run."""
+        for flag in ("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path"):
+            if name := getattr(self.model_args, flag, None):
+                verify_model(run_folder(name))
         parent = parent_run(self.starting_model())
         method = self.method.name
         return open_run(

@@ -6,8 +6,8 @@ from typing import Any
 
 from data_utils.submissions import glue_submission
 from pairlab.jobs.job import Job
+from pairlab.jobs.self_check import CHECKED_ROWS, check_saved_predictions
 from pairlab.runs.folder import Run
-from pairlab.runs.publishing import publish
 from pairlab.training import supervised
 from pairlab.training.heads import Targets
 from pairlab.training.steps import Trained
@@ -41,9 +41,16 @@ class SupervisedJob(Job):
         """Predict and score the validation and test splits."""
         return supervised.evaluate(trained, self.data.splits, self.targets)
 
-    def save(self, run: Run, trained: Trained, evaluation: Evaluation) -> None:
-        """Write the model, the predictions and the results, mark the run as finished, and publish it if asked."""
+    def save_checked_model(self, run: Run, trained: Trained, evaluation: Evaluation) -> None:
+        """Write the model and the predictions, and check that the one, reloaded, gives the others."""
+        records = next(iter(evaluation.predictions.values()), None)
+        if records is None:
+            records = supervised.predict_rows(trained.trainer, self.train_rows[:CHECKED_ROWS], self.targets)
         supervised.save(run, trained, evaluation, self.targets, self.data.splits)
+        check_saved_predictions(run, records)
+
+    def save(self, run: Run, trained: Trained, evaluation: Evaluation) -> None:
+        """Write the model, the predictions and the results, and mark the run as finished."""
+        self.save_checked_model(run, trained, evaluation)
         submission = glue_submission(self.data.task, evaluation.predictions.get("test", []))
         run.finish(evaluation.results, files=submission)
-        publish(run)

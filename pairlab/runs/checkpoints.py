@@ -1,10 +1,14 @@
 """The checkpoint-* folders of an unfinished run. One counts only once its manifest matches its files."""
 
+import logging
 import re
 import shutil
 from pathlib import Path
 
+from pairlab.runs.checksums import CHECKSUM_FILE, changed_files, write_checksums
 from pairlab.runs.files import read_json, write_json
+
+logger = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
 
@@ -29,7 +33,8 @@ def _file_sizes(checkpoint: Path) -> dict[str, int]:
 
 
 def write_manifest(checkpoint: Path) -> None:
-    """Mark a checkpoint as complete, by listing its files."""
+    """Mark a checkpoint as complete, once its files are synced and have checksums, by listing their sizes."""
+    write_checksums(checkpoint, [name for name in _file_sizes(checkpoint) if name != CHECKSUM_FILE])
     write_json(checkpoint / MANIFEST, _file_sizes(checkpoint))
 
 
@@ -41,13 +46,28 @@ def is_complete(checkpoint: Path) -> bool:
         return False
 
 
+def is_intact(checkpoint: Path) -> bool:
+    """True if the checkpoint is complete, and every file has the bytes that were saved. This reads them all."""
+    if not is_complete(checkpoint):
+        return False
+    try:
+        changed = changed_files(checkpoint)
+    except ValueError:
+        changed = [CHECKSUM_FILE]
+    if changed:
+        logger.warning(f"{checkpoint / changed[0]} is damaged, so that checkpoint is not used.")
+    return not changed
+
+
 def latest_checkpoint(folder: str | Path) -> Path | None:
-    """Find the newest checkpoint that is complete, and whose best-so-far checkpoint is too."""
+    """Find the newest checkpoint that is intact, and whose best-so-far checkpoint is too."""
     for checkpoint in reversed(all_checkpoints(folder)):
-        if not is_complete(checkpoint):
+        if not is_intact(checkpoint):
             continue
         state = read_json(checkpoint / "trainer_state.json")
-        if not state["best_model_checkpoint"] or is_complete(checkpoint_path(folder, state["best_global_step"])):
+        if not state["best_model_checkpoint"] or state["best_global_step"] == state["global_step"]:
+            return checkpoint
+        if is_intact(checkpoint_path(folder, state["best_global_step"])):
             return checkpoint
     return None
 

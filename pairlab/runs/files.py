@@ -4,10 +4,12 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from data_utils.atomic import write_text
+from pairlab.errors import UsageError
 
 FORMAT_VERSION = 1  # of a run folder; a checkpoint's config has its own
 RUN_FILE = "run.json"
@@ -38,14 +40,41 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     """Read a JSON file in UTF-8."""
-    return json.loads(path.read_text(encoding="utf-8"))
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise UsageError(f"Cannot read {path}, which is damaged: {error}. Copy its folder again.") from error
+
+
+@cache
+def _is_pushed_run(name: str) -> bool:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, HTTPError
+
+    try:
+        return "format_version" in read_json(Path(hf_hub_download(name, RUN_FILE)))
+    except (EntryNotFoundError, HTTPError, OSError, ValueError):  # whoever loads the model reports what is wrong
+        return False
+
+
+def run_folder(name: str | Path) -> Path:
+    """Return the folder that `name` stands for. A run on the Hub is downloaded; any other name is taken as a path."""
+    folder = Path(name).expanduser()
+    if folder.exists() or not _is_pushed_run(str(name)):
+        return folder
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(str(name)))
 
 
 def read_record(name: str | Path | None) -> dict[str, Any] | None:
     """Return the run.json of the finished run `name`, or None if `name` is anything else."""
-    if name is None or not (Path(name) / RUN_FILE).is_file():
+    if name is None:
         return None
-    return read_json(Path(name) / RUN_FILE)
+    file = run_folder(name) / RUN_FILE
+    if not file.is_file():
+        return None
+    return read_json(file)
 
 
 def stored_arguments(folder: str | None) -> dict[str, Any]:

@@ -15,22 +15,27 @@ from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
 from data_utils.atomic import write_text
+from data_utils.tasks import TASKS
 from pairlab import __version__
 from pairlab.errors import UsageError
 from pairlab.evaluation.summary import results_tables
 from pairlab.runs import identity
 from pairlab.runs.card import model_card
 from pairlab.runs.checkpoints import remove_checkpoints
+from pairlab.runs.checksums import CHECKSUM_FILE, verify_model
 from pairlab.runs.files import (
     CARD_FILE,
     DATA_CHECK_FILE,
     FORMAT_VERSION,
+    LOG_FILE,
     RESULTS_FILE,
     RUN_FILE,
     STARTED_FILE,
     read_json,
+    stored_arguments,
     write_json,
 )
+from pairlab.runs.publishing import publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER
 from pairlab.runtime import hardware
 
@@ -50,6 +55,17 @@ WOULD_OVERWRITE = (
     FOLDS_FOLDER,
     "predictions_*",
     "pred_*.csv",
+)
+# Further names that a run writes. Without a run's record beside them, they are someone else's files.
+ALSO_WRITTEN = (
+    LOG_FILE,
+    DATA_CHECK_FILE,
+    CHECKSUM_FILE,
+    "processor_config.json",
+    "bi_tokenizer",
+    "vocab.*",
+    "bigrams.tsv",
+    *(task.submission for task in TASKS.values() if task.submission),
 )
 
 
@@ -100,6 +116,8 @@ def stored_record(folder: Path) -> dict[str, Any] | None:
     A launch that ended before it saved anything does not count, so that its flags can be corrected.
     """
     found = [path.name for pattern in WOULD_OVERWRITE for path in folder.glob(pattern)]
+    if not (folder / STARTED_FILE).is_file():
+        found += [path.name for pattern in ALSO_WRITTEN for path in folder.glob(pattern)]
     if not found:
         return None
     file = folder / RUN_FILE
@@ -107,12 +125,12 @@ def stored_record(folder: Path) -> dict[str, Any] | None:
         file = folder / STARTED_FILE
     if not file.is_file():
         raise UsageError(f"{folder} is not a run folder, and holds {found[0]}. Name a new --output_dir.")
+    record = read_json(file)
     try:
-        record = read_json(file)
         if record["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{folder} has format_version {record['format_version']}. Upgrade pairlab.")
         identity.differences(record, record)  # fails unless it has all that a comparison reads
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+    except (KeyError, TypeError) as error:
         raise UsageError(f"{file} is not a pairlab run record. Name a new --output_dir.") from error
     return record
 
@@ -143,23 +161,23 @@ def _keep_stored_defaults(folder: Path, record: dict[str, Any], groups: Sequence
         _set_flag(groups, name, value)
 
 
-def _refuse_another_run(folder: Path, record: Mapping[str, Any]) -> None:
+def _refuse_another_run(folder: Path, record: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
     stored = stored_record(folder)
     if stored is None:
         return
-    changes = identity.differences(stored, record)
+    changes = identity.differences(stored, record, defaults)
     if changes:
         raise UsageError(
             f"{folder} holds a different run: {'; '.join(changes[:4])}. Name a new --output_dir, or delete this one."
         )
 
 
-def _claim(folder: Path, record: Mapping[str, Any], check: Any, locks: ExitStack) -> None:
+def _claim(folder: Path, record: Mapping[str, Any], defaults: Mapping[str, Any], check: Any, locks: ExitStack) -> None:
     try:
-        _refuse_another_run(folder, record)  # before the lock too, so that a refused folder is left untouched
+        _refuse_another_run(folder, record, defaults)  # before the lock too, so that a refused folder is left untouched
         folder.mkdir(parents=True, exist_ok=True)
         locks.enter_context(FileLock(folder / ".lock", timeout=0))
-        _refuse_another_run(folder, record)
+        _refuse_another_run(folder, record, defaults)
         if not (folder / RUN_FILE).is_file():
             write_json(folder / STARTED_FILE, record)
             if check:
@@ -168,6 +186,20 @@ def _claim(folder: Path, record: Mapping[str, Any], check: Any, locks: ExitStack
         raise UsageError(f"Another run is using {folder}. Wait for it, or name another --output_dir.") from error
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
+
+
+def _verify_finished(folder: Path) -> None:
+    """Refuse a finished run that has lost its model or its results. A fold keeps only predictions."""
+    verify_model(folder)
+    needed = [RESULTS_FILE]
+    if folder.parent.name != FOLDS_FOLDER:
+        needed.append("model*.safetensors")
+    for pattern in needed:
+        if not any(folder.glob(pattern)):
+            raise UsageError(
+                f"{folder} holds this run, finished, but has lost its {pattern.replace('*', '')}. "
+                "Copy the folder again, or delete it to train anew."
+            )
 
 
 def _versions() -> dict[str, str]:
@@ -187,7 +219,7 @@ def open_run(
     parent: Any,
     check: Any = None,
 ) -> Iterator[Run]:
-    """Claim `args.output_dir` for a run, or refuse it if it holds another.
+    """Claim `args.output_dir` for a run, or refuse it if it holds another. A finished run is published on leaving.
 
         with open_run(args, (model_args, data_args), "cross", "mrpc", data.describe(), parent=None) as run:
             if not run.finished:
@@ -221,15 +253,18 @@ def open_run(
     _keep_stored_defaults(folder, record, (*groups, args))
     with ExitStack() as locks:
         if args.should_save:
-            _claim(folder, record, check, locks)
+            defaults = {field.name: field.default for group in groups for field in fields(group)}
+            _claim(folder, record, defaults, check, locks)
         args.distributed_state.wait_for_everyone()
         run = Run(folder, record, args, finished=(folder / RUN_FILE).is_file())
         if run.finished:
+            _verify_finished(folder)
             logger.info(f"{folder} already holds this run, finished.")
         else:
             logger.info(f"Device: {args.device.type} ({record['hardware']}).")
         yield run
         if run.finished and args.should_save:
             (folder / STARTED_FILE).unlink(missing_ok=True)
-            if not args.keep_checkpoints:
+            if not args.keep_checkpoints and not stored_arguments(str(folder)).get("keep_checkpoints"):
                 remove_checkpoints(folder)
+            publish(run)

@@ -1,6 +1,7 @@
-"""The defaults of release 0.1, whose run records do not say which flags were given."""
+"""What the runs of release 0.1 do not record: which flags were at their default, and which files are the model."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 _OFF = """
@@ -54,6 +55,30 @@ _CONTINUED: dict[str, dict[str, Any]] = {
         "num_train_epochs": 4.0,
     },
 }
+
+
+# The value that gives release 0.1's behaviour, for each newer flag whose default does not.
+BEFORE_THE_FLAG = {"group_reversed_pairs": False}
+
+_CODE = """
+    auto backbones base classifier convolution dropout encoders errors losses negatives similarities single_encoder
+    scorer sentence_encoder terms unpadded words
+    modeling_bi modeling_bigram modeling_contrastive modeling_crnn modeling_crobi modeling_encoder
+    modeling_lexical modeling_lfcn modeling_metric_mlp modeling_ngd modeling_regressor modeling_stack modeling_tsdae
+    processing_crobi processing_lead processing_terms processing_text
+"""
+_MODEL_FILES = """
+    config.json model.safetensors processor_config.json tokenizer.json tokenizer_config.json modules.json
+    sentence_bert_config.json config_sentence_transformers.json 1_Pooling/config.json
+"""
+
+
+def released_model_files(folder: Path) -> list[str]:
+    """List the files in `folder` that release 0.1 saved as parts of a model."""
+    names = [f"{module}.py" for module in _CODE.split()]
+    for prefix in ("", "bi_tokenizer/", "encoder/"):
+        names += [prefix + name for name in _MODEL_FILES.split()]
+    return [name for name in names if (folder / name).is_file()]
 
 
 def released_defaults(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from huggingface_hub.constants import HF_HOME
 
 from data_utils.atomic import atomic_write
 from modeling.backbones import backbone_path, load_config
+from modeling.stored_files import require_file
 from pairlab.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ def model_version(name: str, trust_remote_code: bool) -> str:
     if folder.is_dir():
         files = sorted(path for path in folder.rglob("*") if path.is_file())
         return str([(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
-    return f"{name}@{getattr(load_config(name, trust_remote_code), '_commit_hash', None)}"
+    load_config(name, trust_remote_code)  # says why, if the model cannot be had
+    return f"{name}@{require_file(name, 'config.json').parent.name}"  # the cache names this folder by the revision
 
 
 def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: Callable[[Path], None]) -> np.ndarray:

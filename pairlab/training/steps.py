@@ -2,9 +2,11 @@
 
 import copy
 import logging
+import shutil
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -19,6 +21,7 @@ from modeling.unpadded import use_unpadded_layers
 from pairlab.errors import UsageError, cannot_write
 from pairlab.evaluation.summary import STATISTICS
 from pairlab.runs.checkpoints import latest_checkpoint
+from pairlab.runs.checksums import changed_files, files_in, write_checksums
 from pairlab.runs.files import LOG_FILE, write_json
 from pairlab.runs.folder import Run
 from pairlab.runtime import peak_memory
@@ -27,6 +30,8 @@ from pairlab.training.lora import add_lora
 from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger(__name__)
+
+STAGING_FOLDER = ".saving"
 
 
 @dataclass
@@ -75,6 +80,8 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
     args = trainer.args
     if args.early_stopping_patience and args.eval_strategy == IntervalStrategy.NO:
         raise UsageError("--early_stopping_patience needs validation data, and an --eval_strategy other than no.")
+    if args.resume_from_checkpoint and (changed := changed_files(Path(args.resume_from_checkpoint))):
+        raise UsageError(f"{changed[0]} in {args.resume_from_checkpoint} is damaged. Name another checkpoint.")
     checkpoint = args.resume_from_checkpoint or latest_checkpoint(args.output_dir)
     if checkpoint:
         logger.info(f"Resuming from {checkpoint}")
@@ -89,7 +96,7 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
     if args.load_best_model_at_end and state.best_global_step:
         kept_step = state.best_global_step
     return {
-        "train_loss": fmean(losses or [output.training_loss]),
+        "train_loss": fmean(losses or [trainer.mean_loss]),
         "train_runtime": output.metrics["train_runtime"],  # of this launch only
         "train_peak_memory_gb": peak_memory(args.device) / 1e9,
         "train_steps": state.global_step,
@@ -124,15 +131,31 @@ def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
     return model
 
 
+def _move_files(source: Path, target: Path) -> list[str]:
+    """Move all files of a saved model into `target`, and return their names."""
+    names = files_in(source)
+    usual_mode = (source / "config.json").stat().st_mode  # safetensors makes its files private
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).chmod(usual_mode)
+        (source / name).replace(target / name)
+    shutil.rmtree(source)
+    return names
+
+
 def save_model(run: Run, model: Any, processor: Any, log: list[dict[str, Any]], with_encoder: bool = False) -> None:
     """Write the model, its processor and the training log, and `with_encoder` also the stock encoder."""
     if not run.args.should_save:
         return
+    # Saving apart shows exactly which files are the model's, whatever else the run folder holds.
+    staging = run.folder / STAGING_FOLDER
     try:
-        model.save_pretrained(run.folder, save_original_format=False)
-        processor.save_pretrained(run.folder)
+        shutil.rmtree(staging, ignore_errors=True)
+        model.save_pretrained(staging, save_original_format=False)
+        processor.save_pretrained(staging)
         if with_encoder:
-            save_sentence_encoder(model.encoder, processor, model.config.pooling, run.folder / ENCODER_FOLDER)
+            save_sentence_encoder(model.encoder, processor, model.config.pooling, staging / ENCODER_FOLDER)
+        write_checksums(run.folder, _move_files(staging, run.folder))
         write_json(run.folder / LOG_FILE, log)
     except (OSError, SafetensorError) as error:
         raise cannot_write(f"the model to {run.folder}", error) from error

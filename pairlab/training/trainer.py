@@ -15,11 +15,13 @@ from transformers import IntervalStrategy, Trainer
 from modeling.losses import supervised_loss
 from pairlab.errors import TrainingError, cannot_write
 from pairlab.runs import checkpoints
+from pairlab.runs.files import read_json, write_json
 from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep
 from pairlab.training.sampling import EpochSampler, SeededRows
 from pairlab.training.used_rows import UsedRows, word_tables
 
 MOST_OVERFLOWS = 10
+UNLOGGED_FILE = "unlogged.json"
 
 
 def _rows_in(batch: dict[str, Any]) -> int:
@@ -61,6 +63,7 @@ class PairlabTrainer(Trainer):
         self.diverged_batches = 0  # in a row
         self.last_checkpoint: Path | None = None
         self.statistics: dict[str, list[float]] = defaultdict(list)
+        self.unlogged: dict[str, Any] | None = None  # from the checkpoint that training resumes
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if self.train_dataset:
             self.train_dataset: Any = SeededRows(self.train_dataset, self.data_seed)
@@ -146,6 +149,23 @@ class PairlabTrainer(Trainer):
                 logs[name] = fmean(self.statistics.pop(name))
         super().log(logs, *args, **kwargs)
 
+    def _describe_unlogged(self) -> dict[str, Any]:
+        """Describe what has been summed for the next log entry, which the stock checkpoint loses."""
+        loss = self.accelerator.reduce(self._tr_loss.detach().clone(), "mean").item()
+        return {"loss": loss, "since_step": self._globalstep_last_logged, "statistics": self.statistics}
+
+    def _restore_unlogged(self) -> None:
+        if self.unlogged:
+            self._tr_loss += self.unlogged["loss"] or 0.0
+            self._globalstep_last_logged = self.unlogged["since_step"]
+            self.statistics.update(self.unlogged["statistics"])
+            self.unlogged = None
+
+    @property
+    def mean_loss(self) -> float:
+        """The mean loss of the steps since the last log entry."""
+        return float(self._tr_loss.item() / max(self.state.global_step - self._globalstep_last_logged, 1))
+
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
         loss = super().training_step(*args, **kwargs)
         if torch.isfinite(loss):
@@ -165,9 +185,11 @@ class PairlabTrainer(Trainer):
 
     # The optimizer
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(resume_from_checkpoint, str) and Path(resume_from_checkpoint, UNLOGGED_FILE).is_file():
+            self.unlogged = read_json(Path(resume_from_checkpoint, UNLOGGED_FILE))
         try:
-            return super().train(*args, **kwargs)
+            return super().train(resume_from_checkpoint, *args, **kwargs)
         finally:
             if self.used_rows:
                 self.used_rows.sparse(False)
@@ -205,6 +227,7 @@ class PairlabTrainer(Trainer):
         return sum(step > best_step for step in validated) >= self.args.early_stopping_patience
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        self._restore_unlogged()
         if self.state.global_step >= self.state.max_steps or self._out_of_patience():  # resumed after the end
             self.control.should_training_stop = True
         else:
@@ -234,8 +257,10 @@ class PairlabTrainer(Trainer):
         try:
             with self._setting("save_total_limit", None):  # old ones go only once this one is complete
                 super()._save_checkpoint(model, trial)
+            unlogged = self._describe_unlogged()
             self.accelerator.wait_for_everyone()
             if self.args.should_save:
+                write_json(checkpoint / UNLOGGED_FILE, unlogged)
                 checkpoints.write_manifest(checkpoint)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise cannot_write(checkpoint, error) from error

@@ -70,7 +70,7 @@ compare() {
   local system seed
   for system in $systems; do
     for seed in $([[ $1-$system == mrpc-crobi ]] && echo "$seeds" || echo "$costly_seeds"); do
-      pairs "$1" "$system" "$seed" "${@:2}"
+      tolerate "$system-seed$seed" pairs "$1" "$system" "$seed" "${@:2}"
     done
   done
 }

@@ -58,6 +58,7 @@ class TextModelArguments(BackboneArguments):
     aeda: bool = flag(False, "Insert random punctuation into half of the training texts, afresh in each epoch.")
     class_weights: list[str] | None = flag(None, "Weigh the loss: balanced, or CLASS=WEIGHT for some classes.")
     control: bool = flag(True, "After pre-training, also fine-tune the original encoder, and say which did better.")
+    tfidf_baseline: bool = flag(True, "Also fit logistic regression on character TF-IDF, and print its scores.")
 
 
 FLAG_GROUPS = (TextModelArguments, DataArguments)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from transformers import set_seed
 
-from data_utils.arguments import DataArguments
 from data_utils.collators import AedaCollator, LabelCollator
 from data_utils.corpus import main_language
 from data_utils.loading import load_data
@@ -15,14 +14,13 @@ from pairlab.evaluation.baselines import fit_tfidf
 from pairlab.jobs.classification.arguments import METHODS, TEXT_LENGTH, TextModelArguments
 from pairlab.jobs.classification.control import compare_with_control, plan_control
 from pairlab.jobs.classification.models import build_text_model, choose_encoder
-from pairlab.jobs.job import asked_splits, run_arguments
+from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
 from pairlab.jobs.resolver import resolve_method
 from pairlab.jobs.supervised import SupervisedJob
 from pairlab.parsing import Flags
 from pairlab.runs.files import stored_arguments
 from pairlab.runs.folder import Run
-from pairlab.runs.publishing import publish
 from pairlab.training import supervised
 from pairlab.training.class_weights import class_weights
 from pairlab.training.steps import Trained
@@ -48,7 +46,7 @@ class ClassificationJob(SupervisedJob):
 
     @classmethod
     def load(cls, flags: Flags) -> Self:
-        data_args = flags.build(DataArguments)
+        data_args = data_arguments(flags)
         data = load_data(data_args, texts=1, wanted=asked_splits(flags))
         train_rows = data.splits.get("train", [])
 
@@ -107,15 +105,15 @@ class ClassificationJob(SupervisedJob):
 
     def save(self, run: Run, trained: Trained, evaluation: Evaluation) -> None:
         """Write the model and the predictions, add the comparisons to the results, and finish the run."""
-        supervised.save(run, trained, evaluation, self.targets, self.data.splits)
+        self.save_checked_model(run, trained, evaluation)
         results = evaluation.results
         if self.compares and self.args.should_save:
-            baseline = fit_tfidf(self.train_rows, self.class_weights)
-            results |= supervised.baseline_scores("tfidf", self.data.splits, self.targets, baseline)
+            if self.model_args.tfidf_baseline:
+                baseline = fit_tfidf(self.train_rows, self.class_weights)
+                results |= supervised.baseline_scores("tfidf", self.data.splits, self.targets, baseline)
             if self.has_control:
                 results |= compare_with_control(run.folder)
         run.finish(results)
-        publish(run)
 
     def complete(self, run: Run) -> None:
         self.train_control()

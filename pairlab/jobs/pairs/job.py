@@ -14,7 +14,7 @@ from data_utils.loading import Data, load_data
 from data_utils.unlabelled import with_unlabelled
 from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
-from pairlab.jobs.job import asked_splits, run_arguments
+from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
 from pairlab.jobs.pairs.arguments import BI_ENCODER, CROSS_ENCODER, METHODS, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.pairs.chain import ChainArguments, Stage
@@ -81,7 +81,7 @@ class PairJob(SupervisedJob):
 
     @classmethod
     def load(cls, flags: Flags) -> Self:
-        data_args = flags.build(DataArguments)
+        data_args = data_arguments(flags)
         data = load_data(data_args, texts=2, wanted=asked_splits(flags))
         train_rows = data.splits.get("train", [])
         chained = bool(flags.values.intermediate_tasks)

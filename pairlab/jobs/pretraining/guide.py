@@ -57,7 +57,7 @@ def guide_vectors(
     length = input_length(min(max_length, stored_length(name) or max_length), name, trust)
     processor = TextProcessor(load_tokenizer(name, trust), length)
     set_prompt(processor.tokenizer, prompt)
-    key = ([model_version(name, trust), length, prompt], *texts)
+    key = ([model_version(name, trust), stored_pooling(name), length, prompt], *texts)
     return cached_outputs(
         "guide", key, cache_dir, lambda path: _write_vectors(path, name, texts, processor, trust, args)
     )

@@ -17,9 +17,9 @@ from pairlab.jobs.pretraining import guide
 from pairlab.jobs.pretraining.arguments import METHODS, PretrainingArguments
 from pairlab.jobs.pretraining.callbacks import WarnOfIdleContrast
 from pairlab.jobs.pretraining.models import build_pretraining_model, choose_encoders
+from pairlab.jobs.self_check import check_saved_encoder
 from pairlab.parsing import Flags
 from pairlab.runs.folder import Run
-from pairlab.runs.publishing import publish
 from pairlab.training import presets, steps, tokens
 from pairlab.training.arguments import RunArguments
 
@@ -126,12 +126,12 @@ class PretrainingJob(Job):
         return trained.results | steps.logged_statistics(trained.trainer, trained.results["kept_step"])
 
     def save(self, run: Run, trained: steps.Trained, results: dict[str, Any]) -> None:
-        """Write the model, its stock encoder and the results, mark the run as finished, and publish it if asked."""
+        """Write the model, its stock encoder and the results, check them, and mark the run as finished."""
         trainer = trained.trainer
         model = steps.plain_model(trainer, trained.model)
         steps.save_model(run, model, trainer.processing_class, trainer.state.log_history, with_encoder=True)
+        check_saved_encoder(run, model, trainer.processing_class, [row["texts"][0] for row in self.train_rows])
         run.finish(results)
-        publish(run)
 
     def complete(self, run: Run) -> None:
         self.embed_with_guide()

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from transformers import set_seed
 
-from data_utils.arguments import DataArguments
 from data_utils.folds import make_folds
 from data_utils.formats.tables import file_fingerprint
 from data_utils.loading import Data
@@ -15,17 +14,17 @@ from data_utils.relatedness import load_pairs
 from data_utils.semrel import SCORED_ON_DEV
 from data_utils.submissions import semeval_submissions
 from modeling import load_checkpoint
-from pairlab.jobs.job import Job, asked_splits, run_arguments
+from pairlab.jobs.job import Job, asked_splits, data_arguments, run_arguments
 from pairlab.jobs.methods import refuse_flag
 from pairlab.jobs.relatedness.arguments import METHODS, SENTENCE_LENGTH, ScorerArguments, ScorerMethod, TrackArguments
 from pairlab.jobs.relatedness.models import choose_encoders, tuned_part
 from pairlab.jobs.relatedness.results import scored_records, write_and_score
 from pairlab.jobs.relatedness.scoring import Rows, Scorer
 from pairlab.jobs.resolver import continues, resolve_method
+from pairlab.jobs.self_check import CHECKED_ROWS, check_saved_predictions
 from pairlab.parsing import Flags
 from pairlab.runs.files import read_predictions, stored_arguments, write_predictions
 from pairlab.runs.folder import Run
-from pairlab.runs.publishing import publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER, sub_run_arguments
 from pairlab.training import steps, supervised
 from pairlab.training.supervised import Evaluation
@@ -48,7 +47,7 @@ class RelatednessJob(Job):
     @classmethod
     def load(cls, flags: Flags) -> Self:
         track_args = flags.build(TrackArguments)
-        data_args = flags.build(DataArguments)
+        data_args = data_arguments(flags)
         data = load_pairs(data_args, track_args.track, track_args.language, asked_splits(flags))
         labelled = "train" in data.splits
         folds = []
@@ -81,6 +80,15 @@ class RelatednessJob(Job):
         if not self.train_rows:
             return []
         return supervised.validation_rows(self.data.splits) or []
+
+    @property
+    def trains_network(self) -> bool:
+        flags = self.model_args
+        return bool(self.train_rows and flags.model_name_or_path and not flags.frozen)
+
+    @property
+    def trains_encoder(self) -> bool:
+        return self.method.name != "metric_mlp"
 
     def task_name(self) -> str | None:
         if self.track_args.track:
@@ -160,16 +168,18 @@ class RelatednessJob(Job):
         return Evaluation(scorer.results | write_and_score(run, records, self.train_rows, scored_on_dev), records)
 
     def save(self, run: Run, scorer: Scorer, evaluation: Evaluation) -> None:
-        """Write the model, the results and any submissions, mark the run as finished, and publish it if asked."""
+        """Write the model, the results and any submissions, check the model, and mark the run as finished."""
         scorer.model.config.texts_per_example = 2
         steps.save_model(run, scorer.model, scorer.processor, scorer.log)
+        rows = (evaluation.predictions.get("validation") or next(iter(self.data.splits.values())))[:CHECKED_ROWS]
+        records = [{**row, "prediction": score} for row, score in zip(rows, scorer.scores(rows), strict=True)]
+        check_saved_predictions(run, records)
         submissions = {}
         if self.track_args.track:
             submissions = semeval_submissions(evaluation.predictions.get("test", []), self.track_args.track)
         run.finish(evaluation.results, files=submissions)
         if self.folds and self.args.should_save:
             shutil.rmtree(run.folder / FOLDS_FOLDER)
-        publish(run)
 
     def complete(self, run: Run) -> None:
         fold_records = self.cross_validate(run)

@@ -1,0 +1,86 @@
+"""A Hub in memory, which answers huggingface_hub's own requests. No socket is opened."""
+
+import base64
+import hashlib
+import json
+import re
+from urllib.parse import unquote
+
+import httpx2
+
+REPO = r"(?P<repo>[\w.-]+/[\w.-]+)"
+
+
+def _sha1(content):
+    return hashlib.sha1(content).hexdigest()
+
+
+class MockHub:
+    """`repos` has each repository's files by name. While `refuses_commits`, uploads fail."""
+
+    def __init__(self):
+        self.repos = {}
+        self.refuses_commits = False
+
+    def client(self):
+        return httpx2.Client(transport=httpx2.MockTransport(self.answer), follow_redirects=True)
+
+    def revision(self, repo):
+        return _sha1(repr(sorted(self.repos[repo].items())).encode())
+
+    def answer(self, request):
+        routes = {
+            "/api/repos/create": self.create,
+            "/api/validate-yaml": lambda request: httpx2.Response(200, json={}),
+            f"/api/models/{REPO}/preupload/.+": self.preupload,
+            f"/api/models/{REPO}/commit/.+": self.commit,
+            f"/api/models/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
+            f"/api/models/{REPO}(/revision/.+)?": self.info,
+            f"/{REPO}/resolve/[^/]+/(?P<name>.+)": self.download,
+        }
+        for pattern, route in routes.items():
+            if found := re.fullmatch(pattern, unquote(request.url.path)):
+                if "repo" in found.groupdict() and found["repo"] not in self.repos:
+                    return httpx2.Response(404, headers={"X-Error-Code": "RepoNotFound"})
+                return route(request, **found.groupdict())
+        return httpx2.Response(404)
+
+    def create(self, request):
+        wanted = json.loads(request.read())
+        repo = f"{wanted.get('organization') or 'user'}/{wanted['name']}"
+        self.repos.setdefault(repo, {})
+        return httpx2.Response(200, json={"url": f"{request.url.scheme}://{request.url.host}/{repo}"})
+
+    def preupload(self, request, repo):
+        files = json.loads(request.read())["files"]
+        modes = [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
+        return httpx2.Response(200, json={"files": modes})
+
+    def commit(self, request, repo):
+        if self.refuses_commits:
+            return httpx2.Response(403, json={"error": "The quota is used up."})
+        for line in map(json.loads, request.read().splitlines()):
+            if line["key"] == "file":
+                self.repos[repo][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+        url = f"{request.url.scheme}://{request.url.host}/{repo}/commit/{self.revision(repo)}"
+        return httpx2.Response(200, json={"commitUrl": url, "commitOid": self.revision(repo)})
+
+    def tree(self, request, repo, folder):
+        files = [
+            {"type": "file", "path": name, "size": len(content), "oid": _sha1(content)}
+            for name, content in self.repos[repo].items()
+            if name.startswith(folder)
+        ]
+        return httpx2.Response(200, json=files)
+
+    def info(self, request, repo):
+        siblings = [{"rfilename": name} for name in self.repos[repo]]
+        return httpx2.Response(200, json={"id": repo, "sha": self.revision(repo), "siblings": siblings})
+
+    def download(self, request, repo, name):
+        headers = {"X-Repo-Commit": self.revision(repo)}
+        if name not in self.repos[repo]:
+            return httpx2.Response(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
+        content = self.repos[repo][name]
+        headers |= {"ETag": f'"{_sha1(content)}"', "Content-Length": str(len(content))}
+        return httpx2.Response(200, headers=headers, content=b"" if request.method == "HEAD" else content)
