@@ -63,17 +63,22 @@ class DataArguments(SourceArguments):
     positive_label: str | None = flag(
         None, "Which of two classes to report F1 for. Default: the one with a name such as 1, yes or duplicate."
     )
-    problem_type: Literal["auto", "classification", "regression"] = flag(
-        "auto", "Whether the labels are classes or scores. auto decides from the labels and their column's name."
+    problem_type: Literal["auto", "classification", "regression", "multi_label_classification"] = flag(
+        "auto", "Whether the labels are classes, scores or tags. auto tells classes from scores."
     )
     decimal_separator: Literal["auto", "point", "comma"] = flag(
         "auto", "The decimal separator in labels. auto reads both, and stops at a label such as 1,000."
     )
     group_reversed_pairs: bool = flag(True, "Keep (a, b) and (b, a) on the same side of the validation split.")
+    tag_columns: list[str] | None = flag(
+        None, "For tags, a column for each. Default: all columns of 0 and 1, if there is no label column."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.test_file = as_source(self.test_file, "test_file")
+        if self.tag_columns and (self.problem_type != "multi_label_classification" or self.label_column):
+            raise DataError("--tag_columns needs --problem_type multi_label_classification, and no --label_column.")
         if not 0 <= self.validation_fraction < 1:
             raise DataError("--validation_fraction must be at least 0 and below 1.")
 

@@ -53,7 +53,8 @@ def _label_conflicts(rows: Sequence[Row]) -> dict[str, Any]:
 def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Any]:
     members = defaultdict(list)
     for row in rows:
-        members[row["label"]].append(row)
+        for name in row["label"] if isinstance(row["label"], list) else [row["label"]]:
+            members[name].append(row)
     return {name: _row_finding(members[name], rows) for name in classes}
 
 

@@ -17,11 +17,11 @@ class LabelCollator:
 
     Attributes:
         processor: Tokenizes a list of texts, or two lists for pairs.
-        target: Turns a label into the number that the model learns: a class index or a score.
+        target: Turns a label into the number that the model learns: a class index, a score, or a mark for each tag.
     """
 
     processor: Callable[..., Mapping[str, Any]]
-    target: Callable[[Any], float]
+    target: Callable[[Any], Any]
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
         columns = zip(*(row["texts"] for row in rows), strict=True)

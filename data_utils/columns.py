@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from .errors import DataError
 from .formats.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, TRIPLET_NAMES, name_key
@@ -12,6 +12,8 @@ from .formats.tables import Table
 logger = logging.getLogger(__name__)
 
 HEADER_HINT = "If it has no header, add one or give --column_names."
+INDICATOR_ROWS = 100_000  # that are read to find the columns of marks
+INDICATOR_VALUES = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def _find_column(table: Table, name: str) -> str | None:
     return found[0] if found else None
 
 
-def _require_column(table: Table, name: str, flag: str) -> str:
+def require_column(table: Table, name: str, flag: str) -> str:
     column = _find_column(table, name)
     if column is None:
         raise DataError(
@@ -60,37 +62,48 @@ def _first_column(table: Table, names: Sequence[str]) -> str | None:
     return found[0] if found else None
 
 
-def _indicator_columns(table: Table) -> list[str]:
-    """Return the columns that hold only 0 and 1, or true and false. This uses up the table's first rows."""
+def label_columns(table: Table) -> list[str]:
+    """Return the columns that have a usual name for a label."""
+    return _find_columns(table, LABEL_NAMES)
+
+
+def indicator_key(cell: str) -> str:
+    """Normalize a cell for looking it up in `INDICATOR_VALUES`."""
+    return cell.strip().casefold().removesuffix(".0")
+
+
+def indicator_columns(table: Table) -> list[str]:
+    """Return the columns whose first rows hold only marks, such as 0 and 1."""
     try:
-        rows = [cells for _, cells in islice(table.records, 1000)]
+        first_rows = list(islice(table.records, INDICATOR_ROWS))
     except DataError:  # probably it has no header, which the caller's message covers
         return []
+    table.records = chain(first_rows, table.records)
     found = []
     for index, name in enumerate(table.columns):
-        values = {cells[index].strip().casefold().removesuffix(".0") for cells in rows} - {""}
-        if values and values <= {"0", "1", "true", "false", "yes", "no", "x"} and name_key(name) not in ID_NAMES:
+        values = {indicator_key(cells[index]) for _, cells in first_rows} - {""}
+        if values and values <= INDICATOR_VALUES.keys() and name_key(name) not in ID_NAMES:
             found.append(name)
     return found
 
 
 def _label_column(table: Table, given: Columns, required: bool) -> str | None:
     if given.label and required:
-        return _require_column(table, given.label, "--label_column")
+        return require_column(table, given.label, "--label_column")
     if given.label:
         return _find_column(table, given.label)
-    found = [name for name in _find_columns(table, LABEL_NAMES) if name not in (given.texts or ())]
+    found = [name for name in label_columns(table) if name not in (given.texts or ())]
     if len(found) > 1 and name_key(found[0]) != "label":
         raise DataError(f"{table.source} has several label columns: {', '.join(found)}. Choose with --label_column.")
     if found:
         return found[0]
     if not required:
         return None
-    tags = _indicator_columns(table)
+    tags = indicator_columns(table)
     if len(tags) > 1:
         raise DataError(
-            f"{table.source} seems to have a column for each tag: {_quoted(tags)}. Several tags for a row are not "
-            "supported yet. Train on one of them with --label_column."
+            f"{table.source} seems to have a column for each tag: {_quoted(tags)}. For single texts, pass "
+            "--problem_type multi_label_classification. Or train on one of them with --label_column."
         )
     raise DataError(
         f"{table.source} has no label column. Set --label_column from: {_quoted(table.columns)}. {HEADER_HINT}"
@@ -141,7 +154,7 @@ def _choose_text_columns(
 ) -> list[str]:
     """Choose the columns that the user named, else those that were read from `like`, else by the header."""
     if given.texts:
-        return [_require_column(table, name, "--text_columns") for name in given.texts]
+        return [require_column(table, name, "--text_columns") for name in given.texts]
     if like is None or not like.text_columns:
         return _detect_text_columns(table, count, label, identifier)
     same = _find_columns(table, like.text_columns)
@@ -171,7 +184,7 @@ def resolve_columns(
     if given.texts and count and len(given.texts) != count:
         raise DataError(f"--text_columns takes {count} name(s) here, and got {len(given.texts)}.")
     label = _label_column(table, given, need_label) if count or given.label else _first_column(table, LABEL_NAMES)
-    identifier = _require_column(table, given.id, "--id_column") if given.id else _first_column(table, ID_NAMES)
+    identifier = require_column(table, given.id, "--id_column") if given.id else _first_column(table, ID_NAMES)
     table.text_columns = _choose_text_columns(table, given, count, label, identifier, like)
     return Columns(table.text_columns, label, identifier)
 

@@ -1,6 +1,9 @@
 """The error for data that cannot be used."""
 
-from pairlab.errors import PairlabError
+try:
+    from pairlab.errors import PairlabError
+except ImportError:  # this package also works when it is copied into another project
+    PairlabError = Exception  # type: ignore[assignment, misc]
 
 
 class DataError(ValueError, PairlabError):

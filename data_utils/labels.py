@@ -37,7 +37,7 @@ _THOUSANDS = {
 }
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+")
 _LIST = re.compile(r"\[.*,.*\]", re.DOTALL)
-_TAG_SEPARATOR = re.compile(r"[,;|，；、]")
+TAG_SEPARATOR = re.compile(r"[,;|，；、]")
 
 
 def _normalize_spelling(cell: object) -> str:
@@ -119,14 +119,14 @@ def _find_numbered_tags(labels: Sequence[str]) -> str | None:
     return combinations[0]
 
 
-def _find_tags(labels: Sequence[str]) -> str | None:
+def find_tags(labels: Sequence[str]) -> str | None:
     """Find a label that is a list, or that joins parts which each occur in other labels too."""
     if all(re.fullmatch(r"\d+(,\d+)*", label) for label in labels):
         return _find_numbered_tags(labels)
     parts = {}
     occurrences: Counter[str] = Counter()
     for label in labels:
-        parts[label] = {label_key(part) for part in _TAG_SEPARATOR.split(label) if part.strip()}
+        parts[label] = {label_key(part) for part in TAG_SEPARATOR.split(label) if part.strip()}
     for combination in set(map(frozenset, parts.values())):
         occurrences.update(combination)
     for label in labels:
@@ -144,15 +144,15 @@ def check_single_labels(rows: Sequence[Row], source: str) -> None:
     for row in rows:
         if row["label"] is not None:
             first_lines.setdefault(str(row["label"]), row["line"])
-    label = _find_tags(list(first_lines))
+    label = find_tags(list(first_lines))
     if label is None:
         return
     remedy = "pass --problem_type classification to make each combination a class"
     if _parse_number(label) is not None:
         remedy += ", or --problem_type regression if they are scores"
     raise DataError(
-        f"{source}, line {first_lines[label]}: the label {label[:60]!r} looks like several tags, which are not "
-        f"supported yet. Give each row one label, or {remedy}."
+        f"{source}, line {first_lines[label]}: the label {label[:60]!r} looks like several tags. For single texts, "
+        f"pass --problem_type multi_label_classification. Or give each row one label, or {remedy}."
     )
 
 

@@ -19,8 +19,9 @@ from .labels import (
     infer_problem_type,
     remove_thousands_separators,
 )
-from .rows import Row, fingerprint, hold_out, read_rows, sample, trainable
+from .rows import Row, fingerprint, has_all_texts, hold_out, read_rows, sample, trainable
 from .sources import folder_tables, hub_tables
+from .tags import MULTI_LABEL, apply_tags, find_tag_columns, merge_tag_columns
 from .tasks import SPLITS, Task, find_task
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ class Data:
         positive_label: The one of two classes whose F1 is reported.
         task: The known task, if it is one.
         notes: What the run records about each split, such as its source.
+        tags: True if each label is a list of tags, of which `label_names` has all.
+        unlabelled: The rows of the training data that have texts and no label, where a method asked for them.
     """
 
     splits: dict[str, list[Row]]
@@ -46,6 +49,8 @@ class Data:
     positive_label: str | None
     task: Task | None
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tags: bool = False
+    unlabelled: list[Row] = field(default_factory=list)
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
         """Return the rows of all splits except those in `but`, without their labels."""
@@ -60,6 +65,8 @@ class Data:
         description = {}
         for split, rows in self.splits.items():
             description[split] = {"rows": len(rows), "fingerprint": fingerprint(rows), **self.notes[split]}
+        if self.unlabelled:
+            description["unlabelled"] = {"rows": len(self.unlabelled), "fingerprint": fingerprint(self.unlabelled)}
         return description
 
 
@@ -107,7 +114,13 @@ def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> t
     splits = {}
     first_table = None
     label_column = ""
+    tag_columns = []
+    if args.problem_type == MULTI_LABEL:
+        tag_columns = find_tag_columns(next(iter(tables.values())), args.tag_columns, args.label_column)
+        if tag_columns:
+            logger.info(f"Reading a tag from each of these columns: {', '.join(tag_columns[:40])}.")
     for split, table in tables.items():
+        table = merge_tag_columns(table, tag_columns)
         if texts == 2 and not args.text_columns:
             table = split_pair_cells(table)
         columns = resolve_columns(table, given, texts, need_label=split != "test", like=first_table)
@@ -170,7 +183,7 @@ def _check_held_out_scores(data: Data) -> None:
 
 def _hold_out_validation(args: DataArguments, data: Data) -> None:
     rows = data.splits["train"]
-    by_class = data.label_names is not None
+    by_class = data.label_names is not None and not data.tags
     train, validation = hold_out(rows, args.validation_fraction, args.split_seed, by_class, args.group_reversed_pairs)
     if not validation:
         return
@@ -194,17 +207,42 @@ def _sample_splits(args: DataArguments, data: Data) -> None:
 
 def _check_labels_suffice(data: Data) -> None:
     if "train" in data.splits:
-        labels = {row["label"] for row in data.splits["train"]}
-        if len(labels) < 2:
+        first_label = data.splits["train"][0]["label"]
+        if all(row["label"] == first_label for row in data.splits["train"]):
             raise DataError(
-                f"Every training row of {data.notes['train']['source']} has the label {labels.pop()!r}, and training "
+                f"Every training row of {data.notes['train']['source']} has the label {first_label!r}, and training "
                 "needs at least two. Add rows of another class, or check --label_column and --max_train_samples."
             )
     if "validation" in data.splits and all(row["label"] is None for row in data.splits["validation"]):
         raise DataError(f"{data.notes['validation']['source']} has no labels. Give it as --test_file.")
 
 
-def load_data(args: DataArguments, texts: int, wanted: Collection[str] = (), intermediate: bool = False) -> Data:
+def _apply_classes_or_scores(args: DataArguments, data: Data, label_column: str, texts: int) -> None:
+    data.label_names = _label_names(args, data, label_column, texts)
+    if data.label_names is None and args.decimal_separator == "auto":
+        _check_held_out_scores(data)
+    for split, rows in data.splits.items():
+        apply_labels(rows, data.label_names, data.notes[split]["source"], numbered=data.task is not None)
+    data.positive_label = choose_positive(data.label_names or (), args.positive_label)
+
+
+def _set_unlabelled_aside(data: Data) -> None:
+    train = []
+    for row in data.splits["train"]:
+        if row["label"] is None and has_all_texts(row["texts"]):
+            data.unlabelled.append(row)
+        else:
+            train.append(row)
+    data.splits["train"] = train
+
+
+def load_data(
+    args: DataArguments,
+    texts: int,
+    wanted: Collection[str] = (),
+    intermediate: bool = False,
+    keep_unlabelled: bool = False,
+) -> Data:
     """Load labelled data, and hold out a validation split if there is none.
 
         data = load_data(DataArguments(train_file="pairs.csv"), texts=2)
@@ -215,13 +253,17 @@ def load_data(args: DataArguments, texts: int, wanted: Collection[str] = (), int
         texts: The number of texts in a row: 1 or 2.
         wanted: The splits to read. By default all that exist.
         intermediate: This is an intermediate task, whose folder may be next to --data_dir.
+        keep_unlabelled: Put the training rows without a label into `unlabelled`, and do not warn of them.
     """
+    has_tags = args.problem_type == MULTI_LABEL
+    if has_tags and (texts != 1 or args.task_name or args.positive_label):
+        raise DataError(f"--problem_type {MULTI_LABEL} is for your own single texts, and takes no --positive_label.")
     task = find_task(args.task_name, texts) if args.task_name else None
     tables = _open_wanted_tables(args, task, wanted, intermediate)
     splits, label_column = _read_splits(args, tables, texts)
     _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
 
-    data = Data(splits, None, None, task)
+    data = Data(splits, None, None, task, tags=has_tags)
     for split, rows in splits.items():
         data.notes[split] = {"source": tables[split].source}
         if task:
@@ -229,17 +271,17 @@ def load_data(args: DataArguments, texts: int, wanted: Collection[str] = (), int
         if args.decimal_separator != "auto":
             remove_thousands_separators(rows, args.decimal_separator)
     if "train" in splits:
+        if keep_unlabelled:
+            _set_unlabelled_aside(data)
         splits["train"], data.notes["train"]["skipped_lines"] = trainable(splits["train"], tables["train"].source)
 
-    data.label_names = _label_names(args, data, label_column, texts)
-    if data.label_names is None and args.decimal_separator == "auto":
-        _check_held_out_scores(data)
-    for split, rows in splits.items():
-        apply_labels(rows, data.label_names, tables[split].source, numbered=task is not None)
+    if has_tags:
+        data.label_names = apply_tags(splits)
+    else:
+        _apply_classes_or_scores(args, data, label_column, texts)
 
     if "train" in splits and "validation" not in splits and args.validation_fraction:
         _hold_out_validation(args, data)
     _sample_splits(args, data)
     _check_labels_suffice(data)
-    data.positive_label = choose_positive(data.label_names or (), args.positive_label)
     return data

@@ -6,7 +6,7 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NotRequired, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 from .columns import Columns
 from .errors import DataError
@@ -22,7 +22,7 @@ class Row(TypedDict):
 
     id: str
     texts: tuple[str, ...]
-    label: str | float | None  # a class name, a score, or None where the file has none
+    label: Any  # a class name, a score, a sorted list of tags, or None where the file has none
     line: int
     language: NotRequired[str]
     seed: NotRequired[int]  # set during training; differs for each row and epoch

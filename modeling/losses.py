@@ -6,13 +6,15 @@ from torch.nn import functional as F
 
 
 def supervised_loss(logits: Tensor, labels: Tensor, class_weights: list[float] | None = None) -> Tensor:
-    """Compute the mean squared error for one output, or the cross-entropy for more.
+    """Compute the mean squared error for one output, the cross-entropy for more, or the binary one for tags.
 
     Weighted terms are averaged over examples, not over weights, so that small batches add up to a large one.
     """
     logits = logits.float()
     if logits.size(-1) == 1:
         return F.mse_loss(logits.squeeze(-1), labels.float())
+    if labels.dim() == 2:
+        return F.binary_cross_entropy_with_logits(logits, labels.float())
     weights = None
     if class_weights is not None:
         weights = logits.new_tensor(class_weights)

@@ -37,7 +37,12 @@ MODULES: dict[str, str] = {
 # A function or class that was renamed or moved on its own: old module, then old name, then "new.module:new_name".
 # The old module may still exist, be a script, or be in MODULES.
 NAMES: dict[str, dict[str, str]] = {
-    "run_mine": {"pairs_path": "pairlab.inference.mining_files:pairs_path"},
+    "run_export": {"rows_to_check": "pairlab.inference.export:rows_to_check"},
+    "run_mine": {
+        "load_models": "pairlab.inference.mining_files:load_models",
+        "pairs_path": "pairlab.inference.mining_files:pairs_path",
+    },
+    "pairlab.inference.mining": {"flag": "data_utils.arguments:flag"},
     "pairlab.evaluation.records": {
         "FORMAT_VERSION": "pairlab.runs.files:FORMAT_VERSION",
         "LOG_FILE": "pairlab.runs.files:LOG_FILE",

@@ -79,7 +79,8 @@ def methods(tiny, tmp_path_factory):
     counted = scores | {"model_name_or_path": None}
     return {
         **{name: ("str", counted | {"model": name}) for name in ("lexical", "ngd", "bigram")},
-        **{name: ("str", scores | {"model": name}) for name in ("metric_mlp", "regressor")},
+        "metric_mlp": ("str", scores | {"model": "metric_mlp", "per_device_train_batch_size": 16}),
+        "regressor": ("str", scores | {"model": "regressor"}),
         "lexical-dice": ("str", counted | {"model": "lexical", "measure": "dice", "drop_stop_words": True}),
         "bi-tuned": ("str", scores | {"model": "bi"}),
         "bi-frozen": ("str", scores | {"model": "bi", "frozen": True}),

@@ -88,7 +88,7 @@ class Output:
     Attributes:
         path: The file.
         source: The table whose columns come first.
-        added: The new columns, each with its type: str, float, int or bool.
+        added: The new columns, each with its type: str, float, int, bool, or list for a list of strings.
         escape_formulas: In CSV and TSV, put a `'` before text that a spreadsheet would run as a formula.
     """
 
@@ -182,6 +182,7 @@ class Output:
 
         string = pyarrow.string()
         arrow_types = {str: string, float: pyarrow.float64(), int: pyarrow.int64(), bool: pyarrow.bool_()}
+        arrow_types[list] = pyarrow.list_(string)
         types = []
         if self.source:
             types += self.source.types or [string] * len(self.source.columns)

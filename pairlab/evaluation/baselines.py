@@ -43,8 +43,27 @@ def _fit_one_vs_rest(features: Any, labels: Sequence[str], weights: Sequence[flo
     return classify
 
 
-def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callable[[Rows], Sequence[str]]:
-    """Fit the baseline, and return a function that predicts the class of each row.
+def _fit_tags(features: Any, labels: Sequence[Sequence[str]]) -> Callable[[Any], Any]:
+    """Fit each tag with balanced classes. Returns a function from features to lists of tags."""
+    tags = np.unique([tag for label in labels for tag in label])
+    coefficients = np.zeros((features.shape[1], len(tags)), np.float32)
+    intercepts = np.ones(len(tags))  # for a tag that every row has
+    model = LogisticRegression(solver="liblinear", dual=True, class_weight="balanced", max_iter=1000, random_state=0)
+    for index, tag in enumerate(tags):
+        marks = [tag in label for label in labels]
+        if not all(marks):
+            model.fit(features, marks)
+            coefficients[:, index] = model.coef_[0]
+            intercepts[index] = model.intercept_[0]
+
+    def classify(new_features: Any) -> list[list[str]]:
+        return [tags[logits > 0].tolist() for logits in new_features.astype(np.float32) @ coefficients + intercepts]
+
+    return classify
+
+
+def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callable[[Rows], Sequence[Any]]:
+    """Fit the baseline, and return a function that predicts the class, or the tags, of each row.
 
         predict = fit_tfidf([{"texts": ["good"], "label": "yes"}, {"texts": ["bad"], "label": "no"}], None)
         predict([{"texts": ["so good"]}])  # ["yes"]
@@ -58,11 +77,12 @@ def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callabl
     """
     if len(train) > MOST_ROWS:
         logger.info(f"The TF-IDF baseline learns from a sample of {MOST_ROWS} rows.")
-        one_of_each_class = {row["label"]: row for row in train}
+        one_of_each_class = {str(row["label"]): row for row in train}
         train = [*one_of_each_class.values(), *random.Random(0).sample(list(train), MOST_ROWS)]
     texts = _texts(train)
     labels = [row["label"] for row in train]
-    class_count = len(set(labels))
+    has_tags = isinstance(labels[0], list)
+    class_count = len(set().union(*labels) if has_tags else set(labels))
     weights = None
     if class_weights:
         weights = [class_weights[label] for label in labels]
@@ -75,13 +95,16 @@ def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callabl
         max_features=min(MOST_FEATURES, MOST_WEIGHTS // class_count),
     )
     features = vectorizer.fit_transform(texts)
-    if class_count * features.shape[1] > MOST_MULTINOMIAL_WEIGHTS:
+    if has_tags:
+        classify = _fit_tags(features, labels)
+    elif class_count * features.shape[1] > MOST_MULTINOMIAL_WEIGHTS:
         classify = _fit_one_vs_rest(features, labels, weights)
     else:
         model = LogisticRegression(C=INVERSE_REGULARISATION, max_iter=1000)
         classify = model.fit(features, labels, sample_weight=weights).predict
 
-    def predict(rows: Rows) -> Sequence[str]:
-        return classify(vectorizer.transform(_texts(rows))).tolist()
+    def predict(rows: Rows) -> Sequence[Any]:
+        predictions = classify(vectorizer.transform(_texts(rows)))
+        return predictions if has_tags else predictions.tolist()
 
     return predict

@@ -1,8 +1,8 @@
 """A classifier's decision rule: a temperature and a threshold, fitted on validation predictions."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.metrics import precision_recall_curve
 
+from pairlab.evaluation.records import choose_tags, has_tags
+
 logger = logging.getLogger(__name__)
 
 # On fewer rows, a rule would fit little but chance.
 FEWEST_ROWS = 30
 FEWEST_OF_CLASS = 5
 TEMPERATURES = (0.05, 20.0)
+SHARED_THRESHOLD_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class DecisionRule:
         precision: The threshold's precision on the validation rows.
         recall: Its recall there.
         rows: The number of validation rows.
+        tag_thresholds: For tags, the probability from which each is predicted.
     """
 
     temperature: float = 1.0
@@ -38,6 +42,14 @@ class DecisionRule:
     precision: float | None = None
     recall: float | None = None
     rows: int = 0
+    tag_thresholds: dict[str, float] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the rule as it is stored. Only a rule for tags has their thresholds."""
+        stored = asdict(self)
+        if self.tag_thresholds is None:
+            del stored["tag_thresholds"]
+        return stored
 
     def calibrated(self, probabilities: np.ndarray) -> np.ndarray:
         """Apply the temperature to probabilities whose last axis is the classes."""
@@ -45,6 +57,9 @@ class DecisionRule:
 
     def describe(self) -> str:
         """State the rule in one sentence."""
+        if self.tag_thresholds:
+            low, high = min(self.tag_thresholds.values()), max(self.tag_thresholds.values())
+            return f"Decision rule from {self.rows} held-out rows: thresholds for tags from {low:.2f} to {high:.2f}."
         text = f"Decision rule from {self.rows} validation rows: temperature {self.temperature:.2f}"
         if self.threshold is not None:
             text += f", threshold {self.threshold:.3f}"
@@ -100,11 +115,32 @@ def fit_threshold(
     return float((cutoffs[best] + next_lower) / 2), float(precisions[best]), float(recalls[best])
 
 
+def fit_tag_thresholds(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Choose each tag's threshold, from probabilities and booleans of shape (rows, tags).
+
+    The threshold with a tag's best F1 is mostly chance where the tag is rare. So it is averaged with the one that gives
+    the best F1 over all tags, which weighs as much as `SHARED_THRESHOLD_ROWS` rows with the tag.
+    """
+    if not labels.any():
+        return np.full(labels.shape[1], 0.5)
+    shared, _, _ = fit_threshold(probabilities.ravel(), labels.ravel())
+    thresholds = np.full(labels.shape[1], shared)
+    for tag, count in enumerate(labels.sum(0)):
+        if count:
+            own, _, _ = fit_threshold(probabilities[:, tag], labels[:, tag])
+            thresholds[tag] = (count * own + SHARED_THRESHOLD_ROWS * shared) / (count + SHARED_THRESHOLD_ROWS)
+    return thresholds
+
+
 def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, target: float | None) -> DecisionRule:
     names = list(records[0]["probabilities"])
     probabilities = np.empty((len(records), len(names)))
     for row, record in enumerate(records):
         probabilities[row] = [record["probabilities"][name] for name in names]
+    if has_tags(records[0]):
+        marks = np.array([[name in record["label"] for name in names] for record in records])
+        thresholds = fit_tag_thresholds(probabilities, marks).tolist()
+        return DecisionRule(rows=len(records), tag_thresholds=dict(zip(names, thresholds, strict=True)))
     labels = np.array([names.index(record["label"]) for record in records])
 
     rule = DecisionRule(fit_temperature(probabilities, labels), rows=len(records))
@@ -113,6 +149,12 @@ def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, ta
     index = names.index(positive)
     threshold, precision, recall = fit_threshold(rule.calibrated(probabilities)[:, index], labels == index, target)
     return DecisionRule(rule.temperature, max(threshold, 0.0), target, precision, recall, rule.rows)
+
+
+def apply_tag_thresholds(records: Iterable[dict[str, Any]], thresholds: Mapping[str, float] | None) -> None:
+    """Predict the tags of each record anew, by these thresholds."""
+    for record in records:
+        record["prediction"] = choose_tags(record["probabilities"], thresholds)
 
 
 def fit_rule(

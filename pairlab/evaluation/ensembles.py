@@ -3,14 +3,14 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from data_utils.atomic import write_text
-from pairlab.evaluation.decision import fit_rule
+from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
 from pairlab.evaluation.errors import RunError
+from pairlab.evaluation.records import choose_tags, has_tags
 from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, join
 from pairlab.evaluation.scores import score
 from pairlab.evaluation.summary import PREFIXES, markdown_table, results_tables
@@ -27,6 +27,8 @@ def _mean_record(records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     means = {}
     for name in first["probabilities"]:
         means[name] = fmean(record["probabilities"][name] for record in records)
+    if has_tags(first):
+        return {**first, "prediction": choose_tags(means, None), "probabilities": means}
     return {**first, "prediction": max(means, key=means.__getitem__), "probabilities": means}
 
 
@@ -48,6 +50,13 @@ def _describe_member(member: SavedRun, folder: Path) -> dict[str, Any]:
     }
 
 
+def _mean_tag_rule(members: Sequence[SavedRun]) -> DecisionRule:
+    thresholds = {}
+    for name in members[0].classes or ():
+        thresholds[name] = fmean((member.tag_thresholds or {}).get(name, 0.5) for member in members)
+    return DecisionRule(tag_thresholds=thresholds)
+
+
 def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
     """Build an ensemble in memory, with predictions for each split on which all members have the same rows.
 
@@ -67,6 +76,11 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
             predictions[split] = records
     rule = fit_rule(predictions.get("validation", []), first.positive, first.arguments.get("target_precision"))
 
+    if first.tags:
+        rule = rule or _mean_tag_rule(members)
+        for records in predictions.values():
+            apply_tag_thresholds(records, rule.tag_thresholds)
+
     shared_splits = set(predictions)
     if len(set(map(training_data, members))) == 1:
         shared_splits.add("train")
@@ -79,7 +93,7 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
         "parent": None,
         "stages": [],
         "positive_label": first.positive,
-        "decision_rule": asdict(rule) if rule else None,
+        "decision_rule": rule.as_json() if rule else None,
         "members": [_describe_member(member, folder) for member in members],
         "data": {split: data[split] for split in data if split in shared_splits},
         "arguments": {},

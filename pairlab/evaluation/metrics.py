@@ -8,7 +8,7 @@ import datasets
 import evaluate
 import numpy as np
 
-from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations
+from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations, tag_metrics
 
 
 def _metric_info(description: str, dtype: str) -> evaluate.MetricInfo:
@@ -48,11 +48,14 @@ def compute_metrics(
         compute_metrics([0.1, 0.9, 0.5], [1, 5, 2], None)["spearman"]  # 1.0
 
     Args:
-        predictions: Indices into `names`, or numbers if `names` is None.
+        predictions: Indices into `names`, numbers if `names` is None, or for tags a row of 1 and 0 each.
         references: The true values, likewise.
         names: The names of the classes.
         positive: The class that `precision`, `recall` and `f1` describe. Without one, they are macro averages.
     """
+    if names is not None and np.ndim(references) == 2:
+        labels, marks = np.asarray(references, bool), np.asarray(predictions, bool)
+        return as_floats(tag_metrics(labels, marks, names, by_class=True))
     options = {"keep_in_memory": True, "experiment_id": uuid.uuid4().hex}  # so that parallel runs share no cache file
     if names is None:
         return CorrelationMetrics(**options).compute(predictions=predictions, references=references)

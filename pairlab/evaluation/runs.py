@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pairlab.evaluation.errors import RunError
+from pairlab.evaluation.records import has_tags
 from pairlab.evaluation.summary import PREFIXES
 from pairlab.runs.files import (
     FORMAT_VERSION,
@@ -42,6 +43,7 @@ class SavedRun:
         positive: The positive class of a binary classifier.
         on_dev: The languages whose dev set is scored as their test set.
         log: The training log.
+        tag_thresholds: For tags, the probability from which each is predicted.
     """
 
     folder: Path
@@ -50,6 +52,7 @@ class SavedRun:
     positive: str | None = None
     on_dev: tuple[str, ...] = ()
     log: list[dict[str, Any]] = field(default_factory=list)
+    tag_thresholds: dict[str, float] | None = None
 
     @property
     def seed(self) -> int | None:
@@ -66,6 +69,11 @@ class SavedRun:
         if "probabilities" not in first:
             return None
         return list(first["probabilities"])
+
+    @property
+    def tags(self) -> bool:
+        """True if each prediction is a list of tags."""
+        return has_tags(next(iter(self.predictions.values()))[0])
 
     def labelled(self, split: str) -> Records:
         """Return the records that a split is scored on."""
@@ -132,7 +140,10 @@ def _check_records(records: Records) -> None:
         probabilities = record.get("probabilities", {})
         if probabilities.keys() != records[0].get("probabilities", {}).keys():
             raise ValueError(f"line {line} has other classes than line 1")
-        if probabilities and not {record["prediction"], record["label"]} <= {*probabilities, None}:
+        names = [record["prediction"], record["label"]]
+        if has_tags(record):
+            names = [*record["prediction"], *(record["label"] or ())]
+        if probabilities and not set(names) <= {*probabilities, None}:
             raise ValueError(f"line {line} has a label or prediction that is none of its classes")
         for number in probabilities.values() or [record["prediction"], record["label"] or 0]:
             if not isinstance(number, int | float) or not math.isfinite(number):
@@ -195,6 +206,7 @@ def load_run(folder: Path, usual_positive: Callable[[Sequence[str]], str | None]
     with _reading(folder / "config.json") as path:
         config = read_json(path) if path.is_file() else record  # an ensemble has no model, and so no config
         run.positive = config.get("positive_label")
+        run.tag_thresholds = (config.get("decision_rule") or {}).get("tag_thresholds")
     if run.predictions and run.classes and "positive_label" not in config:
         run.positive = usual_positive(run.classes)
     return run

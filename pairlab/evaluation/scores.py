@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import sklearn.metrics
 
+from pairlab.evaluation.records import has_tags
 from pairlab.evaluation.runs import Records, SavedRun
 from pairlab.evaluation.summary import SCORE_METRICS
-from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations
+from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations, tag_metrics
 
 
 def languages(records: Records) -> dict[str, np.ndarray]:
@@ -38,6 +39,10 @@ def weighted_metrics(run: SavedRun, records: Records, weights: np.ndarray) -> di
 
     Correlations are means over languages. Each language's own are added as `spearman/LANGUAGE` and `pearson/LANGUAGE`.
     """
+    if run.classes and run.tags:
+        labels = np.array([[name in record["label"] for name in run.classes] for record in records])
+        predictions = np.array([[name in record["prediction"] for name in run.classes] for record in records])
+        return tag_metrics(labels, predictions, run.classes, weights)
     if run.classes:
         labels, predictions = class_numbers(records, run.classes)
         return classification_metrics(labels, predictions, run.classes, run.positive, weights)
@@ -66,7 +71,7 @@ def score(run: SavedRun, split: str) -> dict[str, float]:
 
 
 def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple[np.ndarray, np.ndarray, float]:
-    """Compute the calibration curve of the `positive` class, or without one of the predicted class.
+    """Compute the calibration curve of the `positive` class, or without one of the predicted class or all tags.
 
     Returns:
         The mean probability in each bin that has rows, how often that class is the label there, and the expected
@@ -75,6 +80,10 @@ def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple
     probabilities = []
     is_label = []
     for record in records:
+        if has_tags(record):
+            probabilities += record["probabilities"].values()
+            is_label += [name in record["label"] for name in record["probabilities"]]
+            continue
         name = positive or record["prediction"]
         probabilities.append(record["probabilities"][name])
         is_label.append(record["label"] == name)

@@ -11,7 +11,8 @@ Results = Mapping[str, Any]
 PREFIXES = {"folds": "cv", "validation": "eval", "test": "test"}  # of each split's keys in the results
 CLASS_METRICS = ("accuracy", "f1", "precision", "recall", "macro_f1", "macro_precision", "macro_recall")
 SCORE_METRICS = ("spearman", "pearson")
-METRICS = CLASS_METRICS + SCORE_METRICS
+MICRO_METRICS = ("micro_f1", "micro_precision", "micro_recall")  # for tags only
+METRICS = CLASS_METRICS + MICRO_METRICS + SCORE_METRICS
 STATISTICS = ("negatives", "masked_share", "alignment", "uniformity")  # that pre-training logs
 BASELINES = {
     "majority": "majority class",

@@ -61,6 +61,35 @@ def classification_metrics(
     return metrics
 
 
+def tag_metrics(
+    labels: np.ndarray,
+    predictions: np.ndarray,
+    names: Sequence[str],
+    weights: np.ndarray | None = None,
+    by_class: bool = False,
+) -> dict[str, np.ndarray]:
+    """Compute micro and macro averages over tags, and as `accuracy` the fraction of rows with exactly the right tags.
+
+    `labels` and `predictions` are booleans of shape (rows, tags). All else is as in `classification_metrics`.
+    """
+    if weights is None:
+        weights = np.ones((1, len(labels)))
+    actual = weights @ labels
+    predicted = weights @ predictions
+    true_positives = weights @ (labels & predictions)
+    occurs = actual + predicted > 0
+
+    metrics = {"accuracy": weights @ (labels == predictions).all(1) / weights.sum(1)}
+    for metric, denominator in (("precision", predicted), ("recall", actual), ("f1", (actual + predicted) / 2)):
+        values = np.divide(true_positives, denominator, out=np.zeros_like(denominator), where=denominator > 0)
+        metrics[f"micro_{metric}"] = true_positives.sum(1) / denominator.sum(1).clip(min=1e-9)
+        metrics[f"macro_{metric}"] = values.sum(1) / occurs.sum(1).clip(min=1)
+        if by_class:
+            for index in np.flatnonzero(occurs.any(0)).tolist():
+                metrics[f"{metric}/{names[index]}"] = values[:, index]
+    return metrics
+
+
 def _ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Rank the values within each resample, with ties averaged. They are sorted only once."""
     distinct, groups = np.unique(values, return_inverse=True)

@@ -6,7 +6,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -171,7 +171,7 @@ def parity(original: Predictor, exported: Predictor, records: Records) -> dict[s
     agrees = [ours["prediction"] == theirs["prediction"] for ours, theirs in zip(expected, actual, strict=True)]
     results["agreement"] = float(np.mean(agrees))
     labelled = [row for row, record in enumerate(records) if record["label"] in classes]
-    if labelled:
+    if labelled and not original.tags:
         labels = [classes.index(records[row]["label"]) for row in labelled]
         results["pytorch_accuracy"] = float(np.mean(expected_values[labelled].argmax(1) == labels))
         results["onnx_accuracy"] = float(np.mean(actual_values[labelled].argmax(1) == labels))
@@ -224,7 +224,7 @@ def _write_float32(original: Predictor, member: Checkpoint, folder: Path, record
         "activation": member.activation,
         "classes": member.classes,
         "positive_label": member.positive,
-        "decision_rule": asdict(member.rule),
+        "decision_rule": member.rule.as_json(),
         "int8": False,
     }
     write_json(folder / EXPORT_FILE, about)  # loading needs it

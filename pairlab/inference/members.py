@@ -64,6 +64,11 @@ class Member:
             self.positive = getattr(config, "positive_label", None)
             self.rule = DecisionRule(**(getattr(config, "decision_rule", None) or {}))
 
+    @property
+    def gives_tags(self) -> bool:
+        """True if a row can have any number of the classes."""
+        return bool(self.classes) and self.activation != SOFTMAX
+
     def use_prompt(self, prompt: str | None) -> None:
         """Put `prompt` before each text that a sentence encoder reads. None keeps the model's own."""
         if prompt is None:

@@ -93,7 +93,7 @@ class _DistinctTexts:
 
 
 def _check_judge(judge: Predictor, settings: MiningSettings) -> None:
-    if judge.texts == 1 or (judge.classes and judge.positive is None):
+    if judge.texts == 1 or judge.tags or (judge.classes and judge.positive is None):
         raise InferenceError("Mining needs a model of pairs, with a positive and a negative class or with a score.")
     if judge.classes:
         judge.with_threshold(settings.threshold)  # refuses one that is not a probability

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from modeling.activations import SOFTMAX
 from modeling.backbones import load_config
 from modeling.stored_files import checkpoint_errors
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
+from pairlab.evaluation.records import choose_tags
 from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
 from pairlab.inference import tables
 from pairlab.inference.errors import InferenceError
@@ -142,6 +142,7 @@ class Predictor:
         model: The first model.
         processor: Its processor.
         classes: The names of the classes, or None if the model gives a score.
+        tags: True if a prediction is a list of any number of the classes.
         positive: The positive class of a binary classifier.
         texts: The number of texts in one example, or None if the model does not say.
         rule: The temperature and threshold that turn probabilities into a prediction.
@@ -171,6 +172,7 @@ class Predictor:
         self.model = first.model
         self.processor = first.processor
         self.classes = first.classes
+        self.tags = first.gives_tags
         self.positive = first.positive
         self.texts = next((member.texts for member in self.members if member.texts), None)
         self.rule = first.rule
@@ -181,7 +183,8 @@ class Predictor:
     def _check_members_agree(self) -> None:
         first, *others = self.members
         for other in others:
-            if set(other.classes or ()) != set(self.classes or ()) or other.texts not in (None, self.texts):
+            same_outputs = set(other.classes or ()) == set(self.classes or ()) and other.gives_tags == self.tags
+            if not same_outputs or other.texts not in (None, self.texts):
                 raise InferenceError(
                     f"{first.name} and {other.name} cannot be an ensemble: "
                     f"they give {_describe_output(first)} and {_describe_output(other)}."
@@ -215,8 +218,12 @@ class Predictor:
         """Return the model's decision rule with another threshold, or as it is for None."""
         if threshold is None:
             return self.rule
-        if self.positive is None or not 0 <= threshold <= 1:
-            raise InferenceError("--threshold takes a probability, for a model with a positive and a negative class.")
+        if (self.positive is None and not self.tags) or not 0 <= threshold <= 1:
+            raise InferenceError(
+                "--threshold takes a probability, for a model with a positive and a negative class or with tags."
+            )
+        if self.tags:
+            return replace(self.rule, tag_thresholds=dict.fromkeys(self.classes or (), threshold))
         return replace(self.rule, threshold=threshold)
 
     def _examples(self, inputs: Iterable[Any]) -> Iterator[Example]:
@@ -259,6 +266,10 @@ class Predictor:
         if self.classes is None:
             return {"prediction": float(values[0]), "score": float(values[0])}
         probabilities = dict(zip(self.classes, values.tolist(), strict=True))
+        if self.tags:
+            tags = choose_tags(probabilities, rule.tag_thresholds)
+            least_sure = min(value if name in tags else 1 - value for name, value in probabilities.items())
+            return {"prediction": tags, "score": least_sure, "probabilities": probabilities}
         if self.positive is None or rule.threshold is None:
             prediction = self.classes[values.argmax()]
         elif probabilities[self.positive] >= rule.threshold:
@@ -287,18 +298,19 @@ class Predictor:
             raise InferenceError("--review_below takes a probability, for a model that gives classes.")
         rule = self.with_threshold(threshold)
         if plain:
-            rule = DecisionRule(threshold=threshold)
+            rule = DecisionRule(threshold=threshold, tag_thresholds=None if threshold is None else rule.tag_thresholds)
         compute = self._mean_over_orders if both_orders else self._mean_outputs
 
         examples = self._examples(tables.texts_of(inputs, self.texts, text_columns))
         while window := list(islice(examples, WINDOW)):
             values = compute(window, batch_size, _row_counter(progress, len(window), len(self.members)))
-            if self.members[0].activation == SOFTMAX:  # tags are independent, and need not sum to 1
+            if self.classes and not self.tags:
                 values = rule.calibrated(values)
             for row in values:
                 answer = self._answer(row, rule)
                 if review_below is not None:
-                    answer["review"] = answer["probabilities"][answer["prediction"]] < review_below
+                    confidence = answer["score"] if self.tags else answer["probabilities"][answer["prediction"]]
+                    answer["review"] = confidence < review_below
                 yield answer
 
     def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Records:
@@ -324,7 +336,8 @@ class Predictor:
         Returns:
             One dict for each input, in order, with `prediction`, `score` and, for classes, `probabilities` by name.
             `score` is the probability of the positive class, or without one of the predicted class. A model
-            without classes gives its score as both.
+            without classes gives its score as both. For tags, `prediction` is a list, and `score` the probability
+            that the least sure tag is rightly given or left out.
         """
         return list(self.stream(inputs, batch_size, **options))
 

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from data_utils.formats.cells import value_of
+from data_utils.formats.cells import typed_cell, value_of
 from data_utils.formats.tables import Table
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, InputRows, OutputArguments
+from data_utils.tags import join_tags
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 DIGITS = 6
+NULLABLE_TYPES: dict[type, str] = {int: "Int64", bool: "boolean", str: "string"}
 
 
 def _is_table(inputs: Any) -> bool:
@@ -85,9 +87,16 @@ class Tally:
     classes: Counter[str] = field(default_factory=Counter)
 
 
-def _answer_columns(classes: Sequence[str] | None, options: Mapping[str, Any]) -> dict[str, type]:
-    columns: dict[str, type] = {"prediction": str if classes else float, "score": float}
-    for name in classes or ():
+def tags_cell(tags: list[str]) -> str:
+    """Make a cell that shows tags as `a; b` in a sheet, and is a list in JSON, Parquet and pandas."""
+    return typed_cell(join_tags(tags), tags)
+
+
+def _answer_columns(predictor: "Predictor", options: Mapping[str, Any]) -> dict[str, type]:
+    columns: dict[str, type] = {"prediction": str if predictor.classes else float, "score": float}
+    if predictor.tags:
+        columns["prediction"] = list
+    for name in predictor.classes or ():
         columns[f"probability_{name}"] = float
     if options.get("review_below") is not None:
         columns["review"] = bool
@@ -104,8 +113,9 @@ def _answered_rows(
         score = round(answer["score"], DIGITS)
         if predictor.classes:
             probabilities = [round(answer["probabilities"][name], DIGITS) for name in predictor.classes]
-            row = [*cells, answer["prediction"], score, *probabilities]
-            tally.classes[answer["prediction"]] += 1
+            prediction = answer["prediction"]
+            tally.classes.update(prediction if predictor.tags else [prediction])
+            row = [*cells, tags_cell(prediction) if predictor.tags else prediction, score, *probabilities]
         else:
             row = [*cells, score, score]
         has_empty_text = not all(text.strip() for text in texts)
@@ -125,9 +135,19 @@ def predict_table(
 ) -> pd.DataFrame:
     """Return the rows of `data` with the answers as new columns. See `Predictor.predict_table`."""
     table, rows = _open_table(data, predictor.texts, text_columns)
-    added = _answer_columns(predictor.classes, options)
-    answered = list(_answered_rows(predictor, rows, Tally(), options))
+    added = _answer_columns(predictor, options)
+    return as_frame(data, table, added, list(_answered_rows(predictor, rows, Tally(), options)))
 
+
+def as_frame(data: Any, table: Table, added: Mapping[str, type], answered: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """Return the rows that a command would write as a DataFrame. If `data` is one, it keeps its index and types.
+
+    Args:
+        data: What the user gave.
+        table: The table that was read from it.
+        added: The new columns, with their types.
+        answered: Each row's cells, followed by its values in the new columns.
+    """
     width = len(table.columns)
     if isinstance(data, pd.DataFrame):
         frame = data.copy()
@@ -136,7 +156,11 @@ def predict_table(
         frame = pd.DataFrame([list(map(value_of, row[:width])) for row in answered], index, table.columns)
     names = Output(Path(), table, added).columns[width:]
     for column, (name, kind) in enumerate(zip(names, added.values(), strict=True), width):
-        frame[name] = pd.Series([row[column] for row in answered], frame.index, dtype=kind)
+        values = [value_of(row[column]) for row in answered]
+        dtype: Any = object if kind is list else kind
+        if None in values:
+            dtype = NULLABLE_TYPES.get(kind, dtype)
+        frame[name] = pd.Series(values, frame.index, dtype=dtype)
     return frame
 
 
@@ -178,7 +202,7 @@ def predict_file(
     if predictor.rule.rows and not options.get("plain") and options.get("threshold") is None:
         logger.info(predictor.rule.describe())
     table, rows = source.open(predictor.texts)
-    output = Output(target.path, table, _answer_columns(predictor.classes, options), target.escape_formulas)
+    output = Output(target.path, table, _answer_columns(predictor, options), target.escape_formulas)
     tally = Tally()
     with tqdm(total=total, delay=1, smoothing=0, unit=" rows") as bar:
         output.write(_answered_rows(predictor, rows, tally, {"progress": bar.update, **options}))

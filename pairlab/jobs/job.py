@@ -143,7 +143,7 @@ class Job(ABC):
         """
         if not self.trains_network:
             return dict.fromkeys(TRAINING_FLAGS, f"this {self.method.name} run trains no network by gradient descent")
-        idle = {}
+        idle: dict[str, str] = {}
         if not self.args.use_peft:
             idle |= dict.fromkeys(LORA_FLAGS, "it needs --use_peft")
         if not self.trains_encoder:

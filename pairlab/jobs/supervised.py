@@ -23,11 +23,13 @@ class SupervisedJob(Job):
     @cached_property
     def targets(self) -> Targets:
         """How labels become numbers. Building the model may reorder its classes."""
-        return Targets.of(self.data.label_names, self.data.positive_label, self.train_rows)
+        targets = Targets.of(self.data.label_names, self.data.positive_label, self.train_rows)
+        targets.tags = self.data.tags
+        return targets
 
     def choose_metric(self, default: str) -> None:
         """Set the metric that picks the best epoch, and check that the flags on validation can act."""
-        supervised.choose_metric(self.args, self.data.label_names, default)
+        supervised.choose_metric(self.args, self.data.label_names, default, self.data.tags)
         supervised.check_target_precision(self.args, self.data.positive_label, self.data.splits)
 
     def validation_options(self) -> dict[str, Any]:

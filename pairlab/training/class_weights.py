@@ -40,6 +40,8 @@ def class_weights(
         raise UsageError(
             "--class_weights needs classes, and the labels are scores. Pass --problem_type classification."
         )
+    if isinstance(train[0]["label"], list):
+        raise UsageError("--class_weights is not for tags, each of which gets a threshold of its own. Leave it out.")
     counts = Counter(row["label"] for row in train)
     if given == ["balanced"]:
         weights = {name: 1 / max(counts[name], 1) for name in names}

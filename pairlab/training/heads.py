@@ -11,6 +11,7 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from data_utils.tags import MULTI_LABEL
 from pairlab.errors import UsageError
 from pairlab.evaluation.records import label_names
 
@@ -26,12 +27,14 @@ class Targets:
         positive: Of two classes, the one whose F1 is reported.
         mean: The mean of the training scores.
         deviation: Their standard deviation.
+        tags: True if a row has any number of the classes.
     """
 
     names: list[str] | None
     positive: str | None = None
     mean: float = 0.0
     deviation: float = 1.0
+    tags: bool = False
 
     @classmethod
     def of(cls, names: list[str] | None, positive: str | None, train: Sequence[Mapping[str, Any]]) -> "Targets":
@@ -41,10 +44,12 @@ class Targets:
         scores = [row["label"] for row in train]
         return cls(None, None, float(np.mean(scores)), float(np.std(scores)))
 
-    def encode(self, label: Any) -> float:
-        """Return a class's index, or a standardised score."""
+    def encode(self, label: Any) -> Any:
+        """Return a class's index, a standardised score, or 1 and 0 for each tag."""
         if self.names is None:
             return (label - self.mean) / self.deviation
+        if self.tags:
+            return [float(name in label) for name in self.names]
         return self.names.index(label)
 
     def in_label_order(self, weights: Mapping[str, float] | None) -> list[float] | None:
@@ -57,12 +62,22 @@ class Targets:
     def settings(self) -> dict[str, Any]:
         """The entries of a config that describe these outputs."""
         names = self.names or ["score"]
+        problem_type = "single_label_classification" if self.names else "regression"
+        if self.tags:
+            problem_type = MULTI_LABEL
         return {
             "id2label": dict(enumerate(names)),
             "label2id": {name: index for index, name in enumerate(names)},
-            "problem_type": "single_label_classification" if self.names else "regression",
+            "problem_type": problem_type,
             "positive_label": self.positive,
         }
+
+
+@torch.no_grad()
+def start_from_tag_rates(model: nn.Module, targets: Targets, train: Sequence[Mapping[str, Any]]) -> None:
+    """Let a new output layer give each tag its rate in `train`, which training would be slow to learn."""
+    counts = torch.tensor([targets.encode(row["label"]) for row in train]).sum(0)
+    output_layer(model)[1].bias.copy_(((counts + 1) / (len(train) + 2)).logit())
 
 
 def describe_outputs(names: Sequence[str] | None) -> str:
@@ -169,6 +184,9 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
     known = label_names(model.config)
     if not train and targets.names == []:  # data without labels
         targets.names = known
+        targets.tags = model.config.problem_type == MULTI_LABEL
+    if not train and targets.tags != (model.config.problem_type == MULTI_LABEL):
+        raise UsageError(f"Pass --problem_type {MULTI_LABEL} if the model gives tags, and only then.")
     matched = _matched_names(model.config, targets, train)
     both_are_scores = known is None and targets.names is None
     if reset or not (matched or both_are_scores):

@@ -6,14 +6,15 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from transformers import EvalPrediction
 
 from pairlab.errors import UsageError
-from pairlab.evaluation.decision import fit_rule
+from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule, fit_tag_thresholds
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.records import prediction_records
 from pairlab.evaluation.summary import PREFIXES
@@ -60,19 +61,21 @@ def validation_rows(splits: Mapping[str, Rows]) -> Rows | None:
     return sorted(_labelled(splits.get("validation", [])), key=_length) or None
 
 
-def choose_metric(args: RunArguments, names: list[str] | None, default: str) -> None:
+def choose_metric(args: RunArguments, names: list[str] | None, default: str, tags: bool = False) -> None:
     """Set and check `--metric_for_best_model`. The Trainer would find a wrong name only after an epoch.
 
     Args:
         args: The arguments to change.
         names: The classes, or None for scores, which are judged by Spearman's correlation.
         default: The metric for classes, where the flag names none.
+        tags: True if the classes are tags.
     """
     example_classes: list[str] | None = ["0", "1"]
     if names is None:
         example_classes = None
         default = "spearman"
-    choices = ["loss", *_overall(compute_metrics([0, 1], [0, 1], example_classes))]
+    example: Any = [[0, 1]] if tags else [0, 1]
+    choices = ["loss", *_overall(compute_metrics(example, example, example_classes))]
     args.metric_for_best_model = args.metric_for_best_model or default
     if args.metric_for_best_model.removeprefix("eval_") not in choices:
         raise UsageError(f"--metric_for_best_model must be one of: {', '.join(choices)}.")
@@ -92,6 +95,9 @@ def validation_metrics(targets: Targets) -> Callable[[EvalPrediction], dict[str,
     def compute(output: EvalPrediction) -> dict[str, float]:
         logits = _logits(output.predictions)
         predictions = logits[:, 0] if targets.names is None else logits.argmax(-1)
+        if targets.tags:
+            probabilities = expit(logits)
+            predictions = probabilities >= fit_tag_thresholds(probabilities, np.asarray(output.label_ids, bool))
         return _overall(compute_metrics(predictions, output.label_ids, targets.names, targets.positive))
 
     return compute
@@ -123,7 +129,7 @@ def predict_rows(trainer: PairlabTrainer, rows: Rows, targets: Targets) -> list[
         sorted_logits = _logits(trainer.predict(unlabelled).predictions)
     logits = np.empty(sorted_logits.shape)
     logits[order] = sorted_logits
-    return prediction_records(rows, logits * targets.deviation + targets.mean, targets.names)
+    return prediction_records(rows, logits * targets.deviation + targets.mean, targets.names, targets.tags)
 
 
 def _score(predictions: Sequence[Any], rows: Rows, targets: Targets) -> dict[str, float]:
@@ -134,11 +140,9 @@ def _score(predictions: Sequence[Any], rows: Rows, targets: Targets) -> dict[str
 
 def score_records(records: Rows, targets: Targets, split: str) -> dict[str, float]:
     """Compute the metrics of the labelled records, and warn where they show that nothing was learnt."""
-    distinct = {record["prediction"] for record in records}
-    if len(records) > 1 and len(distinct) == 1:
-        logger.warning(
-            f"The model predicts {distinct.pop()!r} for every {split} row. Train longer, or change --learning_rate."
-        )
+    first = records[0]["prediction"]
+    if len(records) > 1 and all(record["prediction"] == first for record in records):
+        logger.warning(f"The model predicts {first!r} for every {split} row. Train longer, or change --learning_rate.")
     labelled = _labelled(records)
     if not labelled:
         return {}
@@ -151,7 +155,7 @@ def score_records(records: Rows, targets: Targets, split: str) -> dict[str, floa
 
 
 def baseline_scores(
-    name: str, splits: Mapping[str, Rows], targets: Targets, predict: Callable[[Rows], Sequence[str]]
+    name: str, splits: Mapping[str, Rows], targets: Targets, predict: Callable[[Rows], Sequence[Any]]
 ) -> dict[str, float]:
     """Score the baseline `predict` on each labelled split, under keys such as `test_<name>_f1`."""
     results = {}
@@ -165,24 +169,47 @@ def baseline_scores(
 
 
 def majority_scores(splits: Mapping[str, Rows], targets: Targets) -> dict[str, float]:
-    """Score the baseline that always predicts the commonest training class."""
+    """Score the baseline that always predicts the commonest training class or tag."""
     if targets.names is None or "train" not in splits:
         return {}
-    commonest, _ = Counter(row["label"] for row in splits["train"]).most_common(1)[0]
+    commonest: Any
+    if targets.tags:
+        commonest = [Counter(tag for row in splits["train"] for tag in row["label"]).most_common(1)[0][0]]
+    else:
+        commonest, _ = Counter(row["label"] for row in splits["train"]).most_common(1)[0]
     return baseline_scores("majority", splits, targets, lambda rows: [commonest] * len(rows))
 
 
 def evaluate(trained: Trained, splits: Mapping[str, Rows], targets: Targets) -> Evaluation:
     """Predict and score the validation and test splits, beside the majority class."""
-    results = dict(trained.results)
     predictions = {}
-    for split, prefix in PREFIXES.items():
-        if split not in splits:
-            continue
-        predictions[split] = predict_rows(trained.trainer, splits[split], targets)
-        for name, value in score_records(predictions[split], targets, split).items():
-            results[f"{prefix}_{name}"] = value
+    for split in PREFIXES:
+        if split in splits:
+            predictions[split] = predict_rows(trained.trainer, splits[split], targets)
+    if targets.tags:  # unlike classes, tags have no likeliest answer, so results need the decision rule
+        rule = _decision_rule(trained, predictions.get("validation", []), targets)
+        for records in predictions.values():
+            apply_tag_thresholds(records, (rule or {}).get("tag_thresholds"))
+    return score_predictions(predictions, splits, targets, trained.results)
+
+
+def score_predictions(
+    predictions: dict[str, list[dict[str, Any]]], splits: Mapping[str, Rows], targets: Targets, results: Any
+) -> Evaluation:
+    """Add the scores of each split's predictions, and those of the majority class, to `results`."""
+    results = dict(results)
+    for split, records in predictions.items():
+        for name, value in score_records(records, targets, split).items():
+            results[f"{PREFIXES[split]}_{name}"] = value
     return Evaluation(results | majority_scores(splits, targets), predictions)
+
+
+def _decision_rule(trained: Trained, validation: Rows, targets: Targets) -> dict[str, Any] | None:
+    """Fit the rule to store. A model that is neither trained nor validated keeps the one that it came with."""
+    if not trained.trainer.train_dataset and not validation:
+        return getattr(trained.model.config, "decision_rule", None)
+    rule = fit_rule(validation, targets.positive, trained.trainer.args.target_precision)
+    return rule.as_json() if rule else None
 
 
 def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, splits: Mapping[str, Rows]) -> None:
@@ -195,11 +222,7 @@ def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, s
     rescale_scores(model, targets.deviation, targets.mean)
     first_row = next(iter(splits.values()))[0]
     model.config.texts_per_example = len(first_row["texts"])
-    validation = evaluation.predictions.get("validation", [])
-    if trainer.train_dataset or validation:  # else the model keeps the rule that it came with
-        rule = fit_rule(validation, targets.positive, run.args.target_precision)
-        model.config.decision_rule = None
-        if rule:
-            model.config.decision_rule = asdict(rule)
-            logger.info(rule.describe())
+    model.config.decision_rule = _decision_rule(trained, evaluation.predictions.get("validation", []), targets)
+    if model.config.decision_rule:
+        logger.info(DecisionRule(**model.config.decision_rule).describe())
     save_model(run, model, trainer.processing_class, trainer.state.log_history)

@@ -7,7 +7,7 @@ for seed in $seeds; do
   pairs mrpc crobi-after-paws "$seed" "$@"
 done
 plain=""
-if [[ $PROFILE != paper* ]]; then cross=distilbert/distilroberta-base bi=$cross plain=+distilroberta; fi
+if [[ $PROFILE != paper* ]]; then cross=distilbert/distilroberta-base bi=$cross plain=+plain-encoders; fi
 for seed in $seeds; do
   [ -z "$plain" ] || pairs mrpc "crobi$plain" "$seed" "$@"
   pairs mrpc "crobi-after-mnli$plain" "$seed" "$@"

@@ -10,7 +10,7 @@ case $PROFILE in
   small | smoke)
     LANGUAGES=${LANGUAGES:-amh eng hau}
     size=(--num_layers 2 --max_train_samples 600) network=(--max_seq_length 32)
-    regressor=(--num_train_epochs 1 --learning_rate 1e-4 --max_seq_length 128 --freeze_embeddings)
+    regressor=(--num_train_epochs 1 --learning_rate 1e-4 --max_seq_length 128)
     simcse=(--num_train_epochs 1 --freeze_embeddings --eval_strategy no) tsdae=("${simcse[@]}")
     ;;
 esac

@@ -131,8 +131,8 @@ def test_thousands_in_test_scores_and_in_class_names():
         ["1", "4,7,12", "9"],
     ],
 )
-def test_tags_are_not_supported_yet(labels):
-    with pytest.raises(DataError, match="line 3: .* several tags, which are not supported yet.* --problem_type"):
+def test_tags_are_not_taken_for_classes(labels):
+    with pytest.raises(DataError, match="line 3: .* several tags.* --problem_type multi_label_classification"):
         load(labels)
     assert len(load(labels, problem_type="classification").label_names) == len(labels)
 
@@ -144,7 +144,9 @@ def test_class_names_may_hold_commas():
 
 def test_a_column_for_each_tag_is_named():
     table = {"text": ["a", "b"], "billing": [0, 1], "login": [1, 1]}
-    with pytest.raises(DataError, match="for each tag: 'billing', 'login'.* not supported yet.* --label_column"):
+    with pytest.raises(
+        DataError, match="for each tag: 'billing', 'login'.* multi_label_classification.* --label_column"
+    ):
         load_data(DataArguments(train_file=table), 1)
 
 

@@ -76,6 +76,8 @@ def all_cases():
 def changed_value(flag, settings):
     if flag == "class_weights":
         return "paraphrase=9" if "validation_file" in settings else "positive=9"
+    if flag == "num_layers" and settings["train_file"] is None:
+        return 2  # a stack without scores takes one of the two layers by itself
     if flag in ("aeda", "noise_negatives", "frozen"):
         return not settings.get(flag)
     return (VALUES | ENGINE_VALUES)[flag]

@@ -118,7 +118,7 @@ def test_a_finished_run_without_checksums_or_weights_is_no_success(train, finish
 
 @pytest.mark.parametrize(("method", "logging_steps"), [("cross", 4), ("cross", 100), ("simcse", 4)])
 def test_a_resumed_run_logs_the_losses_of_an_undisturbed_one(train, tmp_path, method, logging_steps):
-    flags = {"num_train_epochs": 3, "save_steps": 1, "logging_steps": logging_steps}
+    flags = {"num_train_epochs": 3, "save_steps": 1, "logging_steps": logging_steps, "per_device_train_batch_size": 8}
     whole = train(method, tmp_path / "whole", **flags)
     resumed = train(method, interrupt(train, method, tmp_path / "resumed", 6, **flags), **flags)
     assert results(resumed)["train_loss"] == pytest.approx(results(whole)["train_loss"])

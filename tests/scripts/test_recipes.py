@@ -140,8 +140,10 @@ def test_a_relaunch_skips_finished_runs_and_resumes_the_broken_one(tmp_path, mon
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="went down"):
         patch.setattr(PairlabTrainer, "training_step", failing)
         smoke(recipe, tmp_path, "--save_steps", "1", SEEDS="1")
-    started = [Path(command[2]).name for command in smoke(recipe, tmp_path, "--save_steps", "1", SEEDS="1")[:-1]]
-    assert started == ["mrpc-crobi-seed1", "mrpc-bi-seed1"]
+    finished = tmp_path / "mrpc-cross-seed1" / "model.safetensors"
+    written = finished.stat().st_mtime_ns
+    smoke(recipe, tmp_path, "--save_steps", "1", SEEDS="1")
+    assert finished.stat().st_mtime_ns == written and (tmp_path / "mrpc-bi-seed1" / "all_results.json").is_file()
     assert f"Resuming from {tmp_path / 'mrpc-crobi-seed1' / 'checkpoint-1'}" in caplog.text
     with pytest.raises(ValueError, match="holds a different run: --learning_rate was"):
         smoke(recipe, tmp_path, "--learning_rate", "0.5", SEEDS="1")

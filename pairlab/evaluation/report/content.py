@@ -17,8 +17,7 @@ from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.published import SEMEVAL, published_beside
 from pairlab.evaluation.report.options import SPLITS, Options
 from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, folder_name, join
-from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score
-from pairlab.evaluation.summary import CLASS_METRICS, SCORE_METRICS
+from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score, weighted_metrics
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
 
 logger = logging.getLogger(__name__)
@@ -85,14 +84,15 @@ def _shown_metrics(run: SavedRun, records: Records, wanted: str | None) -> list[
     """Choose the metrics to show. The first is the one that is tested."""
     if not run.classes:
         shown = ["spearman", "pearson"]
+    elif run.tags:
+        shown = ["micro_f1", "macro_f1"]
     elif len(records[0]["texts"]) == 1:
         shown = ["macro_f1", "accuracy"]
     elif run.positive:
         shown = ["accuracy", "f1"]
     else:
         shown = ["accuracy", "macro_f1"]
-    available = CLASS_METRICS if run.classes else SCORE_METRICS
-    if wanted and wanted in available:
+    if wanted and wanted in weighted_metrics(run, records, np.ones((1, len(records)))):
         return list(dict.fromkeys([wanted, *shown]))
     return shown
 
@@ -132,7 +132,7 @@ def _describe_run(run: SavedRun, records: Records, scores: Mapping[str, float]) 
     about: dict[str, Any] = {"folder": str(run.folder), "seed": run.seed, "scores": scores}
     if run.classes:
         _, _, about["calibration_error"] = calibration(records, run.positive)
-        if len(run.classes) <= MOST_CLASSES:
+        if len(run.classes) <= MOST_CLASSES and not run.tags:
             about["confusion"] = confusion_matrix(records, sorted(run.classes)).tolist()
     return about
 
@@ -189,6 +189,7 @@ def _build_section(title: str, runs: list[SavedRun], split: str, options: Option
         "metrics": metrics,
         "classes": sorted(first.classes) if first.classes else None,
         "positive_label": first.positive,
+        "tags": first.tags,
         "languages": _named_languages(records[first]),
         "same_training_data": len(set(map(training_data, runs)) - {None}) < 2,
         "systems": [_describe_system(system, records, scores) for system in systems],

@@ -8,6 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from data_utils.tags import join_tags
+from pairlab.evaluation.records import has_tags
 from pairlab.evaluation.report.content import Section, run_title
 from pairlab.evaluation.report.figures import charts
 from pairlab.evaluation.report.tables import tables_of
@@ -18,10 +20,19 @@ LONGEST_TEXT = 2000  # characters
 
 
 def _severity(record: dict[str, Any]) -> float:
-    """Return the probability of the predicted class, or the predicted score minus the label."""
+    """Return the probability of the predicted class, how sure the worst wrong tag was, or the error of a score."""
+    if has_tags(record):
+        wrong = set(record["prediction"]) ^ set(record["label"])
+        return max(abs(record["probabilities"][name] - (name in record["label"])) for name in wrong)
     if "probabilities" in record:
         return float(record["probabilities"][record["prediction"]])
     return float(record["prediction"] - record["label"])
+
+
+def _shown(label: Any) -> Any:
+    if isinstance(label, list):
+        return join_tags(label)
+    return label
 
 
 def _shortened(text: str) -> str:
@@ -47,8 +58,8 @@ def _worst_errors(section: Section) -> dict[str, Any]:
             for index, severity in sorted(severities.items(), key=lambda item: -abs(item[1]))[:limit]:
                 record = records[index]
                 texts = [_shortened(text) for text in record["texts"]]
-                examples[index] = [str(record["id"]), texts, record["label"], record.get("language", "")]
-                errors.append([index, record["prediction"], round(severity, 4)])
+                examples[index] = [str(record["id"]), texts, _shown(record["label"]), record.get("language", "")]
+                errors.append([index, _shown(record["prediction"]), round(severity, 4)])
             runs.append({"name": run_title(system, run), "wrong": len(severities), "errors": errors})
     return {"examples": examples, "runs": runs, "scores": not classes, "positive": section.summary["positive_label"]}
 

@@ -10,7 +10,7 @@ from pairlab.evaluation.summary import markdown_table, markdown_text
 
 Summary = Mapping[str, Any]
 
-TITLES = {"f1": "F1", "macro_f1": "macro-F1", "spearman": "Spearman", "pearson": "Pearson"}
+TITLES = {"f1": "F1", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "spearman": "Spearman", "pearson": "Pearson"}
 SPLIT_TITLES = {"folds": "cross-validation"}
 UNDEFINED = "undefined"
 LATEX_HEADER = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."

@@ -54,6 +54,8 @@ def compare_with_control(folder: Path) -> dict[str, float]:
         for metric in METRICS:
             if f"{prefix}_{metric}" in control:
                 results[f"{prefix}_control_{metric}"] = control[f"{prefix}_{metric}"]
+        if f"{prefix}_micro_f1" in control:  # the report has the paired test for tags
+            continue
         gain, low, high = _gain(folder, split)
         results |= {f"{prefix}_gain": gain, f"{prefix}_gain_low": low, f"{prefix}_gain_high": high}
     return results

@@ -12,7 +12,7 @@ from pairlab.jobs.classification.arguments import ENCODERS, METHODS, TEXT_LENGTH
 from pairlab.jobs.methods import Method, refuse_foreign_flags
 from pairlab.jobs.models import ModelAndProcessor, record_max_length
 from pairlab.jobs.resolver import continues, refuse_cutting_layers
-from pairlab.training.heads import Targets, fit_head
+from pairlab.training.heads import Targets, fit_head, start_from_tag_rates
 from pairlab.training.vocabulary import build_tokenizer
 
 Rows = Sequence[Mapping[str, Any]]
@@ -71,6 +71,8 @@ def build_text_model(
         model = fit_head(model, targets, bool(train))
     else:
         model, processor = method.build(method, args, targets.settings, train)
+        if targets.tags:
+            start_from_tag_rates(model, targets, train)
     record_max_length(processor)
     model.config.class_weights = targets.in_label_order(weights)
     return model, processor

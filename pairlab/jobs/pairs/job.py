@@ -19,7 +19,7 @@ from pairlab.jobs.models import ModelAndProcessor
 from pairlab.jobs.pairs.arguments import BI_ENCODER, CROSS_ENCODER, METHODS, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.pairs.chain import ChainArguments, Stage
 from pairlab.jobs.pairs.models import build_pair_model, choose_encoders
-from pairlab.jobs.resolver import resolve_method
+from pairlab.jobs.resolver import continues, resolve_method
 from pairlab.jobs.supervised import SupervisedJob
 from pairlab.parsing import Flags
 from pairlab.runs.files import stored_arguments
@@ -139,6 +139,12 @@ class PairJob(SupervisedJob):
         for number, (stage_args, data) in enumerate(self.stage_data, 1):
             described[f"stage {number} ({stage_args.task_name}) train"] = data.describe()["train"]
         return described
+
+    def idle_flags(self) -> dict[str, str]:
+        idle = super().idle_flags()
+        if self.method.name != "crobi" and not self.stage_data and not continues(self.method, METHODS, self.model_args):
+            idle["reuse_head"] = f"{self.model_args.model_name_or_path} has no trained head"
+        return idle
 
     def token_checks(self) -> list[TokenCheck]:
         if self.method.joins_pairs:

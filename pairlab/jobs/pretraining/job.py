@@ -77,6 +77,12 @@ class PretrainingJob(Job):
     def flag_groups(self) -> tuple[Any, ...]:
         return self.preset, self.model_args, self.data_args
 
+    def idle_flags(self) -> dict[str, str]:
+        idle = super().idle_flags()
+        if not self.model_args.rules and not self.model_args.hard_negatives:
+            idle["augmentation_language"] = "this run rewrites no text by rule"
+        return idle
+
     def inspect_data(self) -> None:
         """Check the data, or with `--preview` show examples of the augmentation."""
         if self.model_args.preview is None:

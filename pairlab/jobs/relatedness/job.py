@@ -90,6 +90,12 @@ class RelatednessJob(Job):
     def trains_encoder(self) -> bool:
         return self.method.name != "metric_mlp"
 
+    def idle_flags(self) -> dict[str, str]:
+        idle = super().idle_flags()
+        if not self.train_rows:
+            idle["cross_encoder"] = "there are no training scores"
+        return idle
+
     def task_name(self) -> str | None:
         if self.track_args.track:
             return f"semrel-{self.track_args.track}"
@@ -113,8 +119,8 @@ class RelatednessJob(Job):
         checks = []
         if flags.model_name_or_path and network.max_length:
             checks.append(self.token_check(flags.model_name_or_path, network.max_length, network.joins_pairs))
-            if flags.extend_vocabulary:
-                add_unknown_words(checks[0].tokenizer, self.train_rows)
+            if flags.extend_vocabulary and not add_unknown_words(checks[0].tokenizer, self.train_rows):
+                logger.warning("--extend_vocabulary has no effect: the tokenizer knows every training word.")
         if flags.bi_model_name_or_path and flags.bi_model_name_or_path != flags.model_name_or_path:
             checks.append(self.token_check(flags.bi_model_name_or_path, SENTENCE_LENGTH))
         return checks

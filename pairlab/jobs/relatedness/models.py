@@ -38,7 +38,10 @@ def _choose_stack_encoders(args: ScorerArguments, frozen: str, labelled: bool, s
     if args.siamese:
         raise UsageError("--siamese tunes an encoder, which needs training scores and no --cross_encoder false.")
     if name and bi_name:
-        raise UsageError("This stack has no cross-encoder. Leave out --model_name_or_path.")
+        raise UsageError(
+            "A stack has no cross-encoder without training scores, or with --cross_encoder false. "
+            "Leave out --model_name_or_path."
+        )
     for flag in ("extend_vocabulary", "pooling"):
         if getattr(args, flag):
             refuse_flag(args, flag, "is for the cross-encoder, and this stack has none", stored)
