@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+FEW_PAIRS = 1_000
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # By language: the cross-encoder and the bi-encoder.
@@ -42,7 +43,7 @@ def point_to_cpu_preset(args: "RunArguments") -> None:
 
 def pair_epochs(pairs: int) -> float:
     """Choose the number of epochs: the fewer pairs there are, the more often each is read."""
-    if pairs < 1_000:
+    if pairs < FEW_PAIRS:
         return 5.0
     if pairs < 10_000:
         return 3.0
@@ -60,6 +61,8 @@ def pair_settings(pairs: int, chained: bool) -> dict[str, Any]:
         "freeze_embeddings": True,
         "reuse_head": True,
     }
+    if pairs < FEW_PAIRS:  # on so few validation pairs, epochs tie in accuracy, and the first of them would be kept
+        settings["metric_for_best_model"] = "loss"
     if chained:
         settings["intermediate_epochs"] = [1.0]
     return settings

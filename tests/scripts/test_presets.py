@@ -56,6 +56,11 @@ def test_the_pair_preset_follows_the_language_and_the_size(tiny, tiny_presets, t
         assert used["reuse_head"] and used["freeze_embeddings"]
 
 
+def test_with_few_pairs_the_preset_keeps_the_epoch_with_the_lowest_loss():
+    assert presets.pair_settings(300, chained=False)["metric_for_best_model"] == "loss"
+    assert "metric_for_best_model" not in presets.pair_settings(3000, chained=False)
+
+
 def test_flags_and_config_files_override_the_preset(tiny, tiny_presets, tmp_path):
     (config := tmp_path / "flags.yaml").write_text("preset: cpu\nfreeze_embeddings: false\n")
     flags = {"train_file": SAMPLES / "pairs_test.csv", "model": "cross", "learning_rate": 2e-5, "reuse_head": False}
