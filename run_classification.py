@@ -1,7 +1,8 @@
-"""Train and evaluate a classifier of single texts: a pretrained encoder, CRNN or LFCN.
+"""Train and evaluate a classifier of single texts: a pretrained encoder, CRNN, LFCN, or a model for few labels.
 
 examples:
   pairlab classification --train_file reviews.csv --test_file new.csv --output_dir out/classifier
+  pairlab classification --model fewshot --train_file few.csv --unlabelled_file all.csv --output_dir out/few
   pairlab classification --model crnn --train_file reviews.csv --output_dir out/crnn
 """
 

@@ -12,6 +12,7 @@ from .formats.tables import Table
 logger = logging.getLogger(__name__)
 
 HEADER_HINT = "If it has no header, add one or give --column_names."
+TITLE_NAMES = ("title", "subject", "summary", "标题")
 INDICATOR_ROWS = 100_000  # that are read to find the columns of marks
 INDICATOR_VALUES = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
 
@@ -209,6 +210,26 @@ def text_columns(table: Table, given: Columns, count: int | None, like: Table | 
     label = _leftmost_column(table, LABEL_NAMES)
     identifier = _leftmost_column(table, ID_NAMES)
     table.text_columns = _choose_text_columns(table, given, count, label, identifier, like)[:2]
+    return table.text_columns
+
+
+def record_columns(table: Table, given: Sequence[str] | None, like: Table | None = None) -> Sequence[str]:
+    """Find the columns that together make a record: those `given`, or all with a usual name for text, titles first.
+
+    Args:
+        table: The table, in which they are noted.
+        given: The columns that the user has named.
+        like: Another table of the same command. If this one has its text columns, they are taken.
+    """
+    found = _find_columns(table, (*TITLE_NAMES, *TEXT_NAMES, *RARER_TEXT_NAMES))
+    if given:
+        table.text_columns = [require_column(table, name, "--text_columns") for name in given]
+    elif like and len(same := _find_columns(table, like.text_columns)) == len(like.text_columns):
+        table.text_columns = same
+    elif len(set(found)) > 1 and not like:
+        table.text_columns = list(dict.fromkeys(found))
+    else:
+        text_columns(table, Columns(None), 1, like)
     return table.text_columns
 
 

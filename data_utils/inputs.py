@@ -1,11 +1,11 @@
 """The input and output files of the commands that apply a trained model to a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .arguments import COLUMN_NAMES_HELP, ENCODING_HELP, SHEET_HELP, TEXT_COLUMNS_HELP, flag
-from .columns import Columns, log_columns, text_columns
+from .columns import Columns, log_columns, record_columns, text_columns
 from .errors import DataError
 from .formats.cells import content_of
 from .formats.memory import as_source
@@ -39,6 +39,14 @@ class InputArguments:
         self.input_file = as_source(self.input_file, "input_file")
         self._columns_logged = False  # commands open their input twice
 
+    def _read(self, read: Callable[..., Table]) -> Table:
+        if not self.input_file:
+            raise DataError("Name the table with --input_file.")
+        named = self.text_columns or ()
+        return read(
+            self.input_file, self.encoding, self.column_names, self.sheet, keep_blank_rows=True, named_columns=named
+        )
+
     def open(self, count: int | None, like: Table | None = None) -> tuple[Table, InputRows]:
         """Open the table, and return it with the cells and the texts of each row. Blank rows are kept.
 
@@ -46,17 +54,7 @@ class InputArguments:
             count: The number of texts in a row. With None, as many as the header suggests.
             like: A table that `open` returned before, and whose text columns are preferred.
         """
-        if not self.input_file:
-            raise DataError("Name the table with --input_file.")
-        read = read_table if count == 2 else read_texts
-        table = read(
-            self.input_file,
-            self.encoding,
-            self.column_names,
-            self.sheet,
-            keep_blank_rows=True,
-            named_columns=self.text_columns or (),
-        )
+        table = self._read(read_table if count == 2 else read_texts)
         # SemEval's files hold both texts in one cell, which is split for the model and written back whole.
         header = table
         if count == 2 and not self.text_columns:
@@ -67,6 +65,13 @@ class InputArguments:
             self._columns_logged = True
         indices = [header.columns.index(name) for name in names]
         return table, _rows_with_texts(table, indices, split_pairs=header is not table)
+
+    def open_records(self, like: Table | None = None) -> tuple[Table, InputRows]:
+        """Open the table as `open` does, for a command that reads any number of text columns as one record."""
+        table = self._read(read_texts)
+        names = record_columns(table, self.text_columns, like)
+        log_columns(table, Columns(names), chosen_by_user=True)
+        return table, _rows_with_texts(table, [table.columns.index(name) for name in names], split_pairs=False)
 
 
 @dataclass

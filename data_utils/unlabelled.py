@@ -1,4 +1,4 @@
-"""Gather unlabelled pairs for distillation: those of a file, and perturbed copies of the training pairs."""
+"""Gather unlabelled rows: the texts or pairs of a file, and perturbed copies of the training pairs."""
 
 import logging
 import random
@@ -61,6 +61,15 @@ def _read_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str,
             f"{file}: skipping {empty} rows with empty text, and {leaked} that are validation or test pairs."
         )
     return kept
+
+
+def read_unlabelled_texts(file: Any, args: SourceArguments) -> list[Row]:
+    """Read the texts of a file, or of data in memory, without the empty ones."""
+    _, rows = InputArguments(file, args.text_columns, args.encoding).open(1)
+    texts = [own for _, own in rows if has_all_texts(own)]
+    if not texts:
+        raise DataError(f"{file} has no texts. Name another --unlabelled_file.")
+    return [Row(id=f"unlabelled-{number}", texts=own, label=None, line=0) for number, own in enumerate(texts)]
 
 
 def with_unlabelled(data: Data, args: SourceArguments, file: Any, copies: int) -> list[Row]:

@@ -8,6 +8,7 @@ from .modeling_contrastive import SimCSEConfig, SimCSEModel, WeightedContrastCon
 from .modeling_crnn import CrnnConfig, CrnnForSequenceClassification
 from .modeling_crobi import CrobiConfig, CrobiForSequenceClassification
 from .modeling_encoder import EncoderClassifierConfig, EncoderForSequenceClassification
+from .modeling_fewshot import FewShotConfig, FewShotForSequenceClassification
 from .modeling_lexical import LexicalConfig, LexicalModel
 from .modeling_lfcn import LfcnConfig, LfcnForSequenceClassification
 from .modeling_metric_mlp import MetricMlpConfig, MetricMlpModel
@@ -17,6 +18,7 @@ from .modeling_stack import StackConfig, StackModel
 from .modeling_tsdae import TsdaeConfig, TsdaeModel
 from .moved import install as _install_old_names
 from .processing_crobi import CrobiProcessor
+from .processing_fewshot import FewShotProcessor
 from .processing_lead import LeadProcessor
 from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
@@ -38,6 +40,9 @@ __all__ = [
     "CrobiProcessor",
     "EncoderClassifierConfig",
     "EncoderForSequenceClassification",
+    "FewShotConfig",
+    "FewShotForSequenceClassification",
+    "FewShotProcessor",
     "LeadProcessor",
     "LexicalConfig",
     "LexicalModel",

@@ -16,6 +16,7 @@ from .modeling_contrastive import SimCSEModel, WeightedContrastModel
 from .modeling_crnn import CrnnForSequenceClassification
 from .modeling_crobi import CrobiForSequenceClassification
 from .modeling_encoder import EncoderForSequenceClassification
+from .modeling_fewshot import FewShotForSequenceClassification
 from .modeling_lexical import LexicalModel
 from .modeling_lfcn import LfcnForSequenceClassification
 from .modeling_metric_mlp import MetricMlpModel
@@ -24,6 +25,7 @@ from .modeling_regressor import RegressorModel
 from .modeling_stack import StackModel
 from .modeling_tsdae import TsdaeModel
 from .processing_crobi import CrobiProcessor
+from .processing_fewshot import FewShotProcessor
 from .processing_lead import LeadProcessor
 from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
@@ -37,6 +39,7 @@ PROCESSORS: dict[Any, Any] = {
     EncoderForSequenceClassification: TextProcessor,
     CrnnForSequenceClassification: TextProcessor,
     LfcnForSequenceClassification: LeadProcessor,
+    FewShotForSequenceClassification: FewShotProcessor,
     SimCSEModel: TextProcessor,
     WeightedContrastModel: TextProcessor,
     TsdaeModel: TextProcessor,

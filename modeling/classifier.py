@@ -1,7 +1,7 @@
 """The base of every model that gives labels or scores, with its loss and its pipeline."""
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from transformers import TextClassificationPipeline
@@ -34,8 +34,36 @@ class ClassifierConfig(PairlabConfig):
         }
 
 
+class SentenceEncoder(NamedTuple):
+    """The part of a model that embeds single texts.
+
+    Attributes:
+        encoder: The encoder.
+        pooling: How its token states are pooled.
+        prefix: What the names of its tokenizer and length begin with in the processor, such as `bi_`.
+        pooled_only: False if the model also reads the states of single tokens.
+    """
+
+    encoder: Any
+    pooling: str
+    prefix: str = ""
+    pooled_only: bool = True
+
+
 class Classifier(PairlabModel):
-    """A model that gives logits. The last `nn.Linear` that a subclass registers must be its output layer."""
+    """A model that gives logits. The last `nn.Linear` that a subclass registers must be its output layer.
+
+    Attributes:
+        reads_token_types: False if `forward` ignores them.
+        packs_sequences: True if it runs a recurrent layer on packed sequences.
+    """
+
+    reads_token_types = True
+    packs_sequences = False
+
+    def sentence_encoder(self) -> SentenceEncoder | None:
+        """Return the part that embeds single texts, if there is one."""
+        return None
 
     def output(self, logits: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
         """Add the loss if there are labels, and clip predicted scores to their range."""

@@ -7,7 +7,7 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from .classifier import Classifier, ClassifierConfig
+from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -33,6 +33,9 @@ class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
             # Scores are standardised for training, so cosines from 0 to 1 start as scores from -2 to 2.
             init.constant_(self.classifier.weight, 4.0)
             init.constant_(self.classifier.bias, -2.0)
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.pooling)
 
     def forward(
         self,

@@ -26,6 +26,8 @@ class CrnnConfig(ClassifierConfig):
 
 class CrnnForSequenceClassification(Classifier):
     config_class = CrnnConfig
+    reads_token_types = False
+    packs_sequences = True
     supports_gradient_checkpointing = False
 
     def __init__(self, config: CrnnConfig) -> None:

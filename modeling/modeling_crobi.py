@@ -9,7 +9,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .architectures import summary_pooling
 from .base import BACKBONE
-from .classifier import Classifier, ClassifierConfig
+from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width, own_encoder, pool, token_states
 from .sentence_encoder import load_sentence_encoder, load_token_encoder
 
@@ -109,6 +109,9 @@ class CrobiForSequenceClassification(Classifier):
         """Compute the cross-encoder's vector for each joined pair."""
         states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
         return pool(states, attention_mask, self.config.cross_pooling)
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.bi_encoder, self.config.pooling, "bi_")
 
     def forward(
         self,

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from .classifier import Classifier, ClassifierConfig
+from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -19,12 +19,16 @@ class EncoderForSequenceClassification(SingleEncoderModel, Classifier):
     """Reads the same pooled vector that pre-training shaped, where a stock classifier would read its pooler."""
 
     config_class = EncoderClassifierConfig
+    reads_token_types = False
 
     def __init__(self, config: EncoderClassifierConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
         self.dropout = nn.Dropout(config.head_dropout)
         self.classifier = nn.Linear(embedding_width(self.encoder.config, config.pooling), config.num_labels)
         self.post_init()
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.pooling)
 
     def forward(
         self,

@@ -37,6 +37,7 @@ class LfcnHead(nn.Module):
 
 class LfcnForSequenceClassification(SingleEncoderModel, Classifier):
     config_class = LfcnConfig
+    reads_token_types = False
     embeds_sentences = False
 
     def __init__(self, config: LfcnConfig, encoder: PreTrainedModel | None = None) -> None:

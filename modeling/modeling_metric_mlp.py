@@ -7,7 +7,7 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from .classifier import Classifier
+from .classifier import Classifier, SentenceEncoder
 from .devices import off_mps, to_float64
 from .encoders import embed, embedding_width
 from .losses import supervised_loss
@@ -101,6 +101,9 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
         """Standardise the features as on the training pairs, and clip their outliers."""
         standardised = (features - off_mps(self.feature_means)) / off_mps(self.feature_deviations)
         return standardised.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).float().to(self.feature_means.device)
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.pooling)
 
     def forward(
         self,

@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import BACKBONE
-from .classifier import Classifier
+from .classifier import Classifier, SentenceEncoder
 from .devices import to_float64
 from .encoders import embed, embedding_width, own_encoder, pool, token_states
 from .modeling_regressor import RegressorHead
@@ -212,6 +212,9 @@ class StackModel(Classifier):
         slope, offset = self.trained_scales[language].unbind(1)
         kernel = self.kernel(self.kernel_inputs(points))[:, 0]
         return torch.stack([label_free, kernel, signals["terms"], slope * signals["joint"] + offset], 1)
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.bi_encoder, self.config.bi_pooling, "bi_", pooled_only=False)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
         """Score a batch from `StackProcessor`."""

@@ -68,6 +68,7 @@ class TsdaeModel(SingleEncoderModel):
     """Embeds texts. Given the undamaged texts as `target_ids`, it gives the loss of restoring them too."""
 
     config_class = TsdaeConfig
+    can_be_sharded = False
     embeds_sentences = False  # the decoder reads a vector of the encoder's own width
 
     def __init__(self, config: TsdaeConfig, encoder: PreTrainedModel | None = None) -> None:

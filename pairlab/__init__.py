@@ -16,10 +16,19 @@ from pairlab import moved, shadowing
 from pairlab.errors import PairlabError
 
 if TYPE_CHECKING:
-    from pairlab.api import FinishedRun, load, pretrain, train_classifier, train_pairs, train_relatedness
+    from pairlab.api import FinishedRun, label, load, pretrain, train_classifier, train_pairs, train_relatedness
 
 __version__ = "0.1.0"
-__all__ = ["FinishedRun", "PairlabError", "load", "pretrain", "train_classifier", "train_pairs", "train_relatedness"]
+__all__ = [
+    "FinishedRun",
+    "PairlabError",
+    "label",
+    "load",
+    "pretrain",
+    "train_classifier",
+    "train_pairs",
+    "train_relatedness",
+]
 
 moved.install()
 shadowing.install()

@@ -1,4 +1,4 @@
-"""The Python interface: each training command as a function, and `load`."""
+"""The Python interface: each command that takes data as a function, and `load`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,11 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_utils.formats.memory import as_source
+from data_utils.inputs import InputArguments
 from pairlab.errors import UsageError
 from pairlab.jobs.classification import arguments as classification
+from pairlab.jobs.labelling.arguments import LabelArguments
+from pairlab.jobs.labelling.sheet import read_sheet
 from pairlab.jobs.pairs import arguments as pairs
 from pairlab.jobs.pretraining import arguments as pretraining
 from pairlab.jobs.relatedness import arguments as relatedness
@@ -17,6 +20,7 @@ from pairlab.parsing import Flags, as_words, read_flags
 from pairlab.runs.files import RESULTS_FILE, read_json
 
 if TYPE_CHECKING:
+    import pandas as pd
     from transformers import TrainerCallback
 
     from pairlab.inference.predictor import Predictor
@@ -237,3 +241,44 @@ def pretrain(
     flags["output_dir"] = output_dir
     parsed = _read_keywords(pretraining, flags, train=train, validation=validation)
     return _execute(PretrainingJob, parsed, callbacks)
+
+
+def _parse_table_keywords(kinds: Sequence[Any], table: Table, keywords: Mapping[str, Any]) -> list[Any]:
+    """Parse keywords as a command's flags. Returns the `InputArguments` for `table`, and one instance of each kind."""
+    tables = {name: keywords[name] for name in ("against_file", "verdicts_file") if keywords.get(name) is not None}
+    sources = {name: as_source(data, name) for name, data in {**tables, "input_file": table}.items()}
+    flags = read_flags((InputArguments, *kinds), as_words({**keywords, **sources}))
+    vars(flags.values).update(sources)
+    return [flags.build(kind) for kind in (InputArguments, *kinds)]
+
+
+def label(table: Table, **flags: Any) -> "pd.DataFrame":
+    """Label every row of a table from those that have a label, as `pairlab label` does.
+
+        labelled = pairlab.label(reviews)
+        print(labelled.attrs["summary"])
+        labelled.nsmallest(20, "label_next")  # the rows to label next
+
+    Args:
+        table: Texts, some with labels: a path, a DataFrame, a `datasets.Dataset` or a list of dicts.
+        **flags: The command's flags, such as `label_column="topic"` or `output_dir="out/model"`.
+
+    Returns:
+        A new DataFrame with the table's rows and the command's columns. `attrs["summary"]` is what the command prints.
+    """
+    import pandas as pd
+
+    from pairlab.inference.tables import as_frame
+    from pairlab.jobs.labelling.job import label_sheet
+
+    source, args = _parse_table_keywords([LabelArguments], table, flags)
+    sheet = read_sheet(source, args)
+    labelled = label_sheet(sheet, args)
+    if isinstance(table, pd.DataFrame):
+        table = table.drop(columns=sheet.earlier_columns)
+        for row, corrected in sheet.corrections.items():
+            table = table.astype({sheet.label_column: object})
+            table.iloc[row, table.columns.get_loc(sheet.label_column)] = corrected
+    frame = as_frame(table, sheet.table, labelled.added, labelled.rows)
+    frame.attrs["summary"] = labelled.summary
+    return frame

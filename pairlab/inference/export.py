@@ -38,6 +38,7 @@ INT8_LOSS = 0.005  # a greater loss of accuracy is worth a warning
 QUICK_CHECK_ROWS = 64  # for the float32 graph, when it is only a step towards int8
 TYPICAL_ROWS = 32  # on which quantization finds the channels with outliers
 LARGEST_FILE = 1.8e9  # bytes. Protobuf holds 2 GB, so larger weights go into a file of their own.
+FURTHER_TOKENIZERS = ("bi_", "second_")  # what their inputs and their names in a processor begin with
 # No two dimensions of the traced batch are equal, so that the exporter takes none for another.
 TRACED = (("a b c d e f g h", "a b c"), ("a", "a b"), ("a b", "a"))
 CARD = """# {method} as ONNX
@@ -103,8 +104,8 @@ def _dynamic_axes(name: str, tensor: Tensor) -> dict[int, str]:
     """Name the axes of an input whose size varies. Inputs from different tokenizers have different lengths."""
     if name.startswith("term_"):
         return {0: "batch", 1: "term_length"}
-    length = "bi_length" if name.startswith("bi_") else "length"
-    return {0: "batch", tensor.dim() - 1: length}
+    prefix = next((prefix for prefix in FURTHER_TOKENIZERS if name.startswith(prefix)), "")
+    return {0: "batch", tensor.dim() - 1: f"{prefix}length"}
 
 
 @contextlib.contextmanager
@@ -119,16 +120,15 @@ def _quiet_exporter() -> Iterator[None]:
 
 
 def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
-    model_type = member.model.config.model_type
     columns = list(zip(*TRACED, strict=True))
     batch = dict(member.processor(*columns[:texts]))
-    if member.encoder_only or model_type in ("pairlab-encoder", "pairlab-lfcn", "pairlab-crnn"):
+    if member.encoder_only or not getattr(member.model, "reads_token_types", True):
         batch.pop("token_type_ids", None)
     axes = {name: _dynamic_axes(name, tensor) for name, tensor in batch.items()}
     outputs = _output_names(member)
 
     options: dict[str, Any] = {"input_names": list(batch), "output_names": outputs, "verbose": False}
-    if model_type == "pairlab-crnn":  # only the TorchScript exporter supports packed sequences
+    if getattr(member.model, "packs_sequences", False):  # only the TorchScript exporter supports that
         options["dynamo"] = False
         options["dynamic_axes"] = axes | {name: {0: "batch"} for name in outputs}
     else:
@@ -182,7 +182,8 @@ def _save_config_and_processor(member: Checkpoint, folder: Path) -> None:
     """Save them so that each tokenizer.json truncates and pads by itself, for users without transformers."""
     member.model.config.save_pretrained(folder)
     member.processor.save_pretrained(folder)
-    for prefix, tokenizer_folder in (("", folder), ("bi_", folder / "bi_tokenizer")):
+    for prefix in ("", *FURTHER_TOKENIZERS):
+        tokenizer_folder = folder / f"{prefix}tokenizer" if prefix else folder
         tokenizer = getattr(member.processor, f"{prefix}tokenizer", None)
         if tokenizer and tokenizer.is_fast:
             backend = tokenizer.backend_tokenizer

@@ -13,6 +13,7 @@ from modeling import TextProcessor, load_checkpoint
 from modeling.activations import SOFTMAX, build_activation, output_activation
 from modeling.backbones import backbone_path, load_config, load_tokenizer
 from modeling.base import PairlabConfig
+from modeling.classifier import Classifier
 from modeling.encoders import embed
 from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
 from modeling.tokenization import set_prompt
@@ -119,6 +120,7 @@ class Checkpoint(Member):
         config = load_config(name, trust_remote_code)
         super().__init__(name, config, is_encoder(name, config))
         self.trust_remote_code = trust_remote_code
+        self._pooled_only = True
         if self.encoder_only:
             self._load_encoder()
         else:
@@ -143,16 +145,11 @@ class Checkpoint(Member):
 
     def _load_with_head(self) -> None:
         self.model, self.processor = load_checkpoint(self.name, self.trust_remote_code)
-        model_type = self.model.config.model_type
-        if hasattr(self.model, "bi_encoder"):
-            self.encoder = self.model.bi_encoder
-            self.reader = TextProcessor(self.processor.bi_tokenizer, self.processor.bi_max_length)
-        elif model_type in ("pairlab-bi", "pairlab-metric-mlp", "pairlab-encoder"):
-            self.encoder = self.model.encoder
-            self.reader = TextProcessor(self.processor.tokenizer, self.processor.max_length)
-        self.pooling = getattr(self.model.config, "pooling", "mean")
-        if model_type == "pairlab-stack":
-            self.pooling = self.model.config.bi_pooling
+        part = self.model.sentence_encoder() if isinstance(self.model, Classifier) else None
+        if part:
+            self.encoder, self.pooling, prefix, self._pooled_only = part
+            tokenizer = getattr(self.processor, f"{prefix}tokenizer")
+            self.reader = TextProcessor(tokenizer, getattr(self.processor, f"{prefix}max_length"))
 
     def _install_fast_path(self, config: Any) -> None:
         use_unpadded_layers(self.model)
@@ -160,8 +157,7 @@ class Checkpoint(Member):
             if isinstance(module, UnpaddedLayers) and module.first_token_only:
                 self._first_token_layers.append(module)
         if self.reader and self.texts == 2:
-            reads_every_token = config.model_type == "pairlab-stack"
-            self.caches.append(SentenceCache(self.encoder, None if reads_every_token else self.pooling))
+            self.caches.append(SentenceCache(self.encoder, self.pooling if self._pooled_only else None))
         if getattr(config, "siamese", False):
             self.caches.append(SentenceCache(self.model.cross_encoder, config.pooling))
         self._count_batches(0)

@@ -177,8 +177,8 @@ class Job(ABC):
 
     def open_run(self) -> AbstractContextManager[Run]:
         """Claim the output folder, or refuse it if it holds another run."""
-        for flag in ("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path"):
-            if name := getattr(self.model_args, flag, None):
+        for flag, name in vars(self.model_args).items():
+            if name and flag.endswith("model_name_or_path"):
                 verify_model(run_folder(name))
         parent = parent_run(self.starting_model())
         method = self.method.name

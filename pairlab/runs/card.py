@@ -58,7 +58,7 @@ SentenceTransformer("path/to/this/folder/encoder").encode(["a text"])"""
 def _base_models(record: Record, visited: tuple[str, ...] = ()) -> list[str]:
     """List the Hub models that a run's weights come from, also by way of earlier runs. The Hub refuses local paths."""
     found = []
-    for flag in ("model_name_or_path", "bi_model_name_or_path"):
+    for flag in ("model_name_or_path", "bi_model_name_or_path", "second_model_name_or_path"):
         name = record["arguments"].get(flag)
         if not name or name in visited:
             continue

@@ -22,7 +22,7 @@ from pairlab.evaluation.summary import results_tables
 from pairlab.runs import identity
 from pairlab.runs.card import model_card
 from pairlab.runs.checkpoints import remove_checkpoints
-from pairlab.runs.checksums import CHECKSUM_FILE, verify_model
+from pairlab.runs.checksums import CHECKSUM_FILE, read_checksums, verify_model
 from pairlab.runs.files import (
     CARD_FILE,
     DATA_CHECK_FILE,
@@ -133,6 +133,14 @@ def stored_record(folder: Path) -> dict[str, Any] | None:
     except (KeyError, TypeError) as error:
         raise UsageError(f"{file} is not a pairlab run record. Name a new --output_dir.") from error
     return record
+
+
+def remove_run(folder: Path) -> None:
+    """Delete the model and the record of the run in `folder`, so that another can take its place. Other files stay."""
+    if (folder / RUN_FILE).is_file():
+        (folder / RUN_FILE).replace(folder / STARTED_FILE)  # if this is interrupted, the folder is an unfinished run
+    for name in (*read_checksums(folder), CHECKSUM_FILE, CARD_FILE, RESULTS_FILE, "predictions_folds.jsonl"):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _set_flag(groups: Sequence[Any], name: str, value: Any) -> None:

@@ -13,8 +13,8 @@ Record = Mapping[str, Any]
 # The flags that cannot change the result. Data is compared by its fingerprint, not by its path.
 FREE_FLAGS = tuple(
     """
-    output_dir intermediate_dir guide_cache_dir teacher_cache_dir resume_from_checkpoint keep_checkpoints
-    checkpoint_minutes save_steps save_strategy save_total_limit save_on_each_node
+    output_dir intermediate_dir guide_cache_dir teacher_cache_dir vector_cache_dir resume_from_checkpoint
+    keep_checkpoints checkpoint_minutes save_steps save_strategy save_total_limit save_on_each_node
     log_level log_level_replica log_on_each_node logging_first_step logging_nan_inf_filter logging_steps
     logging_strategy disable_tqdm report_to run_name project skip_memory_metrics
     trackio_bucket_id trackio_space_id trackio_static_space_id

@@ -29,6 +29,13 @@ def model_version(name: str, trust_remote_code: bool) -> str:
     return f"{name}@{require_file(name, 'config.json').parent.name}"  # the cache names this folder by the revision
 
 
+def cache_folder(given: str | None) -> Path:
+    """Return the folder that a flag names for a cache, or else $HF_HOME/pairlab."""
+    if given:
+        return Path(given).expanduser()
+    return Path(HF_HOME) / "pairlab"
+
+
 def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: Callable[[Path], None]) -> np.ndarray:
     """Return an array mapped from disk, and compute it first if it is not cached.
 
@@ -41,7 +48,7 @@ def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: 
     digest = hashlib.sha256()
     for part in key:
         digest.update(json.dumps(part).encode())
-    folder = Path(cache_dir).expanduser() if cache_dir else Path(HF_HOME) / "pairlab"
+    folder = cache_folder(cache_dir)
     path = folder / f"{role}-{digest.hexdigest()[:32]}.npy"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -26,6 +26,16 @@ PRETRAINING_ENCODERS = {
     "zh": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
     "other": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
 }
+# By language: the encoders of the few-shot classifier.
+FEWSHOT_ENCODERS: dict[str, tuple[str, str | None]] = {
+    "en": ("sentence-transformers/paraphrase-mpnet-base-v2", MINILM),
+    "zh": (MULTILINGUAL_MINILM, "google-bert/bert-base-chinese"),
+    "other": (MULTILINGUAL_MINILM, None),
+}
+# From this many labels on, a classifier's encoder is fine-tuned: one of these, with these flags.
+MANY_LABELS = 20_000
+CLASSIFIER_ENCODERS = {"en": MINILM, "zh": MULTILINGUAL_MINILM, "other": MULTILINGUAL_MINILM}
+CLASSIFIER_SETTINGS = {"learning_rate": 1e-4, "num_train_epochs": 2.0, "freeze_embeddings": True}
 
 
 @dataclass

@@ -58,7 +58,7 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
     if args.activation_checkpointing and not model.supports_gradient_checkpointing:
         raise UsageError(f"{type(model).__name__} has no activation checkpointing. Leave out that flag.")
     if is_sharded(args):
-        if model.config.model_type == "pairlab-tsdae":
+        if not getattr(model, "can_be_sharded", True):
             raise UsageError("tsdae's decoder needs the encoder's layers whole. Use DDP in place of FSDP or DeepSpeed.")
         # accelerate shards the word table itself, and fails if the module around it is sharded already.
         model._no_split_modules = {name for name in model._no_split_modules if not name.endswith("Embeddings")}

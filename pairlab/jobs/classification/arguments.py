@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from data_utils.arguments import DataArguments, flag
 from pairlab.jobs.methods import BUILD_ON_ENCODER, ENCODER_FLAGS, RESTORE, Method, deferred, method_flag
 from pairlab.training.flags import BackboneArguments
+from pairlab.training.presets import PresetArguments
 
 # By the language of the training texts.
 ENCODERS = {
@@ -46,6 +47,15 @@ _ROWS = (
         restore=RESTORE,
         max_length=TEXT_LENGTH,
     ),
+    Method(
+        name="fewshot",
+        summary="For few labels: frozen sentence vectors and TF-IDF under a linear head. Learns from unlabelled rows.",
+        model_type="pairlab-fewshot",
+        defaults={},
+        flags=(*ENCODER_FLAGS, "second_model_name_or_path", "unlabelled_file", "vector_cache_dir"),
+        build=deferred("classification.fewshot:build_fewshot"),
+        max_length=128,
+    ),
 )
 METHODS = {method.name: method for method in _ROWS}
 
@@ -54,11 +64,14 @@ METHODS = {method.name: method for method in _ROWS}
 class TextModelArguments(BackboneArguments):
     """The flags that choose a classifier of single texts."""
 
-    model: str | None = method_flag(METHODS, "The method. Default: that of a given run folder, else encoder.")
+    model: str | None = method_flag(METHODS, "The method. Default: that of a given run folder, else by --preset.")
     aeda: bool = flag(False, "Insert random punctuation into half of the training texts, afresh in each epoch.")
     class_weights: list[str] | None = flag(None, "Weigh the loss: balanced, or CLASS=WEIGHT for some classes.")
     control: bool = flag(True, "After pre-training, also fine-tune the original encoder, and say which did better.")
     tfidf_baseline: bool = flag(True, "Also fit logistic regression on character TF-IDF, and print its scores.")
+    second_model_name_or_path: str | None = flag(None, "For fewshot, a second encoder beside --model_name_or_path.")
+    unlabelled_file: str | None = flag(None, "For fewshot, further texts to learn from. Labels in it are not read.")
+    vector_cache_dir: str | None = flag(None, "Where fewshot keeps the texts' vectors. Default: $HF_HOME/pairlab.")
 
 
-FLAG_GROUPS = (TextModelArguments, DataArguments)
+FLAG_GROUPS = (PresetArguments, TextModelArguments, DataArguments)

@@ -1,27 +1,31 @@
 """Train a classifier of single texts, beside its baselines and its control."""
 
 import logging
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from transformers import set_seed
 
+from data_utils.arguments import DataArguments
 from data_utils.collators import AedaCollator, LabelCollator
 from data_utils.corpus import main_language
-from data_utils.loading import load_data
+from data_utils.languages import common_language
+from data_utils.loading import Data, load_data
+from data_utils.unlabelled import read_unlabelled_texts
 from modeling.backbones import load_tokenizer
+from pairlab.errors import UsageError
 from pairlab.evaluation.baselines import fit_tfidf
 from pairlab.jobs.classification.arguments import METHODS, TEXT_LENGTH, TextModelArguments
 from pairlab.jobs.classification.control import compare_with_control, plan_control
 from pairlab.jobs.classification.models import build_text_model, choose_encoder
 from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
-from pairlab.jobs.resolver import resolve_method
+from pairlab.jobs.resolver import resolve_method, trained_method
 from pairlab.jobs.supervised import SupervisedJob
 from pairlab.parsing import Flags
 from pairlab.runs.files import stored_arguments
 from pairlab.runs.folder import Run
-from pairlab.training import supervised
+from pairlab.training import presets, supervised
 from pairlab.training.class_weights import class_weights
 from pairlab.training.steps import Trained
 from pairlab.training.supervised import Evaluation
@@ -29,6 +33,27 @@ from pairlab.training.tokens import TokenCheck
 from pairlab.training.vocabulary import build_tokenizer
 
 logger = logging.getLogger(__name__)
+
+
+def _load_data(flags: Flags, preset: str) -> tuple[DataArguments, Data]:
+    """Read the data as the method needs it. The CPU preset chooses fewshot here, if the data suits it."""
+    values = flags.values
+    trained = trained_method(METHODS, values.model_name_or_path, values.trust_remote_code)
+    named = values.model or (trained and trained.name)
+    data_args = data_arguments(flags)
+    if named == "fewshot" or (not named and preset == "cpu"):
+        fewshot_args = data_args
+        if "validation_fraction" not in flags.given:  # it cross-validates, and then fits on all labels
+            fewshot_args = replace(data_args, validation_fraction=0)
+        data = load_data(fewshot_args, texts=1, wanted=asked_splits(flags), keep_unlabelled=True)
+        if named and data.label_names is None:
+            raise UsageError("fewshot learns classes or tags, not scores. Pass --problem_type classification.")
+        if named or (data.label_names and len(data.splits.get("train", [])) < presets.MANY_LABELS):
+            values.model = "fewshot"
+            if values.unlabelled_file:
+                data.unlabelled += read_unlabelled_texts(values.unlabelled_file, data_args)
+            return fewshot_args, data
+    return data_args, load_data(data_args, texts=1, wanted=asked_splits(flags))
 
 
 @dataclass(kw_only=True)
@@ -41,34 +66,50 @@ class ClassificationJob(SupervisedJob):
     """
 
     model_args: TextModelArguments
+    preset: presets.PresetArguments = field(default_factory=presets.PresetArguments)
     compares: bool = False
     has_control: bool = False
 
     @classmethod
-    def load(cls, flags: Flags) -> Self:
-        data_args = data_arguments(flags)
-        data = load_data(data_args, texts=1, wanted=asked_splits(flags))
-        train_rows = data.splits.get("train", [])
+    def load(cls, flags: Flags) -> Any:
+        """Read the data and resolve the method. For fewshot, the job is a `FewShotJob`."""
+        from pairlab.jobs.classification.fewshot import FewShotJob  # which derives from this class
 
+        preset = flags.build(presets.PresetArguments)
+        data_args, data = _load_data(flags, preset.preset)
+        train_rows = data.splits.get("train", [])
         method = resolve_method(METHODS, flags.values, train=bool(train_rows))
+        is_fewshot = method.name == "fewshot"
         flags.set_defaults(method.defaults)
+        if preset.preset == "cpu" and method.has_encoder and not is_fewshot:
+            flags.set_defaults(presets.CLASSIFIER_SETTINGS)
         args = run_arguments(flags)
         model_args = flags.build(TextModelArguments)
-        language = "other"
-        if not model_args.model_name_or_path:
-            language = main_language(train_rows)
 
-        job = cls(
+        language = "other"
+        if not model_args.model_name_or_path and is_fewshot:
+            language = common_language([row["texts"][0] for row in (*train_rows, *data.unlabelled)])
+        elif not model_args.model_name_or_path:
+            language = main_language(train_rows)
+            if preset.preset == "paper" and method.has_encoder:
+                presets.point_to_cpu_preset(args)
+
+        job_class = FewShotJob if is_fewshot and not issubclass(cls, FewShotJob) else cls
+        job = job_class(
             method=method,
             args=args,
             data=data,
             data_args=data_args,
+            preset=preset,
             compares=bool(train_rows and data.label_names),
             class_weights=class_weights(model_args.class_weights, data.label_names, train_rows),
-            model_args=choose_encoder(method, model_args, language, stored_arguments(args.output_dir)),
+            model_args=choose_encoder(method, model_args, language, stored_arguments(args.output_dir), preset.preset),
         )
         job.choose_metric(default="macro_f1")
         return job
+
+    def flag_groups(self) -> tuple[Any, ...]:
+        return self.preset, self.model_args, self.data_args
 
     def token_checks(self) -> list[TokenCheck]:
         if self.method.has_encoder:

@@ -9,17 +9,29 @@ from modeling.backbones import encoder_config
 from modeling.sentence_encoder import stored_pooling
 from pairlab.errors import UsageError
 from pairlab.jobs.classification.arguments import ENCODERS, METHODS, TEXT_LENGTH, TextModelArguments
-from pairlab.jobs.methods import Method, refuse_foreign_flags
+from pairlab.jobs.methods import Method, refuse_flag, refuse_foreign_flags
 from pairlab.jobs.models import ModelAndProcessor, record_max_length
 from pairlab.jobs.resolver import continues, refuse_cutting_layers
+from pairlab.training import presets
 from pairlab.training.heads import Targets, fit_head, start_from_tag_rates
 from pairlab.training.vocabulary import build_tokenizer
 
 Rows = Sequence[Mapping[str, Any]]
 
 
+def _choose_frozen_encoders(args: TextModelArguments, language: str) -> TextModelArguments:
+    if not args.model_name_or_path:
+        first, second = presets.FEWSHOT_ENCODERS[language]
+        args = replace(
+            args, model_name_or_path=first, second_model_name_or_path=args.second_model_name_or_path or second
+        )
+    for name in filter(None, (args.model_name_or_path, args.second_model_name_or_path)):
+        encoder_config(name, args.trust_remote_code)
+    return args
+
+
 def choose_encoder(
-    method: Method, args: TextModelArguments, language: str, stored: Mapping[str, Any]
+    method: Method, args: TextModelArguments, language: str, stored: Mapping[str, Any], preset: str = "paper"
 ) -> TextModelArguments:
     """Check the model's flags, fill in its encoder and pooling, and check that the encoder exists.
 
@@ -28,17 +40,26 @@ def choose_encoder(
         args: The model's flags.
         language: `en`, `zh` or `other`, which chooses the default encoder.
         stored: The flags of the run that the output folder holds already.
+        preset: `paper` or `cpu`, which also chooses the default encoder.
     """
     refuse_foreign_flags(METHODS, method, args, stored)
     args = replace(args, model=method.name)
+    is_frozen = method.name == "fewshot"
+    if is_frozen and args.aeda:
+        raise UsageError("--aeda changes the texts in each epoch, and fewshot has no epochs. Leave it out.")
     if continues(method, METHODS, args):
         refuse_cutting_layers(args, stored)
+        for name in ("second_model_name_or_path", "pooling", "prompt", "max_seq_length") if is_frozen else ():
+            refuse_flag(args, name, f"cannot change the encoders of {args.model_name_or_path}", stored)
         return args
+    if is_frozen:
+        return _choose_frozen_encoders(args, language)
     if not method.has_encoder:
         if args.model_name_or_path:
             raise UsageError(f"{method.name} has no pretrained encoder. Leave out --model_name_or_path.")
         return args
-    name = args.model_name_or_path or ENCODERS[language]
+    encoders = presets.CLASSIFIER_ENCODERS if preset == "cpu" else ENCODERS
+    name = args.model_name_or_path or encoders[language]
     encoder_config(name, args.trust_remote_code)
     pooling: Any = args.pooling or stored_pooling(name) or method.pooling
     return replace(args, model_name_or_path=name, pooling=pooling)

@@ -1,0 +1,95 @@
+"""A classifier for few labels: the vectors of one or two frozen encoders and TF-IDF, under one linear layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .base import BACKBONE
+from .classifier import Classifier, ClassifierConfig, SentenceEncoder
+from .encoders import embed, embedding_width, own_encoder
+
+
+class FewShotConfig(ClassifierConfig):
+    """The settings of `FewShotForSequenceClassification`.
+
+    Args:
+        poolings: How each encoder pools its token states. With only one, `second_encoder_config` is not used.
+        vector_weights: The squared length of each encoder's vector among the features.
+        term_weight: The squared length of the TF-IDF vector.
+        buckets: The number of buckets that terms are hashed into.
+    """
+
+    model_type = "pairlab-fewshot"
+    sub_configs_defaults = {"encoder_config": BACKBONE, "second_encoder_config": BACKBONE}
+
+    encoder_config: dict[str, Any] | PreTrainedConfig | None = None
+    second_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
+    poolings: list[str] | tuple[str, ...] = ("mean",)
+    vector_weights: list[float] | tuple[float, ...] = (1.0,)
+    term_weight: float = 0.5
+    buckets: int = 2**17
+
+
+class FewShotForSequenceClassification(Classifier):
+    """Classifies or tags a text. `FewShotProcessor` makes its inputs, and `pairlab.fewshot` fits it."""
+
+    config_class = FewShotConfig
+    centre: Tensor  # the mean of the fitting texts' unit vectors
+    rarity: Tensor  # the inverse document frequency of each bucket
+
+    def __init__(self, config: FewShotConfig, encoders: Sequence[PreTrainedModel | None] = (None, None)) -> None:
+        super().__init__(config)
+        self.encoder = own_encoder(config.encoder_config, encoders[0])
+        if len(config.poolings) > 1:
+            self.second_encoder = own_encoder(config.second_encoder_config, encoders[1])
+        self.widths = []
+        for encoder, pooling in zip(self.encoders, config.poolings, strict=True):
+            self.widths.append(embedding_width(encoder.config, pooling))
+        self.register_buffer("centre", torch.zeros(sum(self.widths)))
+        self.register_buffer("rarity", torch.ones(config.buckets))
+        self.classifier = nn.Linear(sum(self.widths) + config.buckets, config.num_labels)
+        self.post_init()
+
+    @property
+    def encoders(self) -> list[PreTrainedModel]:
+        if len(self.config.poolings) > 1:
+            return [self.encoder, self.second_encoder]
+        return [self.encoder]
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.poolings[0])
+
+    def vector_features(self, vectors: Tensor) -> Tensor:
+        """Centre and scale the encoders' unit vectors, which stand side by side: (batch, width)."""
+        parts = []
+        for part, weight in zip((vectors - self.centre).split(self.widths, 1), self.config.vector_weights, strict=True):
+            parts.append(F.normalize(part, dim=1, eps=1e-4) * weight**0.5)
+        return torch.cat(parts, 1)
+
+    def term_features(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
+        """Compute the TF-IDF vector of each text: (batch, buckets)."""
+        weights = (term_counts.clamp(min=1).float().log() + 1) * (term_counts > 0) * self.rarity[term_ids]
+        weights = F.normalize(weights, dim=1) * self.config.term_weight**0.5
+        return weights.new_zeros(term_ids.size(0), self.config.buckets).scatter_add(1, term_ids, weights)
+
+    def forward(
+        self,
+        input_ids: Tensor,  # (batch, length)
+        attention_mask: Tensor,
+        term_ids: Tensor,  # (batch, terms)
+        term_counts: Tensor,
+        second_input_ids: Tensor | None = None,
+        second_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> SequenceClassifierOutput:
+        inputs: list[Any] = [(input_ids, attention_mask), (second_input_ids, second_attention_mask)]
+        vectors = []
+        for encoder, (ids, mask), pooling in zip(self.encoders, inputs, self.config.poolings, strict=False):
+            vectors.append(F.normalize(embed(encoder, ids, mask, pooling).float(), dim=1))
+        features = [self.vector_features(torch.cat(vectors, 1)), self.term_features(term_ids, term_counts)]
+        return self.output(self.classifier(torch.cat(features, 1).to(self.classifier.weight.dtype)), labels)

@@ -1,0 +1,1 @@
+"""Classify texts from few labels: frozen sentence vectors and n-grams under a linear head."""

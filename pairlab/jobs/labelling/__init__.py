@@ -1,0 +1,1 @@
+"""Label a whole sheet from some of its rows."""

@@ -1,0 +1,167 @@
+"""Fit the few-shot classifier to a sheet's labels, and answer for every row."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_utils.formats.memory import as_source
+from data_utils.tags import MULTI_LABEL
+from pairlab.errors import UsageError
+from pairlab.evaluation.summary import markdown_table
+from pairlab.fewshot import review
+from pairlab.inference.tables import tags_cell
+from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
+from pairlab.jobs.classification.fewshot import FewShotJob, FittedModel
+from pairlab.jobs.labelling.arguments import LabelArguments
+from pairlab.jobs.labelling.sheet import ADDED_COLUMNS, Sheet
+from pairlab.parsing import as_words, read_flags
+from pairlab.runs.folder import remove_run, stored_record
+from pairlab.training.supervised import score_records
+
+logger = logging.getLogger(__name__)
+Records = Sequence[Mapping[str, Any]]
+
+TASK = "label"
+PRECISIONS = (0.9, 0.95)
+DIGITS = 4
+
+
+@dataclass
+class Labelled:
+    """The result of labelling: the `added` columns with their types, all `rows` with them, and a `summary`."""
+
+    added: dict[str, type]
+    rows: list[list[Any]]
+    summary: str
+
+
+class LabellingJob(FewShotJob):
+    """A few-shot job on a sheet. Its run may be replaced by that of the next round."""
+
+    def task_name(self) -> str:
+        return TASK
+
+
+def _load_job(sheet: Sheet, args: LabelArguments) -> LabellingJob:
+    """Make the job that `pairlab classification --model fewshot` would run on the sheet's texts and labels."""
+    settings = {name: value for name, value in asdict(args).items() if name not in ("label_column", "tag_columns")}
+    settings |= {"model": "fewshot", "problem_type": MULTI_LABEL if sheet.tags else "classification"}
+    flags = read_flags(FLAG_GROUPS, as_words(settings), methods=METHODS)
+    flags.values.train_file = as_source({"text": sheet.texts, "label": sheet.labels}, sheet.table.source)
+    return LabellingJob.load(flags)
+
+
+def _probabilities(records: Records, outputs: int) -> np.ndarray:
+    return np.array([list(record["probabilities"].values()) for record in records]).reshape(-1, outputs)
+
+
+def _confidence(records: Records) -> np.ndarray:
+    """Return the probability that each prediction is right: for tags, that all of them are."""
+    confidences = []
+    for record in records:
+        prediction, probabilities = record["prediction"], record["probabilities"]
+        if isinstance(prediction, list):
+            confidences.append(np.prod([p if tag in prediction else 1 - p for tag, p in probabilities.items()]))
+        else:
+            confidences.append(probabilities[prediction])
+    return np.array(confidences)
+
+
+def _suspects(job: LabellingJob, held_out: Records) -> np.ndarray:
+    probabilities = _probabilities(held_out, len(job.data.label_names or ()))
+    labels = np.array([job.targets.encode(record["label"]) for record in held_out])
+    if job.data.tags:
+        return review.suspect_tags(probabilities, labels.astype(bool))
+    return review.suspect_classes(probabilities, labels)
+
+
+def _ranks(job: LabellingJob, fitted: FittedModel, predicted: Records) -> np.ndarray:
+    """Rank the unlabelled rows from 1, by how much their labels would help."""
+    ranks = np.zeros(len(predicted), int)
+    if predicted:
+        doubts = review.doubt(_probabilities(predicted, len(job.data.label_names or ())), job.data.tags)
+        vectors = job.features(fitted, [record["texts"][0] for record in predicted]).dense
+        ranks[review.labelling_order(doubts, vectors)] = np.arange(1, len(predicted) + 1)
+    return ranks
+
+
+def _count_table(job: LabellingJob, held_out: Records, predicted: Records) -> str:
+    given: Counter[str] = Counter()
+    guessed: Counter[str] = Counter()
+    for counts, records, key in ((given, held_out, "label"), (guessed, predicted, "prediction")):
+        for record in records:
+            counts.update(record[key] if job.data.tags else [record[key]])
+    scores = score_records(held_out, job.targets, "held-out")
+    rows = [["tag" if job.data.tags else "class", "given", "predicted", "held-out F1"]]
+    for name in job.data.label_names or ():
+        rows.append([name, f"{given[name]:,}", f"{guessed[name]:,}", f"{scores.get(f'f1/{name}', 0):.2f}"])
+    return markdown_table(rows)
+
+
+def _summarise(job: LabellingJob, held_out: Records, predicted: Records, suspects: int) -> str:
+    confidence = _confidence(predicted)
+    right = np.array([record["prediction"] == record["label"] for record in held_out])
+    accuracy = review.expected_accuracy(right, _confidence(held_out), confidence)
+    lines = [_count_table(job, held_out, predicted), ""]
+    lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
+    lines.append(
+        f"Expected accuracy{', with every tag right' if job.data.tags else ''}: {accuracy.value:.0%} "
+        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), by cross-validation on your labels."
+    )
+    for precision in PRECISIONS if predicted else ():
+        count, lowest = review.acceptable(confidence, precision)
+        where = f": those with a confidence of {lowest:.3f} or more" if count else ""
+        lines.append(f"At {precision:.0%} precision, about {count:,} rows can be accepted{where}.")
+    if suspects:
+        lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
+    if predicted:
+        lines.append("To improve it, label the rows with the lowest label_next, and run this on that file.")
+    return "\n".join(lines)
+
+
+def _label_cell(label: Any) -> Any:
+    return tags_cell(label) if isinstance(label, list) else label
+
+
+def _answer(job: LabellingJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
+    held_out = fitted.held_out
+    predicted = job.predict(fitted, job.data.unlabelled)
+    suspects = _suspects(job, held_out)
+
+    # Rows without a text get no answer, but keep any label.
+    answers: list[list[Any]] = [[label or None, "given" if label else None, *[None] * 4] for label in sheet.labels]
+    for record, confidence, suspect in zip(held_out, _confidence(held_out), suspects.tolist(), strict=True):
+        label, prediction = _label_cell(record["label"]), _label_cell(record["prediction"])
+        answers[int(record["id"])] = [label, "given", prediction, round(float(confidence), DIGITS), None, suspect]
+    ranks = _ranks(job, fitted, predicted).tolist()
+    for record, confidence, rank in zip(predicted, _confidence(predicted), ranks, strict=True):
+        prediction = _label_cell(record["prediction"])
+        answers[int(record["id"])] = [prediction, "model", prediction, round(float(confidence), DIGITS), rank, None]
+
+    label_type = list if sheet.tags else str
+    added = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool), strict=True))
+    rows = [[*cells, *answer] for cells, answer in zip(sheet.cells, answers, strict=True)]
+    return Labelled(added, rows, _summarise(job, held_out, predicted, int(suspects.sum())))
+
+
+def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
+    """Learn from the sheet's labelled and unlabelled rows, and answer for each. With `output_dir`, save the model."""
+    job = _load_job(sheet, args)
+    folder = Path(args.output_dir).expanduser() if args.output_dir else None
+    earlier_run = folder and stored_record(folder)
+    if earlier_run and earlier_run["task"] != TASK:
+        raise UsageError(f"{folder} holds a run that is not from labelling. Name a new --output_dir.")
+
+    fitted = job.train(*job.build_model())
+    labelled = _answer(job, fitted, sheet)
+    if folder:
+        if earlier_run:
+            remove_run(folder)
+        with job.open_run() as run:
+            job.save(run, fitted, job.evaluate(fitted))
+    return labelled

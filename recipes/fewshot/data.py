@@ -1,0 +1,66 @@
+"""The data sets of the few-shot benchmarks, and their draws of labelled rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
+from pairlab.jobs.classification.job import ClassificationJob
+from pairlab.parsing import as_words, read_flags
+from pairlab.runtime import hardware
+
+POOL = 3000  # training texts, which are unlabelled unless they are drawn
+DRAWS = 5
+GOEMOTIONS_ROWS = 2000
+
+
+@dataclass
+class Case:
+    """One benchmark: each draw of labelled rows, the unlabelled texts and the test rows."""
+
+    draws: list[pd.DataFrame]
+    unlabelled: pd.DataFrame
+    test: pd.DataFrame
+
+
+def read(folder: Path, name: str) -> pd.DataFrame:
+    table = pd.read_csv(folder / f"{name}.csv", dtype=str, keep_default_na=False)
+    return table.rename(columns={"labels": "label"})
+
+
+def training_pool(folder: Path) -> pd.DataFrame:
+    """Draw the texts that stand for a user's whole sheet."""
+    return read(folder, "train").sample(frac=1, random_state=0).head(POOL).reset_index(drop=True)
+
+
+def load_case(data_dir: Path, name: str) -> Case:
+    """Load a case such as `sst2-16`, with 16 labels drawn evenly by class, or one with official splits."""
+    task, _, size = name.partition("-")
+    folder = data_dir / task
+    test = read(folder, "test")
+    if task == "goemotions":
+        return Case([read(folder, "train").head(GOEMOTIONS_ROWS)], test[:0], test)
+    if task in ("eprstmt", "tnews"):
+        draws = [read(folder, f"train_{number}") for number in range(DRAWS)]
+        return Case(draws, read(folder, "unlabelled").head(POOL), test)
+    pool = training_pool(folder)
+    if task == "banking77":
+        return Case([read(folder, f"train_{size}")], pool, test)
+    per_class = int(size) // pool["label"].nunique()
+    return Case([pool.groupby("label").sample(per_class, random_state=seed) for seed in range(DRAWS)], pool, test)
+
+
+def fewshot_job(labelled: pd.DataFrame, unlabelled: pd.DataFrame, flags: list[str], **settings: Any) -> Any:
+    """Make the job of `pairlab classification --model fewshot`, which can be fitted without saving a model."""
+    words = as_words({"model": "fewshot", "disable_tqdm": True, **settings})
+    parsed = read_flags(FLAG_GROUPS, words + flags, methods=METHODS)
+    parsed.values.train_file = pd.concat([labelled[["text", "label"]], unlabelled[["text"]]])
+    return ClassificationJob.load(parsed)
+
+
+def describe(job: Any) -> dict[str, Any]:
+    """Name the models and the hardware of a job, for its result file."""
+    names = (job.model_args.model_name_or_path, job.model_args.second_model_name_or_path)
+    return {"models": [Path(name).name for name in names if name], "hardware": hardware(job.args.device)}

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# What the few-shot recipes share. They read DATA_DIR, and use the default encoders in every profile but smoke.
+source "$(dirname "$0")/../common.sh"
+
+encoder=()
+[ "$PROFILE" != smoke ] || encoder=(--model_name_or_path "$OUT/smoke/tiny" --vector_cache_dir "$OUT/cache")
+
+# measure SCRIPT CASE FLAG...: writes $OUT/SCRIPT-CASE.json. Delete that file to measure again.
+measure() {
+  local result=$OUT/$1-$2.json
+  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/fewshot/$1.py" "${DATA_DIR:-data}" "$2" "$result" "${encoder[@]}" "${@:3}"
+  if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
+}

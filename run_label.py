@@ -1,0 +1,30 @@
+"""Label a whole sheet from the rows that you have labelled, and say which rows to label or check next.
+
+example:
+  pairlab label --input_file reviews.xlsx --output_file labelled.xlsx
+"""
+
+from collections.abc import Sequence
+
+from data_utils.formats.writers import Output
+from data_utils.inputs import InputArguments, OutputArguments
+from pairlab import cli
+from pairlab.jobs.labelling.arguments import LabelArguments
+from pairlab.jobs.labelling.sheet import read_sheet
+from pairlab.parsing import parse_arguments
+
+
+def main(argv: Sequence[str]) -> None:
+    args, source, target = parse_arguments((LabelArguments, InputArguments, OutputArguments), argv, __doc__)
+    sheet = read_sheet(source, args)
+    Output(target.path).check([source.input_file], sheet.cells)
+    from pairlab.jobs.labelling.job import label_sheet  # only now, so that --help does not wait for torch
+
+    labelled = label_sheet(sheet, args)
+    Output(target.path, sheet.table, labelled.added, target.escape_formulas).write(labelled.rows)
+    print(labelled.summary)
+    print(f"Wrote {target.path}.")
+
+
+if __name__ == "__main__":
+    cli.run(main)
