@@ -63,6 +63,11 @@ def _first_column(table: Table, names: Sequence[str]) -> str | None:
     return found[0] if found else None
 
 
+def id_column(table: Table, named: str | None) -> str | None:
+    """Return the column of ids: the one `named`, or else one with a usual name, if there is any."""
+    return require_column(table, named, "--id_column") if named else _leftmost_column(table, ID_NAMES)
+
+
 def label_columns(table: Table) -> list[str]:
     """Return the columns that have a usual name for a label."""
     return _find_columns(table, LABEL_NAMES)

@@ -25,8 +25,8 @@ def _foreign_stop_words() -> set[str]:
     return {word for word in stopwordsiso.stopwords(LATIN_LANGUAGES) if len(word) > 1} - stopwordsiso.stopwords("en")
 
 
-def _is_foreign(text: str) -> bool:
-    """True if a text that is not plain English is in another language, and not just names, codes and jargon."""
+def is_foreign(text: str) -> bool:
+    """True if a text shows signs of a language other than English. Names, codes and jargon are none."""
     words = _WORD.findall(text[:400].lower())
     accented = sum(not word.isascii() for word in words)
     stop_words = sum(word in _foreign_stop_words() for word in words)
@@ -42,7 +42,7 @@ def common_language(texts: Sequence[str]) -> str:
     counts = Counter(languages)
     if counts["zh"] >= FEWEST_CHINESE * len(sampled):
         return "zh"
-    foreign = sum(language != "en" and _is_foreign(text) for language, text in zip(languages, sampled, strict=True))
+    foreign = sum(language != "en" and is_foreign(text) for language, text in zip(languages, sampled, strict=True))
     if foreign <= MOST_FOREIGN * len(sampled) and counts["en"] >= FEWEST_PLAIN_ENGLISH * len(sampled):
         return "en"
     return "other"

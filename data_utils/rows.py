@@ -4,9 +4,12 @@ import hashlib
 import json
 import logging
 import random
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NotRequired, TypedDict, TypeVar
+
+import regex
 
 from .columns import Columns
 from .errors import DataError
@@ -15,6 +18,8 @@ from .formats.tables import Table
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
+
+_SPECIAL_DIGITS = regex.compile(r"(\p{No})")
 
 
 class Row(TypedDict):
@@ -36,6 +41,15 @@ def has_all_texts(texts: Iterable[str]) -> bool:
 def normalize_text(text: str) -> str:
     """Fold the case and the spacing of a text, for comparing it with others."""
     return " ".join(text.casefold().split())
+
+
+def copy_key(text: str) -> str:
+    """Fold case, spacing and the forms of characters, such as full width. Digits stay as they are: 10² is not 102."""
+    if not text.isascii():
+        pieces = _SPECIAL_DIGITS.split(text)
+        pieces[::2] = [unicodedata.normalize("NFKC", piece) for piece in pieces[::2]]
+        text = "".join(pieces)
+    return normalize_text(text)
 
 
 def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[Row]:

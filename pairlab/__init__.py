@@ -16,14 +16,17 @@ from pairlab import moved, shadowing
 from pairlab.errors import PairlabError
 
 if TYPE_CHECKING:
-    from pairlab.api import FinishedRun, label, load, pretrain, train_classifier, train_pairs, train_relatedness
+    from pairlab.api import FinishedRun, label, load, mine, pretrain, train_classifier, train_pairs, train_relatedness
+    from pairlab.duplicates.index import Index
 
 __version__ = "0.1.0"
 __all__ = [
     "FinishedRun",
+    "Index",
     "PairlabError",
     "label",
     "load",
+    "mine",
     "pretrain",
     "train_classifier",
     "train_pairs",
@@ -37,7 +40,8 @@ shadowing.install()
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'pairlab' has no attribute {name!r}")
-    return getattr(importlib.import_module("pairlab.api"), name)
+    module = "pairlab.duplicates.index" if name == "Index" else "pairlab.api"
+    return getattr(importlib.import_module(module), name)
 
 
 def __dir__() -> list[str]:

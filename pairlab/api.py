@@ -8,15 +8,15 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_utils.formats.memory import as_source
-from data_utils.inputs import InputArguments
 from pairlab.errors import UsageError
+from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.jobs.classification import arguments as classification
 from pairlab.jobs.labelling.arguments import LabelArguments
 from pairlab.jobs.labelling.sheet import read_sheet
 from pairlab.jobs.pairs import arguments as pairs
 from pairlab.jobs.pretraining import arguments as pretraining
 from pairlab.jobs.relatedness import arguments as relatedness
-from pairlab.parsing import Flags, as_words, read_flags
+from pairlab.parsing import Flags, as_words, parse_table_keywords, read_flags
 from pairlab.runs.files import RESULTS_FILE, read_json
 
 if TYPE_CHECKING:
@@ -243,15 +243,6 @@ def pretrain(
     return _execute(PretrainingJob, parsed, callbacks)
 
 
-def _parse_table_keywords(kinds: Sequence[Any], table: Table, keywords: Mapping[str, Any]) -> list[Any]:
-    """Parse keywords as a command's flags. Returns the `InputArguments` for `table`, and one instance of each kind."""
-    tables = {name: keywords[name] for name in ("against_file", "verdicts_file") if keywords.get(name) is not None}
-    sources = {name: as_source(data, name) for name, data in {**tables, "input_file": table}.items()}
-    flags = read_flags((InputArguments, *kinds), as_words({**keywords, **sources}))
-    vars(flags.values).update(sources)
-    return [flags.build(kind) for kind in (InputArguments, *kinds)]
-
-
 def label(table: Table, **flags: Any) -> "pd.DataFrame":
     """Label every row of a table from those that have a label, as `pairlab label` does.
 
@@ -271,7 +262,7 @@ def label(table: Table, **flags: Any) -> "pd.DataFrame":
     from pairlab.inference.tables import as_frame
     from pairlab.jobs.labelling.job import label_sheet
 
-    source, args = _parse_table_keywords([LabelArguments], table, flags)
+    source, args = parse_table_keywords([LabelArguments], table, flags)
     sheet = read_sheet(source, args)
     labelled = label_sheet(sheet, args)
     if isinstance(table, pd.DataFrame):
@@ -281,4 +272,37 @@ def label(table: Table, **flags: Any) -> "pd.DataFrame":
             table.iloc[row, table.columns.get_loc(sheet.label_column)] = corrected
     frame = as_frame(table, sheet.table, labelled.added, labelled.rows)
     frame.attrs["summary"] = labelled.summary
+    return frame
+
+
+def mine(table: Table, return_pairs: bool = False, **flags: Any) -> Any:
+    """Find the duplicates among the rows of a table, as `pairlab mine` does.
+
+        groups = pairlab.mine(tickets, text_columns=["title", "body"])
+        groups, pairs = pairlab.mine(tickets, top_k=5, return_pairs=True)
+
+    Args:
+        table: A path, a DataFrame, a `datasets.Dataset`, a list of dicts or a list of strings.
+        return_pairs: Also return the content of the command's pairs file.
+        **flags: The command's flags. `against_file` and `verdicts_file` also take tables in memory.
+
+    Returns:
+        A new DataFrame with the table's rows and their groups. `attrs["summary"]` is what the command prints.
+    """
+    from pairlab.duplicates import tables
+    from pairlab.duplicates.job import MiningJob
+    from pairlab.inference.tables import as_frame
+
+    source, args, settings = parse_table_keywords([MineArguments, DuplicateSettings], table, flags)
+    if args.pairs_file:
+        raise UsageError("pairlab.mine writes no file. Pass return_pairs=True in place of pairs_file.")
+    job = MiningJob.load(source, args, settings)
+    found = job.run()
+    job.add_to_index()
+    values = tables.group_values(found)
+    rows = [[*cells, *own] for cells, own in zip(job.rows.cells, values, strict=True)]
+    frame = as_frame(table, job.rows.table, tables.GROUP_COLUMNS if found.is_within else tables.MATCH_COLUMNS, rows)
+    frame.attrs["summary"] = tables.summarise(found, values, job.archive_name)
+    if return_pairs:
+        return frame, tables.pair_frame(found, settings.top_k)
     return frame

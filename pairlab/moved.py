@@ -39,8 +39,8 @@ MODULES: dict[str, str] = {
 NAMES: dict[str, dict[str, str]] = {
     "run_export": {"rows_to_check": "pairlab.inference.export:rows_to_check"},
     "run_mine": {
-        "load_models": "pairlab.inference.mining_files:load_models",
-        "pairs_path": "pairlab.inference.mining_files:pairs_path",
+        "load_models": "pairlab.duplicates.models:load_models",
+        "pairs_path": "pairlab.duplicates.outputs:pairs_path",
     },
     "pairlab.inference.mining": {"flag": "data_utils.arguments:flag"},
     "pairlab.evaluation.records": {

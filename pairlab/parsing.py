@@ -196,3 +196,15 @@ def parse_arguments(
     flags = read_flags(kinds, argv, description)
     flags.set_defaults(defaults(flags.values))
     return tuple(flags.build(kind) for kind in kinds)
+
+
+def parse_table_keywords(kinds: Sequence[Any], table: Any, keywords: Mapping[str, Any]) -> list[Any]:
+    """Parse keywords as a command's flags. Returns the `InputArguments` for `table`, and then one of each kind."""
+    from data_utils.formats.memory import as_source
+    from data_utils.inputs import InputArguments
+
+    tables = {name: keywords.get(name) for name in ("against_file", "verdicts_file") if name in keywords}
+    sources = {name: as_source(data, name) for name, data in {**tables, "input_file": table}.items()}
+    flags = read_flags((InputArguments, *kinds), as_words({**keywords, **sources}))
+    vars(flags.values).update(sources)
+    return [flags.build(kind) for kind in (InputArguments, *kinds)]

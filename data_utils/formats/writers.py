@@ -8,7 +8,7 @@ import math
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -129,11 +129,17 @@ class Output:
         with self._reporting_os_errors(), temporary_sibling(path.resolve()):
             return sum(1 for _ in rows)
 
-    def write(self, rows: Iterable[Sequence[Any]]) -> None:
-        """Write the header and `rows`, each with one value for each of `columns`."""
+    def write(self, rows: Iterable[Sequence[Any]], together: ExitStack | None = None) -> None:
+        """Write the header and `rows`, each with one value for each of `columns`.
+
+        Args:
+            rows: The rows.
+            together: If given, the file appears only when this stack closes, with the others that it holds.
+        """
         writers = {".parquet": self._write_parquet, ".xlsx": self._write_workbook, ".jsonl": self._write_json_lines}
         write = writers.get(suffix_of(self.path), self._write_delimited)
-        with self._reporting_os_errors(), atomic_write(self.path) as temporary:
+        with self._reporting_os_errors(), ExitStack() as alone:
+            temporary = (together or alone).enter_context(atomic_write(self.path))
             write(temporary, (list(map(as_text, row)) for row in rows))
 
     @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from data_utils.arguments import flag
 from pairlab.inference.errors import InferenceError
 
+NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
 
 
@@ -35,7 +36,7 @@ class MineArguments:
     """The models and the further files of a mining job."""
 
     model_name_or_path: list[str] | None = flag(
-        None, "A trained pair model that decides doubtful pairs, or several to average. Default: cosine decides."
+        None, "A trained pair model that decides doubtful pairs, or several to average. Default: none."
     )
     bi_model_name_or_path: str | None = flag(
         None, "The sentence encoder that retrieves candidates. Default: an English or a multilingual MiniLM."
@@ -47,14 +48,20 @@ class MineArguments:
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
     prompt: str | None = flag(None, PROMPT_HELP)
+    id_column: str | None = flag(None, "The column of unique ids. Default: found by its name; else rows count from 1.")
+    within: str | None = flag(None, "Compare only rows that have the same value in this column, such as a product.")
+    verdicts_file: str | None = flag(None, "A review sheet in which you have answered yes or no under verdict.")
+    index_dir: str | None = flag(None, "Keep the searched rows and their vectors here, or search those that are here.")
+    add_to_index: bool = flag(False, "After checking new rows against the index, add them to it.")
+    nli_model_name_or_path: str | None = flag(None, f"The model that vetoes contradictions. Default: {NLI_MODEL}.")
 
 
 @dataclass
 class MiningSettings:
-    """The thresholds and limits of `mine`."""
+    """The thresholds and limits of mining by cosine, or with a pair model."""
 
     threshold: float | None = flag(
-        None, "A pair is a duplicate from this score on. Default: the pair model's own threshold, else cosine 0.85."
+        None, "The pair model's threshold, in place of its own. Without a model: decide by this cosine alone."
     )
     min_cosine: float | None = flag(
         None, "Below this cosine, reject a pair without the pair model. Default: from its validation data, else 0.65."
@@ -77,6 +84,24 @@ class MiningSettings:
         high = 1 if self.sure_cosine is None else self.sure_cosine
         if not -1 <= low <= high <= 1:
             raise InferenceError("--min_cosine and --sure_cosine lie from -1 to 1, in that order.")
+
+
+@dataclass
+class DuplicateSettings(MiningSettings):
+    """The thresholds and limits of `pairlab mine`."""
+
+    min_score: float = flag(0.55, "A pair is a duplicate from this score on. Raise it for fewer wrong merges.")
+    top_k: int | None = flag(None, "List each row's likeliest duplicates in the pairs file, whatever their scores.")
+    compare_numbers: bool = flag(True, "Count differing numbers, versions and codes against a pair.")
+    max_vetoed: int = flag(2000, "The most accepted pairs to check for contradictions; 0 for none.")
+    review_pairs: int = flag(50, "How many doubtful pairs to put on the review sheet; 0 for no sheet.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.min_score <= 1:
+            raise InferenceError("--min_score must be above 0, and at most 1.")
+        if min(self.max_vetoed, self.review_pairs) < 0 or (self.top_k is not None and self.top_k < 1):
+            raise InferenceError("--top_k must be at least 1, and --max_vetoed and --review_pairs at least 0.")
 
 
 @dataclass

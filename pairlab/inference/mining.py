@@ -1,6 +1,5 @@
-"""Find duplicates: merge exact copies, retrieve by cosine, rerank the doubtful pairs with a pair model, and group."""
+"""Decide pairs by their cosine, and the doubtful ones by a pair model. `pairlab.duplicates` builds on this."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
+from data_utils.rows import copy_key
 from pairlab.evaluation.decision import FEWEST_OF_CLASS, FEWEST_ROWS, fit_threshold
 from pairlab.inference.arguments import MiningSettings
 from pairlab.inference.errors import InferenceError
@@ -84,7 +84,7 @@ class _DistinctTexts:
     def __init__(self, texts: Sequence[str]) -> None:
         rows_by_key: dict[str, list[int]] = {}
         for row, text in enumerate(texts):
-            key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+            key = copy_key(text)
             if key:
                 rows_by_key.setdefault(key, []).append(row)
         self.rows_by_key = dict(sorted(rows_by_key.items()))
@@ -92,7 +92,12 @@ class _DistinctTexts:
         self.texts = [min(texts[row] for row in rows) for rows in self.rows]
 
 
-def _check_judge(judge: Predictor, settings: MiningSettings) -> None:
+def check_settings(judge: Predictor | None, settings: MiningSettings) -> None:
+    """Refuse a model that cannot decide pairs, and thresholds that do not suit it."""
+    if judge is None:
+        if settings.min_cosine is not None or settings.sure_cosine is not None or abs(settings.threshold or 0) > 1:
+            raise InferenceError("Without a pair model only --threshold applies, and it is a cosine.")
+        return
     if judge.texts == 1 or judge.tags or (judge.classes and judge.positive is None):
         raise InferenceError("Mining needs a model of pairs, with a positive and a negative class or with a score.")
     if judge.classes:
@@ -128,14 +133,13 @@ def _fit_band(retriever: Predictor, judge: Predictor, settings: MiningSettings) 
     return Band(low, middle, high)
 
 
-def _choose_band(retriever: Predictor, judge: Predictor | None, settings: MiningSettings) -> Band:
+def choose_band(retriever: Predictor, judge: Predictor | None, settings: MiningSettings) -> Band:
+    """Find the doubtful cosines. Without a pair model there are none."""
+    check_settings(judge, settings)
     if judge is None:
         threshold = COSINE_THRESHOLD if settings.threshold is None else settings.threshold
-        if settings.min_cosine is not None or settings.sure_cosine is not None or not -1 <= threshold <= 1:
-            raise InferenceError("Without a pair model only --threshold applies, and it is a cosine.")
         return Band(threshold, threshold, threshold)
 
-    _check_judge(judge, settings)
     low, middle, high = _fit_band(retriever, judge, settings)
     if settings.min_cosine is not None:
         low = settings.min_cosine
@@ -164,7 +168,7 @@ def _rerank(judge: Predictor, examples: Sequence[tuple[str, str]], settings: Min
         )
 
 
-def _decide(
+def decide_pairs(
     candidates: Candidates,
     queries: Sequence[str],
     keys: Sequence[str],
@@ -196,7 +200,8 @@ def _decide(
     return sorted(pairs, key=certainty, reverse=True), caps
 
 
-def _retrieval_caps(candidates: Candidates, texts: Sequence[str], retriever: Predictor, neighbours: int) -> list[str]:
+def truncation_caps(texts: Sequence[str], retriever: Predictor) -> list[str]:
+    """Say how many texts are longer than the retriever reads, if any are."""
     reader = retriever.members[0].reader
     assert reader
     # A token has at least one byte, so shorter texts need not be tokenized.
@@ -205,12 +210,16 @@ def _retrieval_caps(candidates: Candidates, texts: Sequence[str], retriever: Pre
     for start in range(0, len(long_texts), 256):
         lengths = reader(long_texts[start : start + 256])["attention_mask"].sum(1)
         truncated += int((lengths >= reader.max_length).sum())
+    if not truncated:
+        return []
+    return [f"{truncated:,} texts were embedded by their first {reader.max_length} tokens only."]
 
+
+def _retrieval_caps(candidates: Candidates, texts: Sequence[str], retriever: Predictor, neighbours: int) -> list[str]:
     caps = []
     if candidates.crowded:
         caps.append(f"{candidates.crowded:,} texts had more candidates than --neighbours {neighbours}.")
-    if truncated:
-        caps.append(f"{truncated:,} texts were compared by their first {reader.max_length} tokens only.")
+    caps += truncation_caps(texts, retriever)
     if candidates.recall is not None:
         caps.append(
             f"The search was approximate, and found {candidates.recall:.1%} of a sample's neighbours (--exact_search)."
@@ -276,7 +285,7 @@ def mine(
     against: Sequence[str] | None = None,
     settings: MiningSettings | None = None,
 ) -> Mined:
-    """Find the duplicates among some texts, or their duplicates among others.
+    """Find the duplicates among some texts, or among others, by cosine and a pair model alone.
 
         retriever = pairlab.load("sentence-transformers/all-MiniLM-L6-v2")
         mine(["How do I log in?", "It rains.", "How can I log in?"], retriever).groups  # [1, None, 1]
@@ -289,7 +298,7 @@ def mine(
         settings: Thresholds and limits.
     """
     settings = settings or MiningSettings()
-    band = _choose_band(retriever, judge, settings)
+    band = choose_band(retriever, judge, settings)
 
     queries = keys = _DistinctTexts(texts)
     query_vectors = retriever.embed(queries.texts, settings.batch_size, normalize=True, progress=True)
@@ -303,7 +312,7 @@ def mine(
     candidates = find_candidates(
         query_vectors, key_vectors, settings.neighbours, band.low, settings.exact_search, retriever.device
     )
-    decided, reranking_caps = _decide(candidates, queries.texts, keys.texts, judge, band, settings)
+    decided, reranking_caps = decide_pairs(candidates, queries.texts, keys.texts, judge, band, settings)
     caps = _retrieval_caps(candidates, embedded, retriever, settings.neighbours) + reranking_caps
 
     if against is None:

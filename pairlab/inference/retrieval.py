@@ -44,8 +44,8 @@ def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str
     return torch.cat(cosines).cpu().numpy(), torch.cat(indices).cpu().numpy()
 
 
-def _approximate_search(queries: np.ndarray, keys: np.ndarray, count: int) -> Neighbours | None:
-    """Search an inverted-file index. Returns None if FAISS is not installed."""
+def _inverted_file(keys: np.ndarray) -> Any:
+    """Build FAISS's inverted-file index. Returns None if FAISS is not installed."""
     try:
         import faiss
     except ImportError:
@@ -55,9 +55,39 @@ def _approximate_search(queries: np.ndarray, keys: np.ndarray, count: int) -> Ne
     index: Any = faiss.index_factory(keys.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
     index.cp.max_points_per_centroid = 64
     index.nprobe = PROBES
+    index.max_codes = 4 * PROBES * len(keys) // clusters  # equal vectors share a cluster, however many they are
     index.train(keys)
     index.add(keys)
-    return index.search(queries, count)
+    return index
+
+
+class VectorSearch:
+    """Finds the nearest of some vectors of length 1.
+
+    Args:
+        keys: The vectors.
+        exact: Never search approximately, as is otherwise done among many keys on a CPU.
+        device: Where to search. By default on CUDA, if it is available.
+        queries: How many queries there will be. By default as many as keys.
+    """
+
+    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, queries: int | None = None) -> None:
+        self.keys = keys
+        self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self._index = None
+        if not exact and torch.device(self.device).type == "cpu" and (queries or len(keys)) * len(keys) > MOST_EXACT:
+            self._index = _inverted_file(keys)
+
+    @property
+    def is_approximate(self) -> bool:
+        return self._index is not None
+
+    def search(self, queries: np.ndarray, count: int) -> Neighbours:
+        """Return up to `count` neighbours of each query. An approximate search pads its indices with -1."""
+        count = min(count, len(self.keys))
+        if self._index is not None:
+            return self._index.search(queries, count)
+        return _exact_search(queries, self.keys, count, self.device)
 
 
 def _measure_recall(queries: np.ndarray, keys: np.ndarray, found: np.ndarray, lowest: float, within: bool) -> float:
@@ -91,19 +121,14 @@ def find_candidates(
         keys = queries
     if not len(queries) or not len(keys):
         return Candidates(np.empty((0, 2), int), np.empty(0), 0)
-    if not device:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
     count = most + 1  # one more shows whether the cap cut anything
     if within:
         count += 1  # each query finds itself
-    count = min(count, len(keys))
 
-    approximate = None
-    if not exact and torch.device(device).type == "cpu" and len(queries) * len(keys) > MOST_EXACT:
-        approximate = _approximate_search(queries, keys, count)
-    cosines, indices = approximate or _exact_search(queries, keys, count, device)
+    search = VectorSearch(keys, exact, device, len(queries))
+    cosines, indices = search.search(queries, count)
     recall = None
-    if approximate:
+    if search.is_approximate:
         recall = _measure_recall(queries, keys, indices, lowest, within)
 
     is_near = (cosines >= lowest) & (indices >= 0)  # FAISS pads with -1

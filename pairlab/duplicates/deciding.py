@@ -1,0 +1,176 @@
+"""Decide which candidate pairs are duplicates, and record why."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from pairlab.duplicates import scoring
+from pairlab.duplicates.archive import Archive, Profiles
+from pairlab.duplicates.grouping import Link
+from pairlab.duplicates.records import Record
+from pairlab.duplicates.veto import Veto, differ_by_negation
+from pairlab.inference import mining
+from pairlab.inference.arguments import DuplicateSettings
+from pairlab.inference.predictor import Predictor
+from pairlab.inference.retrieval import Candidates
+
+logger = logging.getLogger(__name__)
+
+CLEAR_MARGIN = 0.25  # of a pair that a model, a veto or a verdict has decided
+FEWEST_JUDGED = 50  # pairs, to tell that a model gives one answer to all
+
+
+@dataclass
+class Decider:
+    """Decides pairs of a query and a record of the archive.
+
+    A pair's margin is how far it is above the threshold. That is `min_score` for the default score, and a cosine where
+    `--threshold` or a pair model is given.
+
+    Attributes:
+        archive: The records that are searched.
+        queries: The profiles of the queries, which may be the archive's own.
+        query_neighbourhoods: The neighbourhood of each query.
+        settings: Thresholds and limits.
+        band: The doubtful cosines, or None if the default score decides.
+        judge: The pair model, if there is one.
+        veto: The NLI model, if there is one.
+        correction: What verdicts have taught, if anything.
+        notes: Sentences on what was done.
+        caps: A sentence for each limit that cut the results.
+    """
+
+    archive: Archive
+    queries: Profiles
+    query_neighbourhoods: np.ndarray
+    settings: DuplicateSettings
+    band: mining.Band | None
+    judge: Predictor | None
+    veto: Veto | None
+    correction: scoring.Correction | None = None
+    notes: list[str] = field(default_factory=list)
+    caps: list[str] = field(default_factory=list)
+
+    def measure(self, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
+        """Compute the signals, the `score` and the `margin` of any pairs, without asking a model."""
+        signals = self.archive.signals(self.queries, first, second)
+        neighbourhoods = (self.query_neighbourhoods[first] + self.archive.neighbourhoods(second)) / 2
+        signals["neighbourhood"] = neighbourhoods.astype(np.float32)
+        signals["score"] = scoring.default_score(signals, self.settings.compare_numbers)
+        if self.band is None:
+            signals["margin"] = signals["score"] - self.settings.min_score
+        else:
+            signals["margin"] = signals["cosine"] - self.band.middle
+        if self.correction:
+            signals["margin"] = self.correction.corrected(signals, signals["margin"])
+        return signals
+
+    def _ask_judge(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
+        assert self.judge and self.band
+        open_pairs = pairs[(pairs["cosine"] >= self.band.low) & (pairs["decided_by"] == "cosine")]
+        candidates = Candidates(open_pairs[["first", "second"]].to_numpy(), open_pairs["cosine"].to_numpy(), 0)
+        texts = [[record.text for record in records] for records in (queries, archive)]
+        decided, caps = mining.decide_pairs(candidates, texts[0], texts[1], self.judge, self.band, self.settings)
+        self.caps += caps
+        row_of = dict(zip(map(tuple, candidates.pairs.tolist()), open_pairs.index, strict=True))
+        judged = [pair for pair in decided if pair.decided_by == "model"]
+        rows = [row_of[pair.first, pair.second] for pair in judged]
+        pairs.loc[rows, "decided_by"] = "model"
+        pairs.loc[rows, "model_score"] = np.array([pair.score for pair in judged], float)
+        pairs.loc[rows, "margin"] = np.array([CLEAR_MARGIN if pair.duplicate else -CLEAR_MARGIN for pair in judged])
+        if len(judged) >= FEWEST_JUDGED and len({pair.duplicate for pair in judged}) == 1:
+            logger.warning(
+                f"The pair model {'accepts' if judged[0].duplicate else 'rejects'} all {len(judged):,} pairs that it "
+                "was asked about, so it does not help. Leave it out, or change --threshold."
+            )
+
+    def _learn(self, pairs: pd.DataFrame, verdicts: Mapping[Link, bool]) -> None:
+        """Refit the scoring to the verdicts, and then let each verdict decide its own pair."""
+        places = pd.MultiIndex.from_frame(pairs[["first", "second"]]).get_indexer(list(verdicts))
+        same = np.array(list(verdicts.values()))
+        signals = {name: pairs[name].to_numpy() for name in scoring.REFIT_SIGNALS}
+        margins = pairs["margin"].to_numpy()
+        judged = {name: values[places] for name, values in signals.items()}
+        self.correction, note = scoring.refit(judged, margins[places], same)
+        self.notes.append(note)
+        if self.correction:
+            pairs["margin"] = np.where(
+                pairs["decided_by"] == "exact", margins, self.correction.corrected(signals, margins)
+            )
+        pairs.loc[places, "margin"] = np.where(same, CLEAR_MARGIN, -CLEAR_MARGIN)
+        pairs.loc[places, "decided_by"] = "verdict"
+
+    def _apply_vetoes(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
+        """Check the pairs that the score accepts. Those with the most words in common go first, as opposites have."""
+        accepted = pairs[(pairs["margin"] >= 0) & (pairs["decided_by"] == "score")]
+        accepted = accepted.sort_values("lexical", ascending=False, kind="stable")
+        negated, to_ask, unasked = [], {}, 0
+        for row, first, second, shared_code in accepted[["first", "second", "shared_code"]].itertuples():
+            titles = (queries[first].title, archive[second].title)
+            if differ_by_negation(*titles):
+                negated.append(row)
+            elif not self.veto or shared_code:
+                continue
+            elif len(to_ask) >= self.settings.max_vetoed:
+                unasked += 1
+            elif self.veto.can_judge(*titles):
+                to_ask[row] = min(titles), max(titles)
+        contradicting = []
+        if self.veto:
+            contradicting = np.array(list(to_ask), int)[self.veto.contradictions(list(to_ask.values()))].tolist()
+        pairs.loc[negated, "decided_by"] = "negation"
+        pairs.loc[contradicting, "decided_by"] = "contradiction"
+        pairs.loc[negated + contradicting, "margin"] = -CLEAR_MARGIN
+        if unasked:
+            limit = self.settings.max_vetoed
+            self.caps.append(f"{unasked:,} accepted pairs were not checked for contradictions (--max_vetoed {limit}).")
+
+    def decide(
+        self,
+        first: np.ndarray,
+        second: np.ndarray,
+        queries: Sequence[Record],
+        archive: Sequence[Record],
+        verdicts: Mapping[Link, bool],
+    ) -> pd.DataFrame:
+        """Decide the pairs, among which are those of the `verdicts`.
+
+        Returns:
+            A row for each pair, with `first`, `second`, all that `measure` gives, `model_score`, `closeness`,
+            `duplicate` and `decided_by`.
+        """
+        signals = self.measure(first, second)
+        pairs = pd.DataFrame({"first": first, "second": second, **signals, "closeness": scoring.closeness(signals)})
+        pairs["margin"] = pairs["margin"].astype(float)
+        pairs["model_score"] = np.nan
+        pairs["decided_by"] = pd.Categorical(["cosine" if self.band else "score"], list(REASONS)).repeat(len(pairs))
+        maybe_copies = pairs[pairs["lexical"] > 0.999][["first", "second"]].itertuples()
+        copies = [row for row, ours, theirs in maybe_copies if queries[ours].key == archive[theirs].key]
+        pairs.loc[copies, ["margin", "decided_by"]] = [1.0, "exact"]
+        if self.judge:
+            self._ask_judge(pairs, queries, archive)
+        if verdicts:
+            self._learn(pairs, verdicts)
+        if self.band is None:
+            self._apply_vetoes(pairs, queries, archive)
+            alike = scoring.similarity_score(signals) >= self.settings.min_score
+            differ = (pairs["conflict"] > 0) & (pairs["margin"] < 0) & (pairs["decided_by"] == "score")
+            pairs.loc[alike & differ & self.settings.compare_numbers, "decided_by"] = "numbers"
+        pairs["duplicate"] = pairs["margin"] >= 0
+        return pairs
+
+
+# What can decide a pair, with the reason for accepting it and for rejecting it.
+REASONS = {
+    "exact": ("the same but for case and spacing", ""),
+    "verdict": ("your verdict", "your verdict"),
+    "score": ("alike in meaning and words", "not alike enough"),
+    "numbers": ("", "alike, but their numbers or codes differ"),
+    "negation": ("", "alike, but only one is negated"),
+    "contradiction": ("", "alike, but they contradict each other"),
+    "cosine": ("a cosine at or above the threshold", "a cosine below the threshold"),
+    "model": ("accepted by the pair model", "rejected by the pair model"),
+}

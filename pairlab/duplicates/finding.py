@@ -1,0 +1,208 @@
+"""Find the duplicates among some records, or their duplicates in an archive."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from pairlab.duplicates.archive import Archive, Profiles, unique_pairs
+from pairlab.duplicates.deciding import Decider
+from pairlab.duplicates.encoding import RecordEncoder
+from pairlab.duplicates.grouping import Groups, Link, spread_sample
+from pairlab.duplicates.records import DistinctRecords
+from pairlab.duplicates.verdicts import Verdict
+from pairlab.duplicates.veto import Veto
+from pairlab.inference import mining
+from pairlab.inference.arguments import DuplicateSettings
+from pairlab.inference.predictor import Predictor
+from pairlab.inference.retrieval import find_candidates
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Models:
+    """The `encoder` that retrieves, and the optional pair model (`judge`) and NLI model (`veto`)."""
+
+    encoder: RecordEncoder
+    judge: Predictor | None = None
+    veto: Veto | None = None
+
+
+@dataclass
+class Group:
+    """Rows that are duplicates.
+
+    Attributes:
+        rows: Their numbers, from 0.
+        confidence: The mean score of the pairs within it.
+        representative: The row that is most like the others.
+    """
+
+    rows: list[int]
+    confidence: float
+    representative: int
+
+
+@dataclass
+class Found:
+    """What mining has found.
+
+    Attributes:
+        queries: The records that were mined.
+        archive: Those that they were compared with, which may be the same object.
+        pairs: What `Decider.decide` gives, by the numbers of distinct records. Within one table, `first` is the lower.
+        decider: Has the threshold, the notes and the caps.
+        groups: Within one table, its groups in the order of their first rows.
+    """
+
+    queries: DistinctRecords
+    archive: DistinctRecords
+    pairs: pd.DataFrame
+    decider: Decider
+    groups: list[Group] = field(default_factory=list)
+
+    @property
+    def is_within(self) -> bool:
+        """True if a table was compared with itself."""
+        return self.queries is self.archive
+
+
+class _KnownMargins:
+    """The margins of any pairs: as decided where they were candidates, and else as measured."""
+
+    def __init__(self, pairs: pd.DataFrame, decider: Decider) -> None:
+        self._decider = decider
+        self._keys = pairs["first"].to_numpy() << 32 | pairs["second"].to_numpy()  # ascending
+        self._margins = pairs["margin"].to_numpy()
+
+    def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        keys = np.minimum(first, second) << 32 | np.maximum(first, second)
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        margins = self._margins[places]
+        unknown = self._keys[places] != keys
+        if unknown.any():
+            margins[unknown] = self._decider.measure(first[unknown], second[unknown])["margin"]
+        return margins
+
+
+def _join_crowded_groups(groups: Groups, profiles: Profiles, margins: _KnownMargins, neighbours: int) -> None:
+    """Try to join groups that are so large that their members have no neighbours outside them."""
+    while len(leaders := np.array([group[0] for group in groups.all() if len(group) > neighbours])) > 1:
+        near = find_candidates(profiles.vectors[leaders], None, neighbours, 0.0, exact=False, device="cpu")
+        first, second = leaders[near.pairs].T
+        possible = (margins(first, second) >= 0) & (profiles.parts[first] == profiles.parts[second])
+        if not sum(groups.join(link) for link in zip(first[possible].tolist(), second[possible].tolist(), strict=True)):
+            return
+
+
+def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
+    """Give each group its rows, confidence and representative, from the scores within a sample of it."""
+    samples = [spread_sample(sorted(group)) for group in members]
+    grids = [np.array(np.meshgrid(sample, sample)).reshape(2, -1) for sample in samples]
+    first, second = np.hstack([np.empty((2, 0), int), *grids])
+    scores = found.decider.measure(first, second)["score"]
+    groups = []
+    start = 0
+    for group, sample in zip(members, samples, strict=True):
+        own = scores[start : start + len(sample) ** 2].reshape(len(sample), -1)
+        start += own.size
+        confidence = own[~np.eye(len(sample), dtype=bool)].mean() if len(sample) > 1 else 1.0
+        central = sample[int(own.sum(1).round(5).argmax())]
+        rows = sorted(row for index in group for row in found.queries.rows[index])
+        groups.append(Group(rows, float(confidence), found.queries.rows[central][0]))
+    return sorted(groups, key=lambda group: group.rows[0])
+
+
+def _group(found: Found, verdicts: dict[Link, bool]) -> list[Group]:
+    margins = _KnownMargins(found.pairs, found.decider)
+    groups = Groups(margins, forbidden=[link for link, same in verdicts.items() if not same])
+    for link, same in verdicts.items():
+        if same:
+            groups.join(link, force=True)
+    accepted = found.pairs[found.pairs["duplicate"]].sort_values(["margin", "cosine"], ascending=False, kind="stable")
+    for link in zip(accepted["first"].tolist(), accepted["second"].tolist(), strict=True):
+        groups.join(link)
+    _join_crowded_groups(groups, found.decider.queries, margins, found.decider.settings.neighbours)
+
+    members = groups.all()
+    grouped = {index for group in members for index in group}
+    members += [[index] for index, rows in enumerate(found.queries.rows) if len(rows) > 1 and index not in grouped]
+    return _describe_groups(members, found)
+
+
+def _verdicts_by_index(
+    verdicts: Sequence[Verdict], queries: DistinctRecords, keys: DistinctRecords
+) -> dict[Link, bool]:
+    if not verdicts:
+        return {}
+    ours, theirs = queries.index_of_row(), keys.index_of_row()
+    by_index = {}
+    for first, second, same in verdicts:
+        link = ours[first], theirs[second]
+        if queries is not keys:
+            by_index[link] = same
+        elif link[0] != link[1]:
+            by_index[min(link), max(link)] = same
+    return by_index
+
+
+def _note_limits(found: Found, profiles: Profiles, count: int) -> None:
+    decider = found.decider
+    if unreadable := int((profiles.vector_weights == 0).sum()):
+        decider.caps.append(
+            f"The encoder cannot read {unreadable:,} texts, which were compared by their spelling only."
+        )
+    accepted = found.pairs[found.pairs["duplicate"]]
+    sides = [accepted["first"], accepted["second"]] if found.is_within else [accepted["first"]]
+    if crowded := int((np.bincount(np.concatenate(sides)) >= count).sum()):
+        decider.caps.append(f"{crowded:,} texts may have more duplicates than --neighbours {count}.")
+    if any(search.is_approximate for _, search in decider.archive.searches.values()):
+        decider.caps.append("The search by vectors was approximate (--exact_search).")
+
+
+def find_duplicates(
+    queries: DistinctRecords,
+    profiles: Profiles,
+    keys: DistinctRecords,
+    archive: Archive,
+    models: Models,
+    settings: DuplicateSettings,
+    verdicts: Sequence[Verdict] = (),
+) -> Found:
+    """Retrieve candidates, decide them and, within one table, group them.
+
+    Args:
+        queries: The records to find duplicates of.
+        profiles: Their profiles from `archive`. For its own records, pass `archive.profiles`.
+        keys: The archive's records. Within one table, pass `queries` again.
+        archive: Searches the `keys`.
+        models: The models.
+        settings: Thresholds and limits.
+        verdicts: By the rows of `queries` and `keys`. Those rows must not have been merged with their copies.
+    """
+    band = None
+    if models.judge or settings.threshold is not None:
+        band = mining.choose_band(models.encoder.model, models.judge, settings)
+    count = max(settings.neighbours, settings.top_k or 0)
+    candidates, neighbourhoods = archive.nearest(profiles, np.arange(len(queries)), count)
+
+    verdicts_by_index = _verdicts_by_index(verdicts, queries, keys)
+    required = list(verdicts_by_index)
+    if queries is not keys:  # an approximate search could miss even a copy
+        required += [
+            (index, keys.index_of_key[key]) for key, index in queries.index_of_key.items() if key in keys.index_of_key
+        ]
+    links = np.vstack([candidates.to_numpy(), np.array(required, int).reshape(-1, 2)])
+    if queries is keys:
+        links.sort(axis=1)
+
+    decider = Decider(archive, profiles, neighbourhoods, settings, band, models.judge, models.veto)
+    pairs = decider.decide(*unique_pairs(*links.T), queries.records, keys.records, verdicts_by_index)
+    found = Found(queries, keys, pairs, decider)
+    if found.is_within:
+        found.groups = _group(found, verdicts_by_index)
+    _note_limits(found, profiles, count)
+    return found

@@ -1,0 +1,117 @@
+"""Write what mining has found: the groups, the pairs, the review sheet and the page."""
+
+import gzip
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from data_utils.atomic import atomic_write
+from data_utils.errors import DataError
+from data_utils.formats.tables import read_table, suffix_of
+from data_utils.formats.writers import MOST_SHEET_ROWS, Output
+from data_utils.inputs import InputArguments, OutputArguments
+from pairlab.duplicates import page, tables
+from pairlab.duplicates.finding import Found
+from pairlab.duplicates.job import MiningJob
+from pairlab.duplicates.verdicts import has_verdicts
+from pairlab.inference.errors import InferenceError
+
+RELEASED_PAIR_COLUMNS = list(tables.PAIR_COLUMNS)[:8]
+
+
+def _beside(groups: Path, ending: str, suffix: str | None = None) -> Path:
+    """Name a file after the groups file: `a.csv.gz` and `_pairs` give `a_pairs.csv.gz`."""
+    suffix_length = len(suffix_of(groups))
+    if groups.suffix.lower() == ".gz":
+        suffix_length += len(".gz")
+    return groups.with_name(f"{groups.name[:-suffix_length]}{ending}{suffix or groups.name[-suffix_length:]}")
+
+
+def pairs_path(groups: Path) -> Path:
+    """Name the pairs file after the groups file: `a.csv.gz` gives `a_pairs.csv.gz`."""
+    return _beside(groups, "_pairs")
+
+
+def _can_replace(path: Path, *headers: Sequence[str], review: bool = False) -> bool:
+    """True if `path` is new or empty, or has exactly one of these headers and, for a `review` sheet, no verdict."""
+    if not path.exists():
+        return True
+    open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with open_file(path, "rb") as file:
+            if not file.read(1):
+                return True
+        return read_table(path).columns in map(list, headers) and not (review and has_verdicts(path))
+    except (DataError, OSError, EOFError):
+        return False
+
+
+def _is_our_page(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and page.GENERATOR.encode() in path.read_bytes()[:200])
+
+
+def _first_free(groups: Path, ending: str, suffix: str | None, is_free: Any) -> Path:
+    names = (_beside(groups, ending if number == 1 else f"{ending}_{number}", suffix) for number in count(1))
+    return next(filter(is_free, names))
+
+
+@dataclass
+class OutputFiles:
+    """The files that mining writes. A user's file is replaced only if a flag names it."""
+
+    target: OutputArguments
+    pairs: Path
+    review: Path
+    page: Path
+
+    @classmethod
+    def choose(cls, job: MiningJob, source: InputArguments, target: OutputArguments) -> "OutputFiles":
+        """Name the files, and check that they can be written."""
+        args = job.args
+        inputs = [source.input_file, args.against_file, args.verdicts_file]
+        Output(target.path).check([*inputs, args.pairs_file], job.rows.cells)
+        pairs = Path(args.pairs_file or pairs_path(target.path)).expanduser()
+        Output(pairs).check(inputs)
+        if not args.pairs_file and not _can_replace(pairs, list(tables.PAIR_COLUMNS), RELEASED_PAIR_COLUMNS):
+            raise InferenceError(
+                f"The pairs would replace {pairs}, which has other columns than mining writes. "
+                "Move it, or say with --pairs_file where the pairs go."
+            )
+
+        def is_free(path: Path) -> bool:
+            return path != pairs and _can_replace(path, list(tables.REVIEW_COLUMNS), review=True)
+
+        review = _first_free(target.path, "_review", None, is_free)
+        return cls(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page))
+
+    def write(self, job: MiningJob, found: Found) -> str:
+        """Write all files, which take the place of older ones together at the end. Returns a summary."""
+        values = tables.group_values(found)
+        pairs = tables.list_pairs(found, job.settings.top_k)
+        if suffix_of(self.pairs) == ".xlsx" and len(pairs) > MOST_SHEET_ROWS:
+            pairs = pairs[:MOST_SHEET_ROWS]
+            found.decider.caps.append(
+                f"A sheet holds only the first {len(pairs):,} pairs (name a CSV as --pairs_file)."
+            )
+        summary = tables.summarise(found, values, job.archive_name)
+
+        table, escape = job.rows.table, self.target.escape_formulas
+        conventions = replace(table, columns=[], types=None)  # such as the delimiter
+        added = tables.GROUP_COLUMNS if found.is_within else tables.MATCH_COLUMNS
+        written = [self.target.path, self.pairs]
+        with ExitStack() as together:
+            rows = ([*cells, *own] for cells, own in zip(job.rows.cells, values, strict=True))
+            Output(self.target.path, table, added, escape).write(rows, together)
+            Output(self.pairs, conventions, tables.PAIR_COLUMNS, escape).write(tables.pair_rows(found, pairs), together)
+            if job.settings.review_pairs:
+                review = tables.review_rows(found, job.settings.review_pairs, job.verdicts)
+                Output(self.review, conventions, tables.REVIEW_COLUMNS, escape).write(review, together)
+                written.append(self.review)
+            if found.is_within:
+                html = page.as_page(found, Path(table.source).name, summary)
+                together.enter_context(atomic_write(self.page)).write_text(html, "utf-8", "backslashreplace")
+                written.append(self.page)
+        return f"{summary}\nWrote {', '.join(map(str, written))}."
