@@ -21,6 +21,7 @@ COMMANDS = {
     "predict": "add a model's answers to the rows of a table",
     "mine": "find the duplicates among the texts of a file",
     "export": "write a model as ONNX",
+    "sweep": "run a training command over seeds and a grid of flags, and report",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
 Main = Callable[[Sequence[str]], None]

@@ -56,6 +56,10 @@ NAMES: dict[str, dict[str, str]] = {
         "write_text": "data_utils.atomic:write_text",
         "FREE_FLAGS": "pairlab.runs.identity:FREE_FLAGS",
     },
+    "pairlab.evaluation.report.tables": {
+        "LATEX": "pairlab.evaluation.report.latex:ESCAPES",
+        "as_latex": "pairlab.evaluation.report.latex:as_latex",
+    },
     "pairlab.evaluation.scores": {"CLASS_METRICS": "pairlab.evaluation.summary:CLASS_METRICS"},
     "pairlab.training.arguments": {
         "BackboneArguments": "pairlab.training.flags:BackboneArguments",

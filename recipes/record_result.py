@@ -46,7 +46,7 @@ def summarise_report(folder: Path) -> dict[str, Any]:
         (folder / "report.json").read_text("utf-8"), parse_float=lambda text: float(f"{float(text):.5g}")
     )
     for system in (system for task in report["tasks"] for system in task["systems"]):
-        del system["models"], system["hardware"]
+        del system["models"], system["hardware"], system["flags"]
         system["runs"] = [{"seed": run["seed"], "confusion": run.get("confusion")} for run in system["runs"]]
     return report
 

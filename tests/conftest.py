@@ -13,7 +13,7 @@ from tokenizers import ByteLevelBPETokenizer
 from modeling import CrobiForSequenceClassification, CrobiProcessor
 from modeling.backbones import load_tokenizer
 from pairlab.training.vocabulary import build_tokenizer
-from tests.helpers import PLAIN_SGD, SAMPLES, STEADY_CASES, run, sample_rows, write_csv
+from tests.helpers import PLAIN_SGD, SAMPLES, STEADY_CASES, run, sample_rows, tagged_reviews, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,6 +76,11 @@ def methods(tiny, tmp_path_factory):
     reviews = corpus | {"test_file": SAMPLES / "reviews_en.csv"}
     crobi = {"model": "crobi", "bi_model_name_or_path": tiny.bert}
     guide = {"guide_model_name_or_path": tiny.roberta, "guide_cache_dir": folder, "threshold_quantile": 0.7}
+    fewshot = {"model": "fewshot", "second_model_name_or_path": tiny.roberta, "vector_cache_dir": folder}
+    fewshot |= {"learning_rate": None, "per_device_train_batch_size": None, "num_train_epochs": None}
+    tags_file = write_csv(folder / "tags.csv", [("text", "labels"), *tagged_reviews()])
+    tags = {f"{split}_file": tags_file for split in ("train", "validation", "test")}
+    tags["problem_type"] = "multi_label_classification"
     counted = scores | {"model_name_or_path": None}
     return {
         **{name: ("str", counted | {"model": name}) for name in ("lexical", "ngd", "bigram")},
@@ -96,6 +101,9 @@ def methods(tiny, tmp_path_factory):
         "encoder": ("classification", reviews | {"aeda": True, "class_weights": "balanced"}),
         "crnn": ("classification", reviews | {"model": "crnn", "model_name_or_path": None}),
         "lfcn": ("classification", reviews | {"model": "lfcn"}),
+        "fewshot": ("classification", reviews | fewshot),
+        "encoder-tags": ("classification", reviews | tags),
+        "fewshot-tags": ("classification", reviews | fewshot | tags | {"second_model_name_or_path": None}),
         "weighted": ("contrastive_pretrain", corpus | guide | {"noise_negatives": True}),
         "simcse": ("contrastive_pretrain", corpus | {"objective": "simcse", "train_file": SAMPLES / "nli.csv"}),
         "tsdae": ("contrastive_pretrain", corpus | {"objective": "tsdae", "model_name_or_path": tiny.roberta}),

@@ -73,6 +73,16 @@ def sample_rows(name):
         return list(csv.DictReader(file))
 
 
+def tagged_reviews():
+    """Texts with one to three tags: their sentiment, `long`, and `comma`."""
+    tagged = []
+    for row in sample_rows("reviews_en.csv")[:60]:
+        text = row["text"]
+        tags = {row["label"]: True, "long": len(text) > 60, "comma": "," in text}
+        tagged.append((text, "; ".join(name for name, given in tags.items() if given)))
+    return tagged
+
+
 def write_csv(path, rows, **options):
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, **options).writerows(rows)

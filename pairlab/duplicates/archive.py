@@ -79,12 +79,13 @@ class Archive:
         self._records_with_term = self._rare_terms(self.profiles.tfidf).T.tocsr()
 
         readable_rows = defaultdict(list)
-        for row in np.flatnonzero(self.profiles.vector_weights):
+        for row in np.flatnonzero(self.profiles.vector_weights).tolist():
             readable_rows[records[row].part].append(row)
         self.searches = {}
         for part, rows in readable_rows.items():
             vectors = encoded.vectors if len(rows) == len(records) else encoded.vectors[rows]
             self.searches[part] = (np.array(rows), VectorSearch(vectors, exact, device))
+        self._has_parts = any(record.part for record in records)
         self._neighbourhoods = np.full(len(records), np.nan)
 
     def _count_frequencies(self, counts: csr_array) -> None:
@@ -170,7 +171,7 @@ class Archive:
     def _by_terms(self, queries: Profiles, rows: np.ndarray, count: int) -> np.ndarray:
         overlaps = (self._rare_terms(queries.tfidf[rows]) @ self._records_with_term).tocoo()
         first, second, values = rows[overlaps.row], overlaps.col, overlaps.data
-        if len(self.searches) > 1 or any(queries.parts[rows]) or "" not in self.searches:
+        if self._has_parts or queries.parts[rows].any():
             same_part = queries.parts[first] == self.profiles.parts[second]
             first, second, values = first[same_part], second[same_part], values[same_part]
         best = _best_of_each(first, values, count)

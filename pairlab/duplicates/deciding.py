@@ -107,7 +107,9 @@ class Decider:
         """Check the pairs that the score accepts. Those with the most words in common go first, as opposites have."""
         accepted = pairs[(pairs["margin"] >= 0) & (pairs["decided_by"] == "score")]
         accepted = accepted.sort_values("lexical", ascending=False, kind="stable")
-        negated, to_ask, unasked = [], {}, 0
+        negated = []
+        to_ask: dict[int, tuple[str, str]] = {}
+        unasked = 0
         for row, first, second, shared_code in accepted[["first", "second", "shared_code"]].itertuples():
             titles = (queries[first].title, archive[second].title)
             if differ_by_negation(*titles):

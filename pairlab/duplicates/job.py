@@ -96,7 +96,7 @@ class MiningJob:
         def encode(distinct: DistinctRecords) -> Encoded:
             return models.encoder.encode(distinct.records, len(self.rows.records[0].fields) if self.rows.records else 1)
 
-        encode_searched = encode
+        encode_searched: Callable[[DistinctRecords], Encoded] = encode
         if self.args.index_dir:
             searched, encode_searched = self._stored(models)
             if self.args.verdicts_file:

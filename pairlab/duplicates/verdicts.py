@@ -74,10 +74,11 @@ def _refuse_conflicts(
 ) -> None:
     """Refuse a "no" between two rows that a chain of "yes" joins, and name that chain."""
     if queries is not archive:  # matches form no chains
-        opposed = [one for one in verdicts if one._replace(same=not one.same) in set(verdicts)]
+        given = set(verdicts)
+        opposed = [one for one in verdicts if one._replace(same=not one.same) in given]
         if opposed:
-            first, second = queries[opposed[0].first].id, archive[opposed[0].second].id
-            raise DataError(f"{source} says both yes and no to {first} and {second}. Change one of these verdicts.")
+            pair = f"{queries[opposed[0].first].id} and {archive[opposed[0].second].id}"
+            raise DataError(f"{source} says both yes and no to {pair}. Change one of these verdicts.")
         return
     joined = [one for one in verdicts if one.same]
     places = ([one.first for one in joined], [one.second for one in joined])

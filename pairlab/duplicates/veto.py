@@ -18,16 +18,16 @@ TextPairs = Sequence[tuple[str, str]]
 
 CONTRADICTION = 0.9  # the probability, in both directions, from which a pair is vetoed
 MOST_CHARACTERS = 300  # of each text
-NEGATIONS = frozenset("not no never cannot nicht kein keine pas não non niet не 不 没 沒 未".split())  # noqa: SIM905
-MOST_OTHER_WORDS = 2  # that each of two opposite texts has of its own, as in "went" and "did not go"
+NEGATIONS = frozenset("not no never nicht kein keine pas não non niet не 不 没 沒 未".split())  # noqa: SIM905
+MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
 
-_CONTRACTION = regex.compile(
-    r"\b(?:can['’]?t|cannot|won['’]?t|(?:do|does|did|is|was|are|has|have)nt)\b|n['’]t\b", regex.I
-)
+_CANNOT = regex.compile(r"\bcan(?:not|['’]?t)\b", regex.I)
+_CONTRACTED_NOT = regex.compile(r"n['’]t\b|(?<=\b(?:do|does|did|is|was|are|has|have))nt\b", regex.I)
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(split_words(_CONTRACTION.sub(" not", text[:MOST_CHARACTERS])))
+    spelt_out = _CONTRACTED_NOT.sub(" not", _CANNOT.sub("can not", text[:MOST_CHARACTERS]))
+    return Counter(split_words(spelt_out))
 
 
 def differ_by_negation(first: str, second: str) -> bool:
@@ -82,5 +82,5 @@ class Veto:
         if len(pairs) > 200:
             logger.info(f"Checking {len(pairs):,} pairs for contradictions with {self.name}.")
         found = self._one_way(pairs)
-        found[found] = self._one_way([pairs[index][::-1] for index in np.flatnonzero(found)])
+        found[found] = self._one_way([pairs[index][::-1] for index in np.flatnonzero(found).tolist()])
         return found

@@ -44,6 +44,7 @@ class SavedRun:
         on_dev: The languages whose dev set is scored as their test set.
         log: The training log.
         tag_thresholds: For tags, the probability from which each is predicted.
+        results: The content of its all_results.json.
     """
 
     folder: Path
@@ -53,6 +54,7 @@ class SavedRun:
     on_dev: tuple[str, ...] = ()
     log: list[dict[str, Any]] = field(default_factory=list)
     tag_thresholds: dict[str, float] | None = None
+    results: dict[str, Any] = field(default_factory=dict)
 
     @property
     def seed(self) -> int | None:
@@ -187,7 +189,7 @@ def load_run(folder: Path, usual_positive: Callable[[Sequence[str]], str | None]
             raise KeyError("method")
     run = SavedRun(folder, record, {})
     with _reading(folder / RESULTS_FILE) as path:
-        results = read_json(path)
+        results = run.results = read_json(path)
         run.on_dev = _languages_scored_on_dev(results)
 
     for split, prefix in PREFIXES.items():
@@ -245,7 +247,10 @@ def join(runs: Sequence[SavedRun], records: Sequence[Records], split: str) -> li
     for run, own in zip(runs[1:], records[1:], strict=True):
         mismatch = _mismatch(runs[0], records[0], run, own, split)
         if mismatch:
-            raise RunError(f"{runs[0].folder} and {run.folder} have different {mismatch}. Report on them separately.")
+            raise RunError(
+                f"{runs[0].folder} and {run.folder} have different {mismatch}. Report on them separately, or put "
+                "each data set's runs under a --task of its own."
+            )
         by_key = {_key(record): record for record in own}
         joined.append([by_key[_key(record)] for record in records[0]])
     return joined

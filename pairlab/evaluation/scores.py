@@ -70,13 +70,8 @@ def score(run: SavedRun, split: str) -> dict[str, float]:
     return as_floats(weighted_metrics(run, records, np.ones((1, len(records)))))
 
 
-def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple[np.ndarray, np.ndarray, float]:
-    """Compute the calibration curve of the `positive` class, or without one of the predicted class or all tags.
-
-    Returns:
-        The mean probability in each bin that has rows, how often that class is the label there, and the expected
-        calibration error.
-    """
+def stated_probabilities(records: Records, positive: str | None) -> tuple[list[float], list[bool]]:
+    """List the probabilities of the `positive` class, or else of the predicted one or all tags, and which came true."""
     probabilities = []
     is_label = []
     for record in records:
@@ -87,6 +82,17 @@ def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple
         name = positive or record["prediction"]
         probabilities.append(record["probabilities"][name])
         is_label.append(record["label"] == name)
+    return probabilities, is_label
+
+
+def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple[np.ndarray, np.ndarray, float]:
+    """Compute the calibration curve of the `stated_probabilities`.
+
+    Returns:
+        The mean probability in each bin that has rows, how often that class is the label there, and the expected
+        calibration error.
+    """
+    probabilities, is_label = stated_probabilities(records, positive)
     bin_numbers = (np.array(probabilities) * bins).astype(int).clip(0, bins - 1)
     _, filled_bins, sizes = np.unique(bin_numbers, return_inverse=True, return_counts=True)
     confidence = np.bincount(filled_bins, probabilities) / sizes

@@ -107,7 +107,11 @@ def main(argv: Sequence[str]) -> None:
     rows = table[COLUMNS[name]]
     encoder = argv[3] if len(argv) > 3 else default_encoder(list(rows.iloc[:, 0]))
     scratch = result.with_suffix("")
-    flags = {"text_columns": COLUMNS[name], "index_dir": scratch / "index", "bi_model_name_or_path": encoder}
+    flags: dict[str, Any] = {
+        "text_columns": COLUMNS[name],
+        "index_dir": scratch / "index",
+        "bi_model_name_or_path": encoder,
+    }
     if len(argv) > 3:
         flags["max_vetoed"] = 0
 

@@ -113,6 +113,7 @@ def test_nothing_to_find(models, texts):
     assert mine(texts, *models).groups == mine(texts, *models, against=[]).groups == [None] * len(texts)
 
 
+@pytest.mark.network
 def test_a_real_encoder_groups_tickets_with_no_trained_model(tmp_path, capsys):
     tickets = [
         *("How do I reset my password?", "The printer is out of paper.", "", "=cmd()", "How can I reset my password?"),
@@ -124,15 +125,19 @@ def test_a_real_encoder_groups_tickets_with_no_trained_model(tmp_path, capsys):
     assert [row["Description"] for row in found] == tickets
     assert [row["group"] for row in found] == ["1", "2", "", "", "1", "2", "", "", ""]
     pairs = [(row["row_1"], row["row_2"], row["decided_by"]) for row in table(tmp_path / "out_pairs.xlsx")]
-    assert pairs == [("2", "6", "exact"), ("1", "5", "cosine")]
+    assert pairs == [("2", "6", "exact"), ("1", "5", "score")]
     assert "4 of 9 rows are in 2 groups" in (printed := capsys.readouterr().out)
-    assert "Cap: 1 texts were compared by their first 256 tokens" in printed
+    assert "Cap: 1 texts were embedded by their first 256 tokens" in printed
 
     known = write_csv(tmp_path / "known.csv", [["faq"], ["Where is the office?"], [tickets[4]], [tickets[1]]])
     command("mine", input_file=source, against_file=known, against_text_column="faq", output_file=tmp_path / "b.csv")
     found = table(tmp_path / "b.csv")
     assert [row["match_row"] for row in found] == ["2", "3", "", "", "2", "3", "", "", ""]
     assert found[0]["match_text"] == tickets[4] and found[0]["group"] == found[4]["group"] != found[1]["group"]
+
+
+def accepted_rows(path):
+    return [(row["row_1"], row["row_2"]) for row in table(path) if row["duplicate"].lower() == "true"]
 
 
 @pytest.fixture
@@ -159,7 +164,7 @@ def test_a_user_s_file_is_replaced_by_the_pairs_only_if_it_is_named(mine_file, t
         mine_file(f"out.{suffix}")
     assert own.read_text() == content and not (tmp_path / f"out.{suffix}").exists()
     mine_file(f"out.{suffix}", pairs_file=own)
-    assert [(row["row_1"], row["row_2"]) for row in table(own)] == [("1", "3")]
+    assert accepted_rows(own) == [("1", "3")]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "jsonl.gz", "parquet", "xlsx"])
@@ -167,14 +172,14 @@ def test_mining_again_replaces_its_own_pairs_file(mine_file, tmp_path, suffix):
     mine_file(f"out.{suffix}", input_file=write_csv(tmp_path / "no_pairs.csv", [["text"], ["alone"]]))
     mine_file(f"out.{suffix}", threshold=-1)
     mine_file(f"out.{suffix}")
-    assert [(row["row_1"], row["row_2"]) for row in table(tmp_path / f"out_pairs.{suffix}")] == [("1", "3")]
+    assert accepted_rows(tmp_path / f"out_pairs.{suffix}") == [("1", "3")]
 
 
 def test_the_search_stays_on_the_cpu_when_asked_to_although_there_is_a_gpu(mine_file, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     mine_file("out.csv", device="cpu")
-    assert "The search was approximate" in capsys.readouterr().out  # which it only is on a CPU
+    assert "The search by vectors was approximate" in capsys.readouterr().out  # which it only is on a CPU
     assert [row["group"] for row in table(tmp_path / "out.csv")] == ["1", "", "1"]
 
 

@@ -30,6 +30,7 @@ VALUES = {
     "class_weights": None,  # depends on the classes
     "aeda": None,  # the opposite of the method's own
     "tfidf_baseline": False,
+    "unlabelled_file": SAMPLES / "reviews_en.csv",
     "bi_num_layers": 2,
     "cross_encoder": False,
     "siamese": True,
@@ -59,6 +60,7 @@ ENGINE_VALUES = {"freeze_embeddings": True, "use_peft": True, "lora_r": 2, "lear
 TESTED_ELSEWHERE = {
     *("model", "objective", "model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path"),
     *("trust_remote_code", "guide_cache_dir", "preview", "control"),
+    *("second_model_name_or_path", "vector_cache_dir"),
 }
 
 

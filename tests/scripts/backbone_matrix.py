@@ -32,6 +32,7 @@ METHODS = {
     "bi": ("glue_pairs", "pairs", {"model": "bi"}),
     "encoder": ("classification", "texts", {"model": "encoder"}),
     "lfcn": ("classification", "texts", {"model": "lfcn"}),
+    "fewshot": ("classification", "texts", {"model": "fewshot"}),
     "regressor": ("str", "scores", {"model": "regressor"}),
     "metric_mlp": ("str", "scores", {"model": "metric_mlp"}),
     "stack": ("str", "scores", {"model": "stack", "bi_model_name_or_path": ...}),
@@ -85,6 +86,8 @@ def _train(method, backbone, files, folder):
     flags |= {name: backbone if value is ... else value for name, value in own.items()}
     if method == "weighted":
         flags["guide_cache_dir"] = folder.parent / "guides"
+    if method == "fewshot":
+        flags["vector_cache_dir"] = folder.parent / "vectors"
     if script != "contrastive_pretrain":
         flags |= {"test_file": files[data, "test"], "validation_file": files[data, "train"]}
     with mock.patch.object(Trainer, "train", autospec=True, side_effect=Trainer.train) as training:

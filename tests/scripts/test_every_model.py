@@ -14,9 +14,10 @@ from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import ROOT, largest_difference, python, read_json, results, run, weights, write_csv
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
+CLASSIFIERS += ["encoder-tags"]
 TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
 COUNTED = ["lexical", "lexical-dice", "ngd", "bigram"]
-UNTRAINED = [*COUNTED, "bi-frozen", "stack-free"]
+UNTRAINED = [*COUNTED, "bi-frozen", "stack-free", "fewshot", "fewshot-tags"]
 CLASSIFIERS += TRAINED_SCORERS + UNTRAINED
 ENCODERS = ["weighted", "simcse", "tsdae"]
 TEXTS = ["A short one.", "房间很干净, and the staff were kind to us all week.", ""]
@@ -75,7 +76,8 @@ def test_a_trained_run_answers_a_test_file_without_labels(methods, trained, tmp_
     header = ["sentence1", "sentence2"] if len(stored[0]["texts"]) == 2 else ["text"]
     file = write_csv(tmp_path / "new.csv", [header, *(record["texts"] for record in stored)])
     caplog.clear()
-    folder = run(methods[method][0], tmp_path / "run", model_name_or_path=trained(method), test_file=file)
+    flags = {name: methods[method][1].get(name) for name in ("problem_type", "vector_cache_dir")}
+    folder = run(methods[method][0], tmp_path / "run", model_name_or_path=trained(method), test_file=file, **flags)
     np.testing.assert_allclose(numbers(read_predictions(folder, "test")), numbers(stored), atol=2e-5, rtol=1e-5)
     assert "Reading the labels" not in caplog.text
 

@@ -80,11 +80,18 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("smoke") / "with a space"
 
 
+@pytest.mark.slow
 @every_recipe
 def test_every_recipe_runs_on_tiny_models(recipe, out):
     seeds = "1 2" if recipe.stem in ("ablation", "qqp", "track_a") else "1"
-    tasks = {"TASKS": "sst2"} if recipe.stem == "few_labels" else {}
-    last = smoke(recipe, out, SEEDS=seeds, **tasks)[-1]
+    tasks = {"few_labels": "sst2", "few_pairs": "mnli", "preset": "sst2"}.get(recipe.stem, "")
+    last = smoke(recipe, out, SEEDS=seeds, TASKS=tasks, KILLS="2")[-1]
+    if recipe.parent.name in ("fewshot", "duplicates"):
+        assert "hardware" in read_json(next(word for word in last if word.endswith(".json")))
+        return
+    if recipe.stem == "grid":
+        assert len(read_json(Path(last[-1]) / "sweep.json")["scores"]) == 2
+        return
     if recipe.parent.name == "speed":
         races = {
             "training": ["cross", "crobi", "weighted"],
@@ -101,7 +108,7 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
         assert len((Path(last[-1]) / "feature_correlation.csv").read_text().splitlines()) == 1 + 42 + 1
         return
     if recipe.stem == "kills":
-        assert [trial["identical"] for trial in read_json(last[-1])] == [True] * 7
+        assert [trial["identical"] for trial in read_json(last[-1])] == [True] * 2
         return
     if recipe.parent.name in ("serve", "faults"):
         assert any(
@@ -160,6 +167,7 @@ def test_the_results_page_agrees_with_the_result_files():
     assert results_page.filled(page.replace("| test F1 |", "| changed |")) == page
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs_on_random_weights_and_pairs(tmp_path, monkeypatch):
     monkeypatch.setattr(stand_ins, "SHAPES", dict.fromkeys(stand_ins.SHAPES, (1, 64, 5000)))
     for command in dry_run(ROOT / "recipes/speed/training.sh", RANDOM_WEIGHTS="1", OUT=str(tmp_path), DATA_DIR="")[

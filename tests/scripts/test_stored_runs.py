@@ -8,6 +8,7 @@ import pytest
 import pairlab
 from modeling.auto import PROCESSORS
 from pairlab.runs.files import read_predictions
+from tests.fixtures.make_fewshot_and_index import TEXTS, TICKETS
 from tests.helpers import ROOT, SAMPLES, read_json, report, results, run
 from tests.scripts.test_every_model import numbers
 
@@ -33,8 +34,10 @@ NAMES = [
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    with tarfile.open(ROOT / "tests/fixtures/format_1.tar.xz") as archive:
-        archive.extractall(folder := tmp_path_factory.mktemp("stored"), filter="data")
+    folder = tmp_path_factory.mktemp("stored")
+    for name in ("format_1", "fewshot_and_index"):
+        with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
     return folder
 
 
@@ -51,6 +54,25 @@ def test_it_answers_as_it_did(stored, name):
     np.testing.assert_allclose(numbers(found), numbers(expected["answers"]), atol=2e-5, rtol=1e-5)
     if "probabilities" in found[0]:
         assert [one["prediction"] for one in found] == [one["prediction"] for one in expected["answers"]]
+
+
+@pytest.mark.parametrize("name", ["fewshot", "fewshot-tags", "encoder-tags"])
+def test_a_model_for_few_labels_or_tags_answers_as_it_did(stored, name):
+    expected = read_json(stored / "expected_fewshot.json")[name]
+    found = pairlab.load(stored / "runs" / name, "cpu").predict(TEXTS)
+    np.testing.assert_allclose(numbers(found), numbers(expected), atol=2e-5)
+    assert [one["prediction"] for one in found] == [one["prediction"] for one in expected]
+
+
+def test_an_index_opens_whole_and_takes_new_records(stored):
+    index = pairlab.Index.open(stored / "index", bi_model_name_or_path=stored / "tiny", max_vetoed=0)
+    _, records, encoded = index.store.read()
+    assert [list(record.fields) for record in records] == [[row["title"], row["body"]] for row in TICKETS]
+    again = index.encode(records)  # what is stored must stay comparable with what is computed now
+    np.testing.assert_allclose(encoded.vectors, again.vectors, atol=1e-5)
+    assert (encoded.counts != again.counts).nnz == 0
+    assert index.add([{"id": "new", "title": "Mail is slow", "body": ""}]) == 1
+    assert list(index.query([TICKETS[1] | {"id": "x"}], top_k=1)["id_2"]) == [TICKETS[1]["id"]]
 
 
 def test_it_can_be_reported_on_and_trained_further(stored, tmp_path):

@@ -14,9 +14,11 @@ import numpy as np
 from pairlab.evaluation.comparisons import compare
 from pairlab.evaluation.ensembles import make_ensemble
 from pairlab.evaluation.errors import RunError
+from pairlab.evaluation.external import EXTERNAL, covers, external_run, read_answers
 from pairlab.evaluation.published import SEMEVAL, published_beside
+from pairlab.evaluation.report import context
 from pairlab.evaluation.report.options import SPLITS, Options
-from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, folder_name, join
+from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, find_runs, folder_name, join
 from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score, weighted_metrics
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
 
@@ -130,15 +132,21 @@ def _stand_in_splits(run: SavedRun) -> list[str]:
 
 def _describe_run(run: SavedRun, records: Records, scores: Mapping[str, float]) -> dict[str, Any]:
     about: dict[str, Any] = {"folder": str(run.folder), "seed": run.seed, "scores": scores}
+    about["collapsed"] = context.has_collapsed(records)
     if run.classes:
-        _, _, about["calibration_error"] = calibration(records, run.positive)
+        if run.record["method"] != EXTERNAL:
+            _, _, about["calibration_error"] = calibration(records, run.positive)
         if len(run.classes) <= MOST_CLASSES and not run.tags:
             about["confusion"] = confusion_matrix(records, sorted(run.classes)).tolist()
     return about
 
 
 def _describe_system(
-    system: System, records: Mapping[SavedRun, Records], scores: Mapping[SavedRun, Mapping[str, float]]
+    system: System,
+    records: Mapping[SavedRun, Records],
+    scores: Mapping[SavedRun, Mapping[str, float]],
+    metrics: Sequence[str],
+    flags: Sequence[str],
 ) -> dict[str, Any]:
     first = system.runs[0]
     means = {}
@@ -160,6 +168,10 @@ def _describe_system(
         "hardware": sorted({run.record["hardware"] for run in system.runs if run.record.get("hardware")}),
         "mean": means,
         "deviation": standard_deviations,
+        "interval": context.intervals(system, records, metrics),
+        "flags": {name: first.arguments[name] for name in flags if name in first.arguments},
+        "parameters": context.parameter_count(first),
+        "training_seconds": context.training_seconds(system),
         "stand_in": _stand_in_splits(first),
         "published": published_beside(first, _named_languages(records[first])),
         "runs": [_describe_run(run, records[run], scores[run]) for run in system.runs],
@@ -171,17 +183,62 @@ def _joined_records(runs: Sequence[SavedRun], split: str) -> dict[SavedRun, Reco
     return dict(zip(runs, joined, strict=True))
 
 
-def _build_section(title: str, runs: list[SavedRun], split: str, options: Options, taken: set[str]) -> Section:
+def _external_systems(files: Mapping[str, Sequence[str]], like: SavedRun, split: str) -> list[System]:
+    records = like.labelled(split)
+    return [System(name, [external_run(file, like, records, split) for file in own]) for name, own in files.items()]
+
+
+def _parse_name(entry: str, systems: Sequence[System]) -> tuple[System, str] | None:
+    """Find the system that `SYSTEM` or `SYSTEM=NEW NAME` means. Its own name may hold `=` too."""
+    for system in sorted(systems, key=lambda system: -len(system.name)):
+        if entry == system.name or entry.startswith(f"{system.name}="):
+            return system, entry[len(system.name) + 1 :] or system.name
+    return None
+
+
+def _rename_and_order(systems: Sequence[System], entries: Sequence[str], used: set[str]) -> list[System]:
+    """Apply `--names`, and add the entries that meant one of these systems to `used`."""
+    new_names = {}
+    for entry in entries:
+        if found := _parse_name(entry, systems):
+            new_names[found[0]] = found[1]
+            used.add(entry)
+    by_name = {system.name: system for system in systems}
+    for system, name in list(new_names.items()):
+        if ensemble := by_name.get(f"{system.name} ensemble"):
+            ensemble.name = f"{name} ensemble"
+    for system, name in new_names.items():
+        system.name = name
+    if len({system.name for system in systems}) < len(systems):
+        raise RunError("Two systems of one task have the same name. Change --names or --predictions.")
+    return list(dict.fromkeys([*new_names, *systems]))
+
+
+def _build_section(
+    title: str,
+    runs: list[SavedRun],
+    split: str,
+    options: Options,
+    taken: set[str],
+    external: Mapping[str, Sequence[str]],
+    used_names: set[str],
+) -> Section:
     _joined_records(runs, split)  # refuses incomparable runs before any work is done
     systems = into_systems(runs)
     ensembles = _make_ensembles(title, systems, options, taken)
+    systems += _external_systems(external, runs[0], split)
     systems += [ensemble for ensemble in ensembles if ensemble.runs[0].labelled(split)]
+    baseline = next((system for system in systems if system.name == options.baseline), None)
+    systems = _rename_and_order(systems, options.names, used_names)
     records = _joined_records(_runs_of(systems), split)
 
     first = runs[0]
     metrics = _shown_metrics(first, records[first], options.metric)
     scores = {run: _score_run(run, split, metrics) for run in records}
-    pairs = _pairs_to_test(systems, options.baseline)
+    pairs = _pairs_to_test(systems, baseline.name if baseline else options.baseline)
+    flags = context.differing_flags(systems)
+    if baseline:
+        used_names.add(str(options.baseline))
     summary = {
         "task": title,
         "split": split,
@@ -192,7 +249,8 @@ def _build_section(title: str, runs: list[SavedRun], split: str, options: Option
         "tags": first.tags,
         "languages": _named_languages(records[first]),
         "same_training_data": len(set(map(training_data, runs)) - {None}) < 2,
-        "systems": [_describe_system(system, records, scores) for system in systems],
+        "systems": [_describe_system(system, records, scores, metrics, flags) for system in systems],
+        "baselines": context.trivial_baselines(first, records[first], split, metrics),
         "published_by_language": SEMEVAL.get(str(first.record.get("task")), {}),
         "resamples": options.resamples,
         "comparisons": compare(pairs, records, scores, metrics[0], options.resamples),
@@ -207,19 +265,48 @@ def _check_ensemble_members(runs: Sequence[SavedRun], options: Options) -> None:
                 raise RunError(f"--ensemble {name}: {pattern!r} matches none of the runs. Give paths, or folder names.")
 
 
-def _check_options_applied(sections: Sequence[Section], options: Options) -> None:
+def _check_options_applied(sections: Sequence[Section], options: Options, used_names: set[str]) -> None:
     """Refuse an option that had no effect on any task."""
     names = []
     for section in sections:
         names += [system.name for system in section.systems]
     for name in options.ensembles:
-        if name not in names:
+        if name not in names and not any(entry.startswith(f"{name}=") for entry in used_names):
             raise RunError(f"--ensemble {name} needs at least two runs on one task.")
-    if options.baseline is not None and options.baseline not in names:
+    if options.baseline is not None and options.baseline not in {*names, *used_names}:
         raise RunError(f"--baseline must be one of the systems: {', '.join(dict.fromkeys(names))}.")
+    for entry in options.names:
+        if entry not in used_names:
+            raise RunError(f"--names {entry}: the systems are {', '.join(dict.fromkeys(names))}.")
     tested = [section.summary["metrics"][0] for section in sections]
     if options.metric is not None and options.metric not in tested:
         raise RunError(f"--metric {options.metric} fits none of these runs: classes and scores each have their own.")
+
+
+def _named_tasks(runs: Sequence[SavedRun], options: Options) -> dict[str, list[SavedRun]]:
+    """Group the runs by the tasks that the options name, and the others by their own."""
+    tasks = {}
+    for title, paths in options.tasks.items():
+        folders = {folder.resolve() for folder in find_runs(paths)}
+        tasks[title] = [run for run in runs if run.folder.resolve() in folders]
+    others = [run for run in runs if not any(run in own for own in tasks.values())]
+    for title, own in by_task(others).items():
+        tasks.setdefault(title, []).extend(own)
+    return tasks
+
+
+def _assign_predictions(scored: Mapping[str, Records], options: Options) -> dict[str, dict[str, list[str]]]:
+    """Find the task of each file of predictions: the one that is named, or the only one whose ids it has."""
+    assigned: dict[str, dict[str, list[str]]] = {title: {} for title in scored}
+    for name, file, *titles in options.predictions:
+        titles = titles or list(scored)
+        if len(titles) > 1:
+            answers = read_answers(file)
+            titles = [title for title in titles if covers(answers, scored[title])]
+        if len(titles) != 1 or titles[0] not in scored:
+            raise RunError(f"Say which task {file} is for: --predictions {name} {file} TASK, from {', '.join(scored)}.")
+        assigned[titles[0]].setdefault(name, []).append(file)
+    return assigned
 
 
 def build_sections(runs: Sequence[SavedRun], options: Options) -> list[Section]:
@@ -227,26 +314,33 @@ def build_sections(runs: Sequence[SavedRun], options: Options) -> list[Section]:
     _check_ensemble_members(runs, options)
     splits = [options.split] if options.split else SPLITS
     taken = {folder_name(run).casefold() for run in runs if options.output_dir in run.folder.parents}
-    sections = []
-    for title, task_runs in by_task([run for run in runs if run.predictions]).items():
+    scored = {}
+    for title, task_runs in _named_tasks([run for run in runs if run.predictions], options).items():
         for split in splits:
             labelled = [run for run in task_runs if run.labelled(split)]
             if labelled:
-                sections.append(_build_section(title, labelled, split, options, taken))
+                scored[title] = labelled, split
                 break
-
-    if not sections:
+    if not scored:
         wanted = f"{options.split} predictions" if options.split else "predictions"
         raise RunError(f"None of the runs has labelled {wanted}, so there is nothing to score.")
+
+    external = _assign_predictions({title: own[0].labelled(split) for title, (own, split) in scored.items()}, options)
+    used_names: set[str] = set()
+    sections = []
+    for title, (own, split) in scored.items():
+        sections.append(_build_section(title, own, split, options, taken, external[title], used_names))
     for run in runs:
         if not any(run in section.records for section in sections):
             logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported --split.")
-    _check_options_applied(sections, options)
+    _check_options_applied(sections, options, used_names)
     return sections
 
 
 def run_title(system: System, run: SavedRun) -> str:
     """Name a run by its system, and by its seed if the system has several."""
+    if len(system.runs) > 1 and run.seed is None:
+        return f"{system.name}, {run.folder.name}"
     if len(system.runs) > 1:
         return f"{system.name}, seed {run.seed}"
     return system.name

@@ -1,4 +1,4 @@
-"""Draw the report's charts as SVG. Their text stays text, so the browser can shape any script."""
+"""Draw the report's charts as SVG and PDF. In SVG their text stays text, so that a browser can shape any script."""
 
 import base64
 import io
@@ -9,19 +9,21 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pairlab.evaluation.report.content import Section, run_title
 from pairlab.evaluation.report.tables import metric_title
 from pairlab.evaluation.runs import Records
-from pairlab.evaluation.scores import calibration, languages
+from pairlab.evaluation.scores import calibration, languages, stated_probabilities
 from pairlab.evaluation.summary import printable
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c6d31", "#555555")
 LINE_STYLES = ("-", "--", ":")
 STYLE: Any = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "pairlab",
     "text.parse_math": False,
     "text.usetex": False,
@@ -31,6 +33,8 @@ STYLE: Any = {
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
 }
+FALLBACK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+CREATOR = "pairlab report"
 MOST_POINTS = 2000  # in the scatter plot of one language
 
 
@@ -51,35 +55,30 @@ def _label(text: str) -> str:
     return " " + printable(text)
 
 
-def _draw_bars(axes: Axes, task: dict[str, Any], metric: str) -> None:
+def _draw_scores(axes: Axes, task: dict[str, Any], metric: str) -> None:
     systems = task["systems"]
     scale, digits = (100, 2) if task["classes"] else (1, 3)
-    extremes = []
     for row, system in enumerate(systems):
+        if metric in system["interval"]:
+            axes.plot(np.multiply(scale, system["interval"][metric]), [row, row], color=_colour(row), linewidth=1.5)
+        if len(system["runs"]) > 1:
+            by_seed = [scale * run["scores"][metric] for run in system["runs"]]
+            axes.plot(by_seed, [row] * len(by_seed), "|", color="black", markersize=6)
         mean = scale * system["mean"].get(metric, math.nan)
-        standard_deviation = scale * system["deviation"].get(metric, math.nan)
-        by_seed = [scale * run["scores"][metric] for run in system["runs"]]
-        axes.barh(row, mean, 0.7, xerr=standard_deviation, color=_colour(row), alpha=0.75, capsize=3)
-        if len(by_seed) > 1:
-            axes.plot(by_seed, [row] * len(by_seed), ".", color="black", markersize=4)
         if math.isfinite(mean):
-            axes.text(0.015, row, f"{mean:.{digits}f}", transform=axes.get_yaxis_transform(), va="center")
-            extremes += by_seed
-            if standard_deviation > 0:
-                extremes += [mean - standard_deviation, mean + standard_deviation]
+            axes.plot(mean, row, "o", color=_colour(row), markersize=6)
+            axes.text(1.01, row, f"{mean:.{digits}f}", transform=axes.get_yaxis_transform(), va="center")
     axes.set(xlabel=metric_title(metric), ylim=(len(systems) - 0.5, -0.5))
-    if extremes and min(extremes) > 0:  # on an axis from zero, the error bars would be too small to see
-        span = max(max(extremes) - min(extremes), 0.02 * scale)
-        axes.set_xlim(max(0, min(extremes) - span), max(extremes) + 0.1 * span)
     axes.set_yticks(range(len(systems)), [_label(system["name"]) for system in systems])
+    axes.grid(axis="x", color="#e5e5e5")
 
 
-def _bar_chart(section: Section) -> Figure:
+def _score_chart(section: Section) -> Figure:
     task = section.summary
     figure = Figure((10, 0.9 + 0.3 * len(task["systems"])))
     panels = figure.subplots(1, len(task["metrics"]), sharey=True)
     for axes, metric in zip(panels, task["metrics"], strict=True):
-        _draw_bars(axes, task, metric)
+        _draw_scores(axes, task, metric)
     return figure
 
 
@@ -114,16 +113,21 @@ def _training_curves(section: Section) -> Figure | None:
 
 def _calibration_chart(section: Section) -> Figure:
     positive = section.summary["positive_label"]
-    figure = Figure((7, 3.6))
-    axes = figure.subplots()
+    figure = Figure((7, 4.6))
+    axes, counts = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
     for number, system in enumerate(section.systems):
+        if "calibration_error" not in section.summary["systems"][number]["runs"][0]:  # it gives no probabilities
+            continue
         records = [record for run in system.runs for record in section.records[run]]
+        sizes, edges = np.histogram(stated_probabilities(records, positive)[0], 10, (0, 1))
+        counts.stairs(sizes / len(system.runs), edges, **_line_style(number))
         confidence, frequency, _ = calibration(records, positive)
         error = np.mean([run["calibration_error"] for run in section.summary["systems"][number]["runs"]])
         label = f"{_label(system.name)}: {error:.3f}"
         axes.plot(confidence, frequency, marker=".", label=label, **_line_style(number))
-    axes.set(xlabel=f"probability of{_label(positive or 'the predicted class')}", ylabel="how often it is the label")
+    axes.set(ylabel="how often it is the label")
+    counts.set(xlabel=f"probability of{_label(positive or 'the predicted class')}", ylabel="rows")
     figure.legend(loc="outside right upper", title="expected calibration error")
     return figure
 
@@ -148,31 +152,40 @@ def _scatter_plots(records: Records, scores: dict[str, float], colour: str) -> F
     return figure
 
 
-def _captioned_figures(section: Section) -> Iterator[tuple[str, Figure]]:
-    caption = "Scores. The axis need not start at 0. Error bars are one standard deviation, and dots are seeds."
-    yield caption, _bar_chart(section)
+def _figures(section: Section) -> Iterator[tuple[str, str, Figure]]:
+    """Yield each figure with its name and caption."""
+    caption = "Scores. A dot is the mean over seeds, its line the 95% interval over rows, and a tick one seed."
+    yield "scores", caption, _score_chart(section)
     curves = _training_curves(section)
     if curves:
-        yield "Training curves, one line for each run.", curves
+        yield "training", "Training curves, one line for each run.", curves
     if section.summary["classes"]:
         caption = "Calibration in ten bins, over all seeds. On the diagonal, probabilities can be trusted."
-        yield caption, _calibration_chart(section)
+        yield "calibration", caption, _calibration_chart(section)
         return
     for number, system in enumerate(section.systems):
         run = system.runs[0]
         scores = section.summary["systems"][number]["runs"][0]["scores"]
         figure = _scatter_plots(section.records[run], scores, _colour(number))
-        yield f"Predicted against gold: {run_title(system, run)}.", figure
+        yield f"scatter {system.name}", f"Predicted against gold: {run_title(system, run)}.", figure
 
 
-def _data_url(figure: Figure) -> str:
+def _as_bytes(figure: Figure, kind: str) -> bytes:
     image = io.BytesIO()
-    figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    no_date = {"Date" if kind == "svg" else "CreationDate": None}
+    figure.savefig(image, format=kind, dpi=150, metadata={"Creator": CREATOR, **no_date})
+    return image.getvalue()
 
 
-def charts(section: Section) -> list[dict[str, str]]:
-    """Draw a task's charts, and return the `caption` and data `url` of each."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+def charts(section: Section) -> list[dict[str, Any]]:
+    """Draw a task's charts. Each has a `name`, a `caption`, its bytes as `svg` and `pdf`, and a data `url`."""
+    installed = set(font_manager.get_font_names())
+    fonts = ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed), "sans-serif"]
+    drawn = []
+    with matplotlib.rc_context(STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        return [{"caption": caption, "url": _data_url(figure)} for caption, figure in _captioned_figures(section)]
+        for name, caption, figure in _figures(section):
+            svg, pdf = _as_bytes(figure, "svg"), _as_bytes(figure, "pdf")
+            url = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+            drawn.append({"name": name, "caption": caption, "svg": svg, "pdf": pdf, "url": url})
+    return drawn

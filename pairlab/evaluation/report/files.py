@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from data_utils.atomic import write_text
+from data_utils.atomic import atomic_write, write_text
 from data_utils.labels import usual_positive
 from data_utils.submissions import glue_submission, semeval_submissions
 from data_utils.tasks import TASKS
@@ -13,11 +14,14 @@ from pairlab import __version__
 from pairlab.evaluation.ensembles import save_ensemble
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.report.content import Section
+from pairlab.evaluation.report.figures import CREATOR, charts
+from pairlab.evaluation.report.latex import LATEX_HEADER, as_latex
 from pairlab.evaluation.report.page import as_page
-from pairlab.evaluation.report.tables import LATEX_HEADER, as_latex, as_markdown, tables_of
+from pairlab.evaluation.report.tables import as_markdown, tables_of
 from pairlab.evaluation.runs import REPORT_FILE, SavedRun, find_runs, load_run
 from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, write_json
 
+FIGURES = "figures"
 # How each file begins when a report has written it. Any other file of that name is the user's.
 REPORT_SIGNATURES = {
     REPORT_FILE: r'\{\s*"format_version": \d+,\s*"pairlab":',
@@ -57,8 +61,26 @@ def _check_replaceable(folder: Path, signatures: dict[str, str]) -> None:
             raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
 
 
+def _figure_files(sections: Sequence[Section], drawn: Sequence[Any], folder: Path) -> dict[Path, bytes]:
+    """Name each chart's two files after its task."""
+    files: dict[Path, bytes] = {}
+    for section, own in zip(sections, drawn, strict=True):
+        for chart in own:
+            name = re.sub(r"\W+", "-", f"{section.summary['task'][:50]} {chart['name'][:60]}").strip("-").lower()
+            while folder / FIGURES / f"{name}.svg" in files:
+                name += "+"
+            files |= {folder / FIGURES / f"{name}.{kind}": chart[kind] for kind in ("svg", "pdf")}
+    return files
+
+
+def _check_figures_replaceable(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.exists() and CREATOR.encode() not in path.read_bytes():
+            raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
+
+
 def write_report(sections: Sequence[Section], folder: Path) -> str:
-    """Write report.json, .md, .tex and .html, and the ensembles' folders. Only an earlier report is ever replaced.
+    """Write report.json, .md, .tex and .html, the figures and the ensembles. Only an earlier report is replaced.
 
         options = Options(Path("out/report"), baseline="cross")
         sections = build_sections(load_runs(["out/runs"]), options)
@@ -78,10 +100,13 @@ def write_report(sections: Sequence[Section], folder: Path) -> str:
         tasks.append(section.summary)
         tables += tables_of(section.summary)
         ensembles += section.new_ensembles
-    texts = {"report.md": as_markdown(tables), "report.tex": as_latex(tables), "report.html": as_page(sections)}
+    drawn = [charts(section) for section in sections]
+    figures = _figure_files(sections, drawn, folder)
+    texts = {"report.md": as_markdown(tables), "report.tex": as_latex(tables), "report.html": as_page(sections, drawn)}
 
     try:
         _check_replaceable(folder, REPORT_SIGNATURES)
+        _check_figures_replaceable(figures)
         for ensemble in ensembles:
             _check_replaceable(ensemble.folder, ENSEMBLE_SIGNATURES)
         folder.mkdir(parents=True, exist_ok=True)
@@ -90,6 +115,9 @@ def write_report(sections: Sequence[Section], folder: Path) -> str:
             save_ensemble(ensemble, submissions(ensemble))
         for name, text in texts.items():
             write_text(folder / name, [text])
+        for path, content in figures.items():
+            with atomic_write(path) as temporary:
+                temporary.write_bytes(content)
     except OSError as error:
         raise RunError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
     return texts["report.md"]

@@ -18,6 +18,9 @@ class Options:
         baseline: The system that all others are tested against. By default every pair of systems is tested.
         ensembles: Further ensembles by name. A member is a run's path, or a pattern for folder names.
         resamples: The number of bootstrap resamples.
+        tasks: Names for your own data sets, each with the folders that hold its runs.
+        predictions: Other systems' predictions: a name, a table and, if the ids fit several tasks, the task.
+        names: Systems to put first, in this order, each as `SYSTEM` or as `SYSTEM=NEW NAME`.
     """
 
     output_dir: Path
@@ -26,3 +29,6 @@ class Options:
     baseline: str | None = None
     ensembles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     resamples: int = 5000
+    tasks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    predictions: Sequence[Sequence[str]] = ()
+    names: Sequence[str] = ()

@@ -68,11 +68,11 @@ def _read_asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def as_page(sections: Sequence[Section]) -> str:
-    """Return the HTML of a report, with its tables, charts and errors."""
+def as_page(sections: Sequence[Section], drawn: Sequence[Any] | None = None) -> str:
+    """Return the HTML of a report, with its tables, charts and errors. `drawn` has each section's `charts`."""
     tasks = []
-    for section in sections:
-        extras = {"tables": tables_of(section.summary), "charts": charts(section), "errors": _worst_errors(section)}
+    for section, own_charts in zip(sections, drawn or map(charts, sections), strict=True):
+        extras = {"tables": tables_of(section.summary), "charts": own_charts, "errors": _worst_errors(section)}
         tasks.append(section.summary | extras)
     script = _read_asset("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # the page allows only this script

@@ -1,8 +1,8 @@
-"""Turn a task's summary into tables with notes, and render them as Markdown or LaTeX."""
+"""Turn a task's summary into tables with notes, and render them as Markdown."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pairlab.evaluation.comparisons import ALPHA
@@ -13,29 +13,27 @@ Summary = Mapping[str, Any]
 TITLES = {"f1": "F1", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "spearman": "Spearman", "pearson": "Pearson"}
 SPLIT_TITLES = {"folds": "cross-validation"}
 UNDEFINED = "undefined"
-LATEX_HEADER = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
-LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "[": "{[}",
-    "*": "{*}",
-    "\n": " ",
-    "±": r"$\pm$",
-    "†": r"$\dagger$",
-}
+MOST_FLAGS = 6  # in the table of settings
 
 
 @dataclass
 class Table:
-    """A table whose first row is its header. Columns that are empty below the header are dropped."""
+    """A table whose first row is its header. Columns that are empty below the header are dropped.
+
+    Attributes:
+        label: What a LaTeX label is made from.
+        best: The best score of each column: the row's number below the header, and the column's title.
+        baselines: How many of the last rows are baselines.
+        name_columns: The titles of the columns that hold names, which are never read as numbers.
+    """
 
     title: str
     rows: list[list[str]]
     notes: list[str]
+    label: str = ""
+    best: set[tuple[int, str]] = field(default_factory=set)
+    baselines: int = 0
+    name_columns: Sequence[str] = ("system", "A", "B")
 
     def __post_init__(self) -> None:
         columns = [column for column in zip(*self.rows, strict=True) if any(column[1:])]
@@ -93,9 +91,22 @@ def _score_notes(task: Summary, rows: Sequence[Sequence[str]]) -> list[str]:
     stand_in = dict.fromkeys(split for system in systems for split in system["stand_in"])
     if stand_in:
         notes.append(f"† Stand-in data: a sample or another split than the official one ({', '.join(stand_in)}).")
+    if any(run["collapsed"] for system in systems for run in system["runs"]):
+        notes.append("‡ Has a run that gives the same answer for every row.")
     if not task["same_training_data"]:
         notes.append("These systems were not all trained on the same rows.")
     return notes
+
+
+def _best_cells(rows: Sequence[Sequence[str]], titles: Sequence[str]) -> set[tuple[int, str]]:
+    """Find the highest score, as it is shown, in each of the columns with these titles."""
+    best = set()
+    for title in titles:
+        cells = [row[rows[0].index(title)] for row in rows[1:]]
+        scores = {row: float(cell.split()[0]) for row, cell in enumerate(cells) if cell not in ("", UNDEFINED)}
+        if len(scores) > 1:
+            best |= {(row, title) for row, score in scores.items() if score == max(scores.values())}
+    return best
 
 
 def _score_table(task: Summary) -> Table:
@@ -105,11 +116,36 @@ def _score_table(task: Summary) -> Table:
         name = system["name"]
         if system["stand_in"]:
             name += " †"
+        if any(run["collapsed"] for run in system["runs"]):
+            name += " ‡"
         runs = f"mean of {system['members']}" if system["members"] else str(len(system["runs"]))
         means = [_format_mean(task, system, metric) for metric in [f"validation_{metrics[0]}", *metrics]]
         rows.append([name, runs, *means, _format_published(task, system["published"])])
+    for baseline in task["baselines"]:
+        rows.append([baseline["name"], "", "", *(_format_score(task, baseline["mean"][name]) for name in metrics), ""])
     split = SPLIT_TITLES.get(task["split"], task["split"])
-    return Table(f"{task['task']}: {split}, {task['rows']:,} rows", rows, _score_notes(task, rows))
+    title = f"{task['task']}: {split}, {task['rows']:,} rows"
+    best = _best_cells(rows, rows[0][2:-1])
+    return Table(title, rows, _score_notes(task, rows), f"{task['task']} scores", best, len(task["baselines"]))
+
+
+def _format_duration(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds / 60:,.1f}"
+
+
+def _settings_table(task: Summary) -> Table:
+    systems = [system for system in task["systems"] if system["flags"] or system["parameters"]]
+    flags = list(dict.fromkeys(name for system in systems for name in system["flags"]))
+    rows = [["system", *flags[:MOST_FLAGS], "parameters, M", "training, min"]]
+    for system in systems:
+        values = [system["flags"].get(name) for name in flags[:MOST_FLAGS]]
+        shown = ["-" if value is None else str(value)[-40:] for value in values]
+        size = f"{system['parameters'] / 1e6:,.2f}" if system["parameters"] else ""
+        rows.append([system["name"], *shown, size, _format_duration(system["training_seconds"])])
+    notes = []
+    if flags[MOST_FLAGS:]:
+        notes.append(f"They also differ in: {', '.join(flags[MOST_FLAGS:])}.")
+    return Table(f"{task['task']}: settings", rows, notes, f"{task['task']} settings", name_columns=["system", *flags])
 
 
 def _language_table(task: Summary) -> Table:
@@ -119,6 +155,7 @@ def _language_table(task: Summary) -> Table:
     for system in task["systems"]:
         means = [_format_mean(task, system, f"{metric}/{language}") for language in languages]
         rows.append([system["name"], *means])
+    best = _best_cells(rows, languages)
     if metric == "spearman":
         for source, scores in task["published_by_language"].items():
             row = [f"{source} (published, test)"]
@@ -126,7 +163,7 @@ def _language_table(task: Summary) -> Table:
                 code = language.split()[0]  # without a suffix such as " (dev)"
                 row.append(f"{scores[code]:.2f}" if code in scores else "")
             rows.append(row)
-    return Table(f"{task['task']}: {metric_title(metric)} by language", rows, [])
+    return Table(f"{task['task']}: {metric_title(metric)} by language", rows, [], f"{task['task']} languages", best)
 
 
 def _format_p(p: float) -> str:
@@ -198,16 +235,19 @@ def _significance_table(task: Summary) -> Table:
     comparisons = [_comparison_row(task, comparison) for comparison in task["comparisons"]]
     rows = [list(comparisons[0])] + [list(comparison.values()) for comparison in comparisons]
     title = f"{task['task']}: differences in {metric_title(task['metrics'][0])}"
-    return Table(title, rows, _significance_notes(task))
+    return Table(title, rows, _significance_notes(task), f"{task['task']} significance")
 
 
 def tables_of(task: Summary) -> list[Table]:
-    """Build a task's tables: its scores, and where they apply the scores by language and the significance tests."""
+    """Build a task's tables: its scores and, where they apply, those by language, the tests and the settings."""
     tables = [_score_table(task)]
     if len(task["languages"]) > 1 or task["published_by_language"]:
         tables.append(_language_table(task))
     if task["comparisons"]:
         tables.append(_significance_table(task))
+    settings = _settings_table(task)
+    if settings.rows:
+        tables.append(settings)
     return tables
 
 
@@ -220,32 +260,3 @@ def as_markdown(tables: Iterable[Table]) -> str:
         if table.notes:
             blocks.append("\n".join(f"- {markdown_text(note)}" for note in table.notes))
     return "\n\n".join(blocks) + "\n"
-
-
-def _escape_latex(text: str) -> str:
-    return text.translate(str.maketrans(LATEX))
-
-
-def as_latex(tables: Sequence[Table]) -> str:
-    """Render tables as LaTeX floats, with their titles and notes as captions."""
-    lines = [LATEX_HEADER]
-    for table in tables:
-        header, *rows = [" & ".join(map(_escape_latex, row)) + r" \\" for row in table.rows]
-        alignment = "l" * len(table.rows[0])
-        caption = _escape_latex(" ".join([f"{table.title}.", *table.notes]))
-        lines += [
-            "",
-            r"\begin{table}",
-            r"\centering",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            r"\begin{tabular}{" + alignment + "}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\caption{" + caption + "}",
-            r"\end{table}",
-        ]
-    return "\n".join(lines) + "\n"

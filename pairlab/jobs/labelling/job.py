@@ -144,7 +144,7 @@ def _answer(job: LabellingJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
         answers[int(record["id"])] = [prediction, "model", prediction, round(float(confidence), DIGITS), rank, None]
 
     label_type = list if sheet.tags else str
-    added = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool), strict=True))
+    added: dict[str, type] = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool), strict=True))
     rows = [[*cells, *answer] for cells, answer in zip(sheet.cells, answers, strict=True)]
     return Labelled(added, rows, _summarise(job, held_out, predicted, int(suspects.sum())))
 

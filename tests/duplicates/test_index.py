@@ -1,0 +1,114 @@
+"""The kept index: the same decisions as the command, and nothing lost."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import sqlite3
+
+import pandas as pd
+import pytest
+
+import pairlab
+from pairlab import Index, PairlabError
+from pairlab.duplicates import store
+from pairlab.duplicates.encoding import RecordEncoder
+from tests.helpers import command, table
+
+NEW = pd.DataFrame(
+    {"id": ["N-1", "N-2"], "title": ["Please add a dark theme.", "Rain"], "body": ["My eyes hurt at night.", ""]}
+)
+
+
+@pytest.fixture
+def index(tickets, flags, tmp_path):
+    return Index.build(tickets, tmp_path / "index", text_columns=["title", "body"], id_column="id", **flags)
+
+
+def test_a_query_decides_as_the_command_does_also_after_adding_and_removing(tickets, flags, tmp_path):
+    index = Index.build(tickets[:3], tmp_path / "index", **flags)
+    assert index.add(pd.concat([tickets, NEW])) == 6
+    index.remove(NEW["id"])
+    reopened = Index.open(tmp_path / "index", max_vetoed=0, min_score=0.7)
+    _, expected = pairlab.mine(NEW, against_file=tickets, top_k=3, return_pairs=True, **flags)
+    pd.testing.assert_frame_equal(reopened.query(NEW, top_k=3), expected, atol=1e-4)
+    assert expected.loc[expected["duplicate"], ["id_1", "id_2", "rank"]].values.tolist() == [["N-1", "T-6", 1]]
+
+
+def test_a_reader_sees_what_another_has_changed(index, flags, tmp_path):
+    assert not index.query(NEW[1:])["duplicate"].any()
+    writer = Index.open(tmp_path / "index", **flags)
+    writer.add([{"id": "T-2", "title": "Rain", "body": ""}])
+    assert index.query(NEW[1:], top_k=1)[["id_2", "decided_by"]].values.tolist() == [["T-2", "exact"]]
+    with pytest.raises(PairlabError, match="no record with the id 'T-9'"):
+        writer.remove(["T-1", "T-9"])
+    assert len(index) == 7
+    writer.remove(f"T-{number}" for number in range(1, 8))
+    assert index.query(NEW).empty
+
+
+def killed_while_writing(folder, records, encoded):
+    def rows(*arguments):
+        yield from as_rows(*arguments)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    as_rows, store._as_rows = store._as_rows, rows
+    store.Store(folder).put(records, encoded)
+
+
+def test_a_kill_during_an_add_loses_nothing(index, tmp_path):
+    before = index.query(NEW)
+    _, records, encoded = index.store.read()
+    many = [records[0]._replace(id=str(number)) for number in range(5000)]  # more than SQLite keeps in memory
+    process = multiprocessing.get_context("fork").Process(
+        target=killed_while_writing, args=(tmp_path / "index", many, encoded[[0] * len(many)])
+    )
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL and (tmp_path / "index/index.sqlite-journal").exists()
+    pd.testing.assert_frame_equal(Index.open(tmp_path / "index", max_vetoed=0, min_score=0.7).query(NEW), before)
+
+
+def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, tmp_path):
+    encoder = shutil.copytree(tiny.bert, tmp_path / "encoder")
+    Index.build(tickets, folder := tmp_path / "index", bi_model_name_or_path=encoder)
+    with pytest.raises(PairlabError, match="holds an index already"):
+        Index.build(tickets, folder, bi_model_name_or_path=encoder)
+    shutil.copytree(tiny.steady, encoder, dirs_exist_ok=True)
+    with pytest.raises(PairlabError, match="has changed since"):
+        Index.open(folder)
+    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 2").connection.close()
+    with pytest.raises(PairlabError, match="index format 2. Upgrade"):
+        Index.open(folder)
+    (folder / "index.sqlite").write_bytes(b"x" * 5000)
+    with pytest.raises(PairlabError, match="build it anew"):
+        Index.open(folder)
+
+
+def test_rows_without_ids_are_numbered_on(flags, tmp_path):
+    index = Index.build(["The printer jams", "Add a dark theme"], tmp_path, **flags)
+    index.add(["I cannot log in"])
+    assert list(index.query(["i cannot log in"], top_k=1)["id_2"]) == ["3"]
+
+
+def test_the_command_encodes_only_new_rows_and_checks_other_rows_against_the_index(
+    tickets, flags, tmp_path, monkeypatch
+):
+    encoded, encode = [], RecordEncoder.encode
+    monkeypatch.setattr(RecordEncoder, "encode", lambda *args: encoded.append(len(args[1])) or encode(*args))
+
+    def mine(rows, **changes):
+        rows.to_csv(tmp_path / "in.csv", index=False)
+        files = {
+            "input_file": tmp_path / "in.csv",
+            "output_file": tmp_path / "out.csv",
+            "index_dir": tmp_path / "index",
+        }
+        command("mine", **files, **flags | changes)
+        return table(tmp_path / "out.csv")
+
+    mine(tickets[:6])
+    assert [row["group"] for row in mine(tickets)] == ["1", "2", "1", "1", "", "", "2"]
+    assert mine(tickets, min_score=1)[1]["group"] == "" and encoded == [6, 1]
+    assert [row["match_id"] for row in mine(NEW, add_to_index=True)] == ["T-6", ""]
+    assert len(store.Store(tmp_path / "index")) == 9

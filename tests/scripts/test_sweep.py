@@ -1,0 +1,62 @@
+"""`pairlab sweep`: the plan, the workers, and the choice by validation alone."""
+
+import pytest
+
+import run_sweep
+from pairlab import PairlabError, sweep
+from pairlab.runs.files import write_json
+from tests.helpers import SAMPLES, as_flags, read_json
+
+
+def test_the_grid_has_every_combination():
+    settings = sweep.parse_grid(["learning-rate=1e-5,2e-5", "intermediate_tasks=mnli paws,rte"])
+    assert len(settings) == 4
+    assert sweep.setting_words(settings[0]) == ["--learning_rate", "1e-5", "--intermediate_tasks", "mnli", "paws"]
+    assert sweep.setting_name({"model_name_or_path": "../a/b"}) == "model_name_or_path=.._a_b"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--grid lerning_rate=1", "Did you mean --learning_rate"),
+        ("--grid learning_rate", "FLAG=VALUE"),
+        ("--grid seed=1,2", "Use --seeds"),
+        ("--seed 1", "--seeds in place of --seed"),
+    ],
+)
+def test_a_mistake_shows_before_any_run(tmp_path, words, message):
+    with pytest.raises(PairlabError, match=message):
+        run_sweep.main(["glue-pairs", "--output_dir", str(tmp_path / "out"), *words.split()])
+    assert not (tmp_path / "out").exists()
+
+
+def test_each_visible_gpu_gets_a_worker(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    assert [one["CUDA_VISIBLE_DEVICES"] for one in sweep.worker_environments(None, use_cpu=False)] == ["5", "7"]
+    assert sweep.worker_environments(None, use_cpu=True) == [{}]
+
+
+def test_the_best_setting_is_picked_by_validation_and_needs_all_its_seeds(tmp_path):
+    trials = sweep.plan_trials(sweep.parse_grid(["x=a,b,c"]), [1, 2], tmp_path)
+    for trial, validation in zip(trials, (0.6, 0.7, 0.9, 0.6, 0.7, None), strict=True):
+        trial.status = int(validation is None)
+        write_json(
+            trial.folder / "all_results.json", {"eval_accuracy": validation, "test_accuracy": 1 - (validation or 0)}
+        )
+    record, summary = sweep.summarise(trials, "glue-pairs", None)
+    assert (record["best"], record["failed"]) == ({"x": "b"}, ["x=c-seed2"]) and summary.endswith("--x b")
+
+
+@pytest.mark.slow
+def test_a_sweep_survives_a_failed_run_and_skips_a_finished_one(tiny, tmp_path, capsys):
+    flags = {"train_file": SAMPLES / "reviews_zh.csv", "model_name_or_path": tiny.bert, "max_steps": 2, "use_cpu": True}
+    words = ["classification", *as_flags(flags), "--seeds", "3", "--output_dir", str(tmp_path), "--grid"]
+    with pytest.raises(PairlabError, match="1 of 2 runs failed"):
+        run_sweep.main([*words, "label_column=absent,label"])
+    assert "Best by eval_macro_f1: --label_column label" in capsys.readouterr().out
+    assert [system["name"] for system in read_json(tmp_path / "report/report.json")["tasks"][0]["systems"]] == [
+        "label_column=label"
+    ]
+    run_sweep.main([*words, "label_column=label"])
+    assert "already holds this run" in (tmp_path / "logs/label_column=label-seed3.log").read_text()
