@@ -20,6 +20,7 @@ from pairlab.inference.retrieval import Candidates
 logger = logging.getLogger(__name__)
 
 CLEAR_MARGIN = 0.25  # of a pair that a model, a veto or a verdict has decided
+SAME_VECTOR = 0.99  # the cosine of texts that may differ only in the order of their words
 FEWEST_JUDGED = 50  # pairs, to tell that a model gives one answer to all
 
 
@@ -104,9 +105,9 @@ class Decider:
         pairs.loc[places, "decided_by"] = "verdict"
 
     def _apply_vetoes(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
-        """Check the pairs that the score accepts. Those with the most words in common go first, as opposites have."""
+        """Check the accepted pairs. Those that the encoder cannot tell apart go first, then the weakest."""
         accepted = pairs[(pairs["margin"] >= 0) & (pairs["decided_by"] == "score")]
-        accepted = accepted.sort_values("lexical", ascending=False, kind="stable")
+        accepted = accepted.iloc[np.lexsort((accepted["margin"], accepted["cosine"] < SAME_VECTOR))]
         negated = []
         to_ask: dict[int, tuple[str, str]] = {}
         unasked = 0

@@ -32,7 +32,8 @@ def default_score(signals: Signals, compare_numbers: bool) -> np.ndarray:
     score = similarity_score(signals)
     if compare_numbers:
         score = score * (1 - CONFLICT_PENALTY * np.sqrt(signals["conflict"]))
-        score = score + SHARED_CODE_BONUS * signals["shared_code"] * (1 - score)
+        identified = signals["shared_code"] & (signals["conflict"] == 0)
+        score = score + SHARED_CODE_BONUS * identified * (1 - score)
     return score
 
 

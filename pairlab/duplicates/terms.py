@@ -15,7 +15,7 @@ BUCKETS = 2**22
 GRAM_SIZES = (3, 4)
 GRAM_CHARACTERS = 200  # of each field. Beyond them only words count.
 CODE_CHARACTERS = 300
-LONG_CODE = 5  # characters. Such a code has an odd column.
+LONG_CODE = 5  # characters
 
 _JOINER = regex.compile(r"(?<=\w)[-/](?=\w)|(?<=\d),(?=\d{3}\b)|(?<=\p{L})\.(?=\w)")
 _CODE = regex.compile(r"[a-z]*\p{N}[a-z\p{N}]*(?:[.,]\p{N}[a-z\p{N}]*)*")
@@ -44,9 +44,14 @@ def _field_buckets(text: str) -> np.ndarray:
     return np.concatenate([grams, ids[ids % KINDS == WORD]]) // KINDS % BUCKETS
 
 
+def _code_column(code: str) -> int:
+    """Hash a code. The column is odd if it may identify something: if it is long, and is no version or amount."""
+    return word_hash(code) % (BUCKETS // 2) * 2 + (len(code) >= LONG_CODE and code.isalnum())
+
+
 def count_record(record: Record) -> np.ndarray:
     """Return the columns that a record has, in order, above their counts: (2, terms)."""
-    codes = [word_hash(code) % (BUCKETS // 2) * 2 + (len(code) >= LONG_CODE) for code in find_codes(record)]
+    codes = [_code_column(code) for code in find_codes(record)]
     columns = [np.array(codes, np.int64)]
     for block, field in enumerate(record.fields, 1):
         columns.append(block * BUCKETS + _field_buckets(field))
