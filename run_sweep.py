@@ -13,9 +13,7 @@ from pairlab.runs.files import write_json
 
 logger = logging.getLogger("pairlab")
 
-EXAMPLE = (
-    "pairlab sweep glue-pairs --task_name mrpc --seeds 1 2 3 --grid learning_rate=1e-5,2e-5 --output_dir out/sweep"
-)
+EXAMPLE = "pairlab sweep str --task_name stsb --seeds 1 2 3 --grid learning_rate=1e-5,2e-5 --output_dir out/sweep"
 
 
 def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
@@ -23,7 +21,8 @@ def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
     parser = argparse.ArgumentParser(
         usage="%(prog)s COMMAND [its flags] [--seeds ...] [--grid ...] --output_dir FOLDER",
         description=__doc__,
-        epilog=f"Example: {EXAMPLE}",
+        epilog=f"example:\n  {EXAMPLE}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--help-all", action="help", help=argparse.SUPPRESS)  # which the other commands take

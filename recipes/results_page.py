@@ -18,12 +18,16 @@ def runs(group: str, name: str) -> list[dict[str, Any]]:
     return [json.loads(path.read_text("utf-8"))["results"] for path in paths]
 
 
+def _mean(values: list[float], digits: int) -> str:
+    return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+
+
 def figure(group: str, name: str, metric: str, scale: int = 100, digits: int = 1) -> str:
     """The mean over seeds, with the standard deviation if there are several."""
     values = [scale * run[metric] for run in runs(group, name) if metric in run]
     if not values:
         return ""
-    return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+    return _mean(values, digits)
 
 
 def stored(group: str, name: str) -> Any:
@@ -47,23 +51,30 @@ def _ensemble(title: str, group: str, report: str, name: str) -> list[str]:
 
 
 def mrpc() -> Table:
-    rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
-    rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
-    rows |= {"CROBI after PAWS †": "crobi-after-paws"}
     return [
         ["", "runs", "dev accuracy", "test accuracy", "test F1"],
-        *(_pairs(title, f"mrpc-{name}") for title, name in rows.items()),
-        _ensemble("ensemble of these CROBI runs", "crobi", "mrpc-ensemble", "all-crobi"),
-        _pairs("CROBI on distilroberta-base, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
-        _pairs("majority class", "mrpc-crobi+distilroberta", "majority_"),
+        _pairs("CROBI, `--preset cpu`", "mrpc-crobi"),
+        _pairs("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
+        _pairs("majority class", "mrpc-crobi", "majority_"),
         ["published: CROBI", "5", "", "89.09", "91.88"],
         ["published: its ensemble", "15", "", "91.07", "93.35"],
     ]
 
 
+def mrpc_minilms() -> Table:
+    rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
+    rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
+    rows |= {"CROBI after PAWS †": "crobi-after-paws"}
+    return [
+        ["", "runs", "dev accuracy", "test accuracy", "test F1"],
+        *(_pairs(title, f"minilms/mrpc-{name}") for title, name in rows.items()),
+        _ensemble("ensemble of these CROBI runs", "crobi", "minilms/mrpc-ensemble", "all-crobi"),
+    ]
+
+
 def ablation() -> Table:
     table = [["A", "B", "A − B", "95% interval", "bootstrap p", "McNemar p, seed 1", "Wilcoxon p"]]
-    for test in stored("crobi", "ablation.report")["tasks"][0]["comparisons"]:
+    for test in stored("crobi", "minilms/ablation.report")["tasks"][0]["comparisons"]:
         low, high, difference = (
             f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
         )
@@ -75,7 +86,7 @@ def ablation() -> Table:
 def paws_qqp() -> Table:
     table = [["", "runs", "dev accuracy", "test accuracy", "test F1"]]
     for task in ("PAWS", "QQP"):
-        name = f"{task.lower()}-crobi"
+        name = f"minilms/{task.lower()}-crobi"
         table += [_pairs(f"{task} †: CROBI", name), _pairs(f"{task} †: majority class", name, "majority_")]
     return table
 
@@ -219,11 +230,46 @@ def mining_quality() -> Table:
     ]
 
 
-def mining_speed() -> Table:
-    table = [["texts", "pairlab, s", "GB", "`paraphrase_mining`, s", "GB", "times as long"]]
-    for one in (stored("serve", f"mining-speed-{size}") for size in (10_000, 100_000)):
-        ours, theirs = one["pairlab"], one["paraphrase_mining"]
-        table.append([f"{one['texts']:,}", *_cost(ours), *_cost(theirs), f"{ours['seconds'] / theirs['seconds']:.2f}"])
+def fewshot_accuracy() -> Table:
+    cases = [
+        (f"{task}-{size}", task, size, "macro_f1") for task in ("takeaway", "sst2") for size in ("16", "64", "500")
+    ]
+    cases += [(f"banking77-{size}", "Banking77", f"{size} a class", "accuracy") for size in (5, 10)]
+    cases += [("eprstmt", "eprstmt", "32", "accuracy"), ("tnews", "tnews", "240", "accuracy")]
+    cases += [("goemotions", "GoEmotions", "2,000", metric) for metric in ("micro_f1", "macro_f1")]
+    table = [["data", "labels", "metric", "fewshot", "logistic regression"]]
+    for name, title, labels, metric in cases:
+        draws = stored("fewshot", f"accuracy-{name}")["draws"]
+        scores = [_mean([100 * draw[system][metric] for draw in draws], 1) for system in ("fewshot", "baseline")]
+        table.append([title, labels, metric.replace("_f1", "-F1"), *scores])
+    return table
+
+
+def fewshot_review() -> Table:
+    table = [["data", "suspects: precision", "recall", "labels", "accuracy by rank", "at random", "interval holds"]]
+    for path in sorted((RECIPES / "fewshot" / "results").glob("review-*.json")):
+        found = stored("fewshot", path.stem)
+        suspects = [f"{fmean(draw[key] for draw in found['suspects']):.2f}" for key in ("precision", "recall")]
+        orders = [found["by_rank"], found["at_random"]]
+        last = [_mean([100 * draw[-1] for draw in order["accuracy"]], 1) for order in orders]
+        covered = "; ".join(f"{sum(order['covered'])} of {len(order['covered'])}" for order in orders)
+        labels = found["labels_a_round"] * len(found["by_rank"]["accuracy"][0])
+        table.append([path.stem.removeprefix("review-"), *suspects, str(labels), *last, covered])
+    return table
+
+
+def duplicates() -> Table:
+    table = [["data", "rows", "precision", "recall", "F1", "F1 of cosine 0.85", "F1 of SemHash", "in the top five"]]
+    for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy", "bq": "BQ", "hadoop": "Hadoop"}.items():
+        found = stored("duplicates", f"quality-{name}")
+        own = [f"{found['default'][key]:.3f}" for key in ("precision", "recall", "f1", "top_five")]
+        others = [f"{found[system]['f1']:.3f}" for system in ("cosine", "semhash")]
+        if name == "hadoop":  # its links are too incomplete to tell precision
+            own[0] = own[2] = others[0] = others[1] = ""
+        table.append([title, f"{found['rows']:,}", *own[:3], *others, own[3]])
+        if "verdicts" in found:
+            refitted = [f"{found['verdicts'][key]:.3f}" for key in ("precision", "recall", "f1")]
+            table.append([f"{title}, after 100 verdicts", "", *refitted, "", "", ""])
     return table
 
 
@@ -288,7 +334,8 @@ def student_speed() -> Table:
 
 def filled(page: str) -> str:
     tables = [mrpc, ablation, paws_qqp, paper_size, all_labels, few_labels, track_a, tracks_b_c, str_methods, stsb]
-    tables += [counting, kills, loading, predict_memory, mining_quality, mining_speed, onnx]
+    tables += [counting, kills, loading, predict_memory, mining_quality, onnx]
+    tables += [mrpc_minilms, fewshot_accuracy, fewshot_review, duplicates]
     tables += [training_speed, prediction_speed, int8, distillation, student_speed]
 
     def table(marker: re.Match[str]) -> str:

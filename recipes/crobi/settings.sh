@@ -33,6 +33,8 @@ use_minilms() {
   settings=(--num_train_epochs 1 --learning_rate 1e-4 --freeze_embeddings)
 }
 
+if [ -n "${MINILMS:-}" ]; then use_minilms; fi
+
 # system_flags SYSTEM: sets `flags`. What follows a + in SYSTEM only names the run.
 system_flags() {
   local system=${1%%+*}

@@ -7,6 +7,8 @@ import pytest
 from tests.helpers import PLAIN_SGD, largest_difference, python, read_json
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS, UNTRAINED, assert_reloads
 
+pytestmark = pytest.mark.slow
+
 REFUSED = ["metric_mlp", "tsdae"]
 SMALL = PLAIN_SGD | {"max_train_samples": 32, "max_eval_samples": 8, "fast_path": False}
 

@@ -10,6 +10,8 @@ from pairlab.evaluation.records import read_predictions
 from tests.devices.pretend_device import pretend_device
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS, TEXTS, numbers
 
+pytestmark = pytest.mark.slow
+
 # torch groups the tensors of Adam and of clipping by their real device.
 SMALL = {"optim": "sgd", "max_grad_norm": 0, "max_train_samples": 32, "max_eval_samples": 8, "save_strategy": "no"}
 VARIANTS = [
@@ -33,6 +35,8 @@ def test_a_method_runs_on_the_device(train, tmp_path, kind, method, flags):
     flags = SMALL | flags
     if method == "weighted":
         flags["guide_cache_dir"] = tmp_path / "guide"
+    if method.startswith("fewshot"):
+        flags["vector_cache_dir"] = tmp_path / "vectors"
     if method in CLASSIFIERS:
         flags["max_predict_samples"] = 8
     with pretend_device(kind) as device:

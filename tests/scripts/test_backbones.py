@@ -5,6 +5,8 @@ import pytest
 from tests.modeling.tiny_backbones import BACKBONES
 from tests.scripts.backbone_matrix import METHODS, PAGE, TABLE, markdown, run_matrix
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cells(tmp_path_factory):

@@ -55,6 +55,7 @@ def test_a_classifier_reloads(trained, method):
 
 
 @pytest.mark.parametrize("method", [method for method in CLASSIFIERS if method not in COUNTED])
+@pytest.mark.slow
 def test_a_classifier_reloads_without_the_fast_path(train, tmp_path, method):
     assert_reloads(train(method, tmp_path, fast_path=False), fast_path=False)
 
@@ -104,6 +105,7 @@ def test_a_cross_run_gives_the_same_answers_in_sentence_transformers(trained):
     np.testing.assert_allclose(theirs.predict(pairs, apply_softmax=True), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_run_folders_load_in_a_process_without_pairlab(trained, tmp_path):
     stored = {str(trained(method)): read_predictions(trained(method), "test")[:5] for method in CLASSIFIERS}
     job = {
@@ -124,6 +126,7 @@ def test_run_folders_load_in_a_process_without_pairlab(trained, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder", "lfcn", "regressor", "stack"])
+@pytest.mark.slow
 def test_lora_reloads_with_the_same_scores(train, tmp_path, method):
     assert_reloads(train(method, tmp_path, use_peft=True, learning_rate=1e-2))
 
@@ -149,6 +152,7 @@ def test_lora_changes_only_the_linear_layers_of_the_encoder(train, methods, tmp_
         ("weighted", {"use_peft": True, "gradient_cache": 8}),
     ],
 )
+@pytest.mark.slow
 def test_resume_is_exact(train, tmp_path, monkeypatch, caplog, method, flags):
     flags = {"num_train_epochs": 3, "save_steps": 1, **flags}
     whole, step = train(method, tmp_path / "whole", **flags), PairlabTrainer.training_step
@@ -168,6 +172,7 @@ def test_resume_is_exact(train, tmp_path, monkeypatch, caplog, method, flags):
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "simcse", "tsdae"])
+@pytest.mark.slow
 def test_activation_checkpointing_changes_nothing(train, tmp_path, method):
     plain = train(method, tmp_path / "plain", fast_path=False)
     saving = train(method, tmp_path / "saving", fast_path=False, activation_checkpointing=True)
@@ -175,6 +180,7 @@ def test_activation_checkpointing_changes_nothing(train, tmp_path, method):
 
 
 @pytest.mark.parametrize("method", ["crobi", "weighted", "tsdae", "lfcn"])
+@pytest.mark.slow
 def test_bf16_trains_on_a_cpu(train, trained, tmp_path, method):
     folder = train(method, tmp_path, bf16=True)
     assert results(folder)["train_loss"] == pytest.approx(results(trained(method))["train_loss"], rel=0.1)

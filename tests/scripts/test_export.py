@@ -14,7 +14,10 @@ from pairlab.inference.errors import InferenceError
 from tests.helpers import ROOT, SAMPLES, command, python, read_json, table
 from tests.scripts.test_every_model import TEXTS, numbers
 
+pytestmark = pytest.mark.slow
+
 NEURAL = ["crobi", "cross", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "metric_mlp", "stack", "tsdae"]
+NEURAL += ["fewshot", "fewshot-tags"]
 LONG = "Far longer than anything that the export has seen. " * 30
 
 

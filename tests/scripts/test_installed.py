@@ -9,6 +9,8 @@ import pytest
 import pairlab
 from tests.helpers import ROOT, SAMPLES, as_flags, largest_difference, python, run
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOK_SESSION = """
 import json, sys
 import modeling, pairlab

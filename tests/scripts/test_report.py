@@ -43,7 +43,7 @@ def test_the_paper_s_confusion_matrix_gives_the_paper_s_scores(tmp_path, capsys)
     assert task["classes"] == [YES, NO] and task["systems"][0]["runs"][0]["confusion"] == [[1081, 66], [88, 490]]
     assert "| 91.07    | 93.35 | 89.09 / 91.88 (Sentence-CROBI, Table 5) |" in (printed := capsys.readouterr().out)
     assert (tmp_path / "report/report.md").read_text() == printed
-    assert "crobi & 1 & 91.07 & 93.35 &" in (tmp_path / "report/report.tex").read_text()
+    assert r"crobi & 1 & & {\fontseries{b}\selectfont 91.07} &" in (tmp_path / "report/report.tex").read_text()
 
 
 def test_a_parent_folder_gives_means_over_seeds_and_tests_between_systems(tmp_path, capsys):
@@ -158,7 +158,7 @@ def test_stand_in_data_is_marked(tmp_path, capsys):
     data = {"train": {"official_size": True, "sampled": True}, "test": {"official_size": True}}
     (run / "run.json").write_text(json.dumps(read_json(run / "run.json") | {"data": data}))
     report(tmp_path / "report", [run])
-    assert "| cross † |" in (printed := capsys.readouterr().out) and "official one (train)" in printed
+    assert "| cross † " in (printed := capsys.readouterr().out) and "official one (train)" in printed
 
 
 def test_names_stay_text_in_markdown_and_latex(tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, STEADY_CASES, largest_difference, python, read_json, results, run_case
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def two_processes(cases, tmp_path_factory):

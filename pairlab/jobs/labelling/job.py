@@ -72,7 +72,7 @@ def _confidence(records: Records) -> np.ndarray:
     return np.array(confidences)
 
 
-def _suspects(job: LabellingJob, held_out: Records) -> np.ndarray:
+def _suspects(job: FewShotJob, held_out: Records) -> np.ndarray:
     probabilities = _probabilities(held_out, len(job.data.label_names or ()))
     labels = np.array([job.targets.encode(record["label"]) for record in held_out])
     if job.data.tags:
@@ -80,7 +80,7 @@ def _suspects(job: LabellingJob, held_out: Records) -> np.ndarray:
     return review.suspect_classes(probabilities, labels)
 
 
-def _ranks(job: LabellingJob, fitted: FittedModel, predicted: Records) -> np.ndarray:
+def _ranks(job: FewShotJob, fitted: FittedModel, predicted: Records) -> np.ndarray:
     """Rank the unlabelled rows from 1, by how much their labels would help."""
     ranks = np.zeros(len(predicted), int)
     if predicted:
@@ -90,7 +90,34 @@ def _ranks(job: LabellingJob, fitted: FittedModel, predicted: Records) -> np.nda
     return ranks
 
 
-def _count_table(job: LabellingJob, held_out: Records, predicted: Records) -> str:
+@dataclass
+class Review:
+    """What a fitted model says about a sheet.
+
+    Attributes:
+        held_out: The record of each labelled row, predicted without its label.
+        predicted: The record of each unlabelled row.
+        suspects: Whether each given label looks wrong.
+        ranks: Each unlabelled row's place in the order of labelling, from 1.
+        accuracy: The accuracy to expect on the unlabelled rows.
+    """
+
+    held_out: Records
+    predicted: Records
+    suspects: np.ndarray
+    ranks: np.ndarray
+    accuracy: review.Estimate
+
+    @classmethod
+    def of(cls, job: FewShotJob, fitted: FittedModel) -> "Review":
+        held_out = fitted.held_out
+        predicted = job.predict(fitted, job.data.unlabelled)
+        right = np.array([record["prediction"] == record["label"] for record in held_out])
+        accuracy = review.expected_accuracy(right, _confidence(held_out), _confidence(predicted))
+        return cls(held_out, predicted, _suspects(job, held_out), _ranks(job, fitted, predicted), accuracy)
+
+
+def _count_table(job: FewShotJob, held_out: Records, predicted: Records) -> str:
     given: Counter[str] = Counter()
     guessed: Counter[str] = Counter()
     for counts, records, key in ((given, held_out, "label"), (guessed, predicted, "prediction")):
@@ -103,10 +130,8 @@ def _count_table(job: LabellingJob, held_out: Records, predicted: Records) -> st
     return markdown_table(rows)
 
 
-def _summarise(job: LabellingJob, held_out: Records, predicted: Records, suspects: int) -> str:
-    confidence = _confidence(predicted)
-    right = np.array([record["prediction"] == record["label"] for record in held_out])
-    accuracy = review.expected_accuracy(right, _confidence(held_out), confidence)
+def _summarise(job: FewShotJob, found: Review) -> str:
+    held_out, predicted, accuracy = found.held_out, found.predicted, found.accuracy
     lines = [_count_table(job, held_out, predicted), ""]
     lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
     lines.append(
@@ -114,10 +139,10 @@ def _summarise(job: LabellingJob, held_out: Records, predicted: Records, suspect
         f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), by cross-validation on your labels."
     )
     for precision in PRECISIONS if predicted else ():
-        count, lowest = review.acceptable(confidence, precision)
+        count, lowest = review.acceptable(_confidence(predicted), precision)
         where = f": those with a confidence of {lowest:.3f} or more" if count else ""
         lines.append(f"At {precision:.0%} precision, about {count:,} rows can be accepted{where}.")
-    if suspects:
+    if suspects := int(found.suspects.sum()):
         lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
     if predicted:
         lines.append("To improve it, label the rows with the lowest label_next, and run this on that file.")
@@ -128,25 +153,23 @@ def _label_cell(label: Any) -> Any:
     return tags_cell(label) if isinstance(label, list) else label
 
 
-def _answer(job: LabellingJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
-    held_out = fitted.held_out
-    predicted = job.predict(fitted, job.data.unlabelled)
-    suspects = _suspects(job, held_out)
+def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
+    found = Review.of(job, fitted)
+    held_out, predicted = found.held_out, found.predicted
 
     # Rows without a text get no answer, but keep any label.
     answers: list[list[Any]] = [[label or None, "given" if label else None, *[None] * 4] for label in sheet.labels]
-    for record, confidence, suspect in zip(held_out, _confidence(held_out), suspects.tolist(), strict=True):
+    for record, confidence, suspect in zip(held_out, _confidence(held_out), found.suspects.tolist(), strict=True):
         label, prediction = _label_cell(record["label"]), _label_cell(record["prediction"])
         answers[int(record["id"])] = [label, "given", prediction, round(float(confidence), DIGITS), None, suspect]
-    ranks = _ranks(job, fitted, predicted).tolist()
-    for record, confidence, rank in zip(predicted, _confidence(predicted), ranks, strict=True):
+    for record, confidence, rank in zip(predicted, _confidence(predicted), found.ranks.tolist(), strict=True):
         prediction = _label_cell(record["prediction"])
         answers[int(record["id"])] = [prediction, "model", prediction, round(float(confidence), DIGITS), rank, None]
 
     label_type = list if sheet.tags else str
     added: dict[str, type] = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool), strict=True))
     rows = [[*cells, *answer] for cells, answer in zip(sheet.cells, answers, strict=True)]
-    return Labelled(added, rows, _summarise(job, held_out, predicted, int(suspects.sum())))
+    return Labelled(added, rows, _summarise(job, found))
 
 
 def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
