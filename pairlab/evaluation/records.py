@@ -41,7 +41,7 @@ def _decode_tags(logits: np.ndarray, names: Sequence[str]) -> list[dict[str, Any
 
 def has_tags(record: Mapping[str, Any]) -> bool:
     """True if a prediction record is that of a model of tags."""
-    return isinstance(record["prediction"], list)
+    return isinstance(record.get("prediction"), list)
 
 
 def prediction_records(
