@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from data_utils.rows import sample
+from data_utils.tags import MULTI_LABEL
 from modeling import FewShotConfig, FewShotForSequenceClassification, FewShotProcessor, TextProcessor, load_checkpoint
 from modeling.backbones import load_tokenizer
 from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
@@ -41,6 +42,7 @@ from pairlab.training.tokens import input_length
 logger = logging.getLogger(__name__)
 
 VECTOR_WEIGHTS = {1: [1.0], 2: [0.6, 0.4]}  # by the number of encoders
+TAG_TERM_WEIGHT = 1.5  # a tag often hangs on a few words, which a whole text's vector blurs
 MOST_BUCKETS = 2**17
 MOST_TERM_WEIGHTS = 2**22  # buckets times classes
 MOST_UNLABELLED = 5000  # texts to learn from
@@ -61,6 +63,8 @@ def _new_model(
         buckets=_bucket_count(settings),
         **settings,
     )
+    if config.problem_type == MULTI_LABEL:
+        config.term_weight = TAG_TERM_WEIGHT
     return FewShotForSequenceClassification(config, encoders)
 
 
