@@ -231,7 +231,6 @@ def mining_quality() -> Table:
 
 
 def fewshot_accuracy() -> Table:
-    sizes = ("16", "64", "500")
     cases = [
         (f"{task}-{size}", task, size, "macro_f1") for task in ("takeaway", "sst2") for size in ("16", "64", "500")
     ]

@@ -1,25 +1,40 @@
-"""run_mine.py, then sentence-transformers' paraphrase_mining. Usage: RUN RETRIEVER DATA_DIR TEXTS JSON"""
+"""Time run_mine.py, paraphrase_mining, and queries to an index. Usage: RETRIEVER MAX_VETOED DATA_DIR TEXTS JSON"""
 
 import json
 import random
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
+import pairlab
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
 from pairlab.runs.files import write_json
 from recipes.processes import ROOT, timed
 
+QUERIES = 60
 TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")
 PEER = """import json, sys
 from sentence_transformers import SentenceTransformer, util
 util.paraphrase_mining(SentenceTransformer(sys.argv[1]), [json.loads(line)["text"] for line in open(sys.argv[2])])"""
 
 
+def time_queries(folder: Path, texts: Sequence[str], max_vetoed: int) -> dict[str, float]:
+    """Time single queries, each an indexed text without its first word, so that most have a duplicate to check."""
+    index = pairlab.Index.open(folder, max_vetoed=max_vetoed)
+    seconds = []
+    for text in texts[:QUERIES]:
+        start = time.perf_counter()
+        index.query([text.partition(" ")[2] or text])
+        seconds.append(time.perf_counter() - start)
+    return {"first_seconds": round(seconds[0], 1), "median_ms": round(1000 * median(seconds), 1)}
+
+
 def main(argv: Sequence[str]) -> None:
-    run, retriever, data_dir, size, target = argv
+    retriever, max_vetoed, data_dir, size, target = argv
     tasks = (
         load_data(DataArguments(task_name=task, data_dir=data_dir or None), 1 if task == "sst2" else 2)
         for task in TASKS
@@ -32,13 +47,15 @@ def main(argv: Sequence[str]) -> None:
     texts = random.Random(0).sample(list(distinct.values()), int(size))
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "texts.jsonl")).write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-        models = ("--model_name_or_path", run, "--bi_model_name_or_path", retriever)
+        index = Path(folder, "index")
+        models = ("--bi_model_name_or_path", retriever, "--max_vetoed", max_vetoed, "--index_dir", index)
         ours, printed = timed(
             ROOT / "run_mine.py", *models, "--input_file", file, "--output_file", Path(folder, "out.csv")
         )
         theirs, _ = timed("-c", PEER, retriever, file)
-    summary = printed.splitlines()[:-1]
-    write_json(Path(target), {"texts": len(texts), "pairlab": ours, "paraphrase_mining": theirs, "summary": summary})
+        queries = {"plain": time_queries(index, texts, 0), "with_veto": time_queries(index, texts, int(max_vetoed))}
+    found = {"pairlab": ours, "paraphrase_mining": theirs, "queries": queries, "summary": printed.splitlines()[:-1]}
+    write_json(Path(target), {"texts": len(texts), **found})
 
 
 if __name__ == "__main__":

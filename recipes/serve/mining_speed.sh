@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# Time and memory of mining beside sentence-transformers, on the distinct texts of the tasks in DATA_DIR.
+# Time and memory of mining with its defaults, beside sentence-transformers' paraphrase_mining; and of index queries.
 source "$(dirname "$0")/settings.sh"
 
-if [ "$PROFILE" = smoke ]; then sizes=${SIZES:-100}; else sizes=${SIZES:-10000 100000}; fi
-pairs qqp crobi+whole 1 "$@"
-for size in $sizes; do
-  measure "mining-speed-$size" mining_speed.py "$OUT/qqp-crobi+whole-seed1" "$retriever" "${DATA_DIR:-}" "$size"
+if [ "$PROFILE" = smoke ]; then sizes=60 vetoed=0; else sizes=100000 vetoed=2000; fi
+for size in ${SIZES:-$sizes}; do
+  measure "mining-speed-$size" mining_speed.py "$retriever" "$vetoed" "${DATA_DIR:-}" "$size"
 done

@@ -94,7 +94,7 @@ def test_labels_that_cannot_be_used_get_a_message(sheet, flags, change, message)
 
 
 def test_one_label_for_each_class_is_enough(sheet, flags):
-    found = pairlab.label(sheet.assign(topic=TOPICS[:3] + [None] * 87), label_column="topic", **flags)
+    found = pairlab.label(sheet.assign(topic=TOPICS[:3] + [None] * 87), **flags)
     assert found["final_label"].notna().all() and not found["suspect"].any()
 
 

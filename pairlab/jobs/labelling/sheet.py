@@ -9,7 +9,7 @@ from data_utils.errors import DataError
 from data_utils.formats.cells import content_of
 from data_utils.formats.tables import Table
 from data_utils.inputs import InputArguments
-from data_utils.labels import find_tags
+from data_utils.labels import find_tags, label_key
 from data_utils.tags import MULTI_LABEL, marked_tags
 from pairlab.jobs.labelling.arguments import LabelArguments
 
@@ -64,7 +64,7 @@ def _find_label_columns(table: Table, columns: dict[str, list[str]], args: Label
         return [require_column(table, args.label_column, "--label_column")]
     partly_filled = []
     for name, values in columns.items():
-        counts = Counter(filter(None, values))
+        counts = Counter(map(label_key, filter(None, values)))
         if "" in values and counts.total() > len(counts):  # and some value is repeated, as notes and ids are not
             partly_filled.append(name)
     usual = [name for name in label_columns(table) if name in columns]
@@ -74,7 +74,8 @@ def _find_label_columns(table: Table, columns: dict[str, list[str]], args: Label
         return usual_with_gaps
     if not usual and len(marks) > 1 and set(partly_filled) <= set(marks):
         return marks
-    candidates = usual_with_gaps or partly_filled or usual
+    with_gaps = [name for name, values in columns.items() if "" in values and any(values)]
+    candidates = usual_with_gaps or partly_filled or usual or with_gaps
     if len(candidates) != 1:
         raise DataError(
             f"Cannot tell which column of {table.source} holds your labels. Fill in a few for each class, and name "
