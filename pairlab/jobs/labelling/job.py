@@ -136,7 +136,7 @@ def _summarise(job: FewShotJob, found: Review) -> str:
     lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
     lines.append(
         f"Expected accuracy{', with every tag right' if job.data.tags else ''}: {accuracy.value:.0%} "
-        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), by cross-validation on your labels."
+        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), if your labelled rows are a random sample."
     )
     for precision in PRECISIONS if predicted else ():
         count, lowest = review.acceptable(_confidence(predicted), precision)
