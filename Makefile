@@ -5,7 +5,7 @@ SAMPLES := data_utils/samples
 # Packages are compiled when first used, which is quicker than at install if the bytecode is kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install quickstart test test-quick test-gpu lint
+.PHONY: install quickstart test test-all test-quick test-gpu lint
 
 install: .venv/installed
 
@@ -22,10 +22,13 @@ quickstart: install
 	$(BIN)/python recipes/score_examples.py out/quickstart
 
 test: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not exhaustive'
+
+test-all: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-quick: install
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not slow and not network'
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not slow and not network and not exhaustive'
 
 test-gpu: install
 	$(BIN)/python -m recipes.gpu.check out/gpu.json

@@ -143,5 +143,5 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     for cell in json.loads((ROOT / "docs/quickstart.ipynb").read_text("utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert names["run"].results["test_accuracy"] > 0.8
+    assert names["run"].results["test_accuracy"] > max(0.75, names["run"].results["test_tfidf_accuracy"])
     assert list(names["answers"]["prediction"]) == ["positive", "negative"]

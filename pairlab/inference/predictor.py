@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from modeling import CheckpointError
 from modeling.backbones import load_config
 from modeling.stored_files import checkpoint_errors
+from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
@@ -72,7 +74,10 @@ def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | No
 
 
 def _load_member(name: str, device: str | None, trust_remote_code: bool, fast_path: bool) -> Member:
-    verify_model(Path(name))
+    try:
+        verify_model(Path(name))
+    except UsageError as error:  # callers catch this class for any model that cannot be loaded
+        raise CheckpointError(str(error)) from error
     if (Path(name) / EXPORT_FILE).is_file():
         return Exported(name, device, trust_remote_code)
     return Checkpoint(name, device, trust_remote_code, stock=not fast_path)

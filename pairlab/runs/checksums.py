@@ -51,13 +51,13 @@ def changed_files(folder: Path) -> list[str]:
 
 
 def verify_model(folder: Path) -> None:
-    """Refuse a saved model that has lost a file, or in which one has changed. An edited config gets a warning."""
+    """Refuse a saved model that has lost a file, or in which one has changed. An edited config.json gets a warning."""
     for name in changed_files(folder):
         if name.endswith(".py"):  # pairlab runs its installed code
             continue
         if not (folder / name).is_file():
             raise UsageError(f"{folder} lacks its {name}. Copy the whole folder again.")
-        if not name.endswith("config.json"):
+        if name != "config.json":
             raise UsageError(
                 f"{folder / name} is not as the run saved it. Copy the folder again or, if you changed the file "
                 f"yourself, delete {CHECKSUM_FILE} beside it."

@@ -56,8 +56,8 @@ class Simulation:
     def rounds(self, step: int, seed: int, by_rank: bool) -> list[float]:
         """Label `step` rows in each round. Accuracy is over the whole sheet, as its owner gets it."""
         shuffled = self.sheet.sample(frac=1, random_state=seed)
-        step = min(step, len(shuffled) // (2 * ROUNDS))
-        labelled = shuffled[:step]
+        step = min(step, len(shuffled) // (ROUNDS + 1))
+        labelled = shuffled[: max(step, 1 + (shuffled["label"] != shuffled["label"].iloc[0]).argmax())]  # two classes
         accuracies = []
         for _ in range(ROUNDS):
             review = self.review(labelled)

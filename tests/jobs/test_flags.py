@@ -72,7 +72,9 @@ def all_cases():
             names.remove("bi")
             names += ["bi-tuned", "bi-frozen", "stack-free"]
         flags = [field.name for field in fields(MODEL_FLAGS[script]) if field.name not in TESTED_ELSEWHERE]
-        yield from product(names, [*flags, *ENGINE_VALUES])
+        yield from product(names, flags)
+        for case in product(names, ENGINE_VALUES):
+            yield pytest.param(*case, marks=pytest.mark.exhaustive)
 
 
 def changed_value(flag, settings):

@@ -110,6 +110,9 @@ def test_own_code_runs_only_when_it_is_trusted_and_also_without_pairlab(tmp_path
 def test_a_run_that_has_lost_its_settings_is_refused(trained, tmp_path, method, lost):
     folder = shutil.copytree(trained(method), tmp_path / "run")
     (folder / lost).unlink()
+    with pytest.raises(CheckpointError, match=f"lacks its {lost}"):
+        pairlab.load(folder)
+    (folder / "checksums.json").unlink()  # as in a folder of release 0.1
     with pytest.raises(CheckpointError, match=f"lacks its {lost.removeprefix('encoder/')}"):
         pairlab.load(folder)
 

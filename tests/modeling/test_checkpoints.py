@@ -20,6 +20,7 @@ def test_a_missing_weight_is_never_random(trained, tmp_path, method):
     folder = shutil.copytree(trained(method), tmp_path / "run")
     kept = {name: one.clone() for name, one in weights(folder).items() if "out_proj" not in name and "lstm" not in name}
     save_file(kept, folder / "model.safetensors")
+    (folder / "checksums.json").unlink()  # which would notice first
     with pytest.raises(CheckpointError, match="would be random"):
         pairlab.load(folder)
 

@@ -15,6 +15,8 @@ from tests.helpers import sample_rows, weights
 from tests.modeling.sentence_models import TEXTS, library_vectors, save_sentence_model
 from tests.scripts.test_every_model import assert_reloads, numbers
 
+pytestmark = pytest.mark.slow
+
 SHORT = TEXTS[:3]  # each method has a length of its own
 STILL = {"learning_rate": 1e-12, "max_train_samples": 16, "max_eval_samples": 8, "save_strategy": "no"}
 

@@ -64,7 +64,7 @@ def unfinished(train, tmp_path_factory):
     return interrupt(train, "crobi", tmp_path_factory.mktemp("unfinished"), 5, **FLAGS)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 30))])
 def test_a_damaged_checkpoint_resumes_to_the_same_weights(train, finished, unfinished, tmp_path, seed):
     folder = shutil.copytree(unfinished, tmp_path / "run")
     damage(random.Random(seed).choice(sorted(folder.glob("checkpoint-*"))), seed)
@@ -95,7 +95,7 @@ def test_zeroed_weights_are_refused_by_every_reader(train, finished, tmp_path):
         lambda: train("crobi", tmp_path / "next", model_name_or_path=folder, bi_model_name_or_path=None),
     )
     for attempt in attempts:
-        with pytest.raises(UsageError, match="model.safetensors is not as the run saved it"):
+        with pytest.raises(PairlabError, match="model.safetensors is not as the run saved it"):
             attempt()
     (folder / CHECKSUM_FILE).unlink()
     assert len(pairlab.load(folder).predict(PAIRS)) == 2

@@ -16,6 +16,8 @@ from pairlab.training.frozen_outputs import model_version
 from tests.helpers import SAMPLES, largest_difference, read_json, sample_rows
 from tests.runs.mock_hub import MockHub
 
+pytestmark = pytest.mark.slow
+
 PAIRS = [("The shop opens at nine.", "It opens at 9 am."), ("Exports rose.", "Exports fell.")]
 
 

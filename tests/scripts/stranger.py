@@ -15,7 +15,11 @@ for folder, examples in job["classifiers"].items():
     model = AutoModelForSequenceClassification.from_pretrained(folder, trust_remote_code=True)
     processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
     logits = model(**processor(*map(list, zip(*examples, strict=True)), padding=True, return_tensors="pt")).logits
-    answers[folder] = {"model": (logits.softmax(-1) if logits.size(1) > 1 else logits).tolist()}
+    if model.config.problem_type == "multi_label_classification":
+        logits = logits.sigmoid()
+    elif logits.size(1) > 1:
+        logits = logits.softmax(-1)
+    answers[folder] = {"model": logits.tolist()}
     classify = pipeline("text-classification", folder, trust_remote_code=True, device="cpu")
     inputs = [dict(zip(("text", "text_pair"), texts, strict=False)) for texts in examples]
     for way, batch_size in (("pipeline", 1), ("batched pipeline", 3)):

@@ -8,6 +8,8 @@ from pairlab.jobs.pretraining import guide
 from pairlab.jobs.pretraining.callbacks import WarnOfIdleContrast
 from tests.helpers import SAMPLES, as_flags, python, read_json, results, run, sample_rows, weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("method", ["weighted", "simcse", "tsdae"])
 def test_the_loss_falls(train, tmp_path, methods, method):

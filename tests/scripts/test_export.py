@@ -16,8 +16,8 @@ from tests.scripts.test_every_model import TEXTS, numbers
 
 pytestmark = pytest.mark.slow
 
-NEURAL = ["crobi", "cross", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "metric_mlp", "stack", "tsdae"]
-NEURAL += ["fewshot", "fewshot-tags"]
+NEURAL = ["crobi", "cross", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "tsdae", "fewshot"]
+SLOW_TO_EXPORT = ["metric_mlp", "stack", "fewshot-tags"]
 LONG = "Far longer than anything that the export has seen. " * 30
 
 
@@ -32,7 +32,9 @@ def exported(trained, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", NEURAL)
+@pytest.mark.parametrize(
+    "method", NEURAL + [pytest.param(name, marks=pytest.mark.exhaustive) for name in SLOW_TO_EXPORT]
+)
 def test_the_export_answers_as_the_run_does_at_any_shape(trained, exported, method):
     original, graph = pairlab.load(trained(method)), pairlab.load(exported(method))
     examples = [(LONG, ""), ("", ""), *zip(TEXTS, reversed(TEXTS), strict=True)]

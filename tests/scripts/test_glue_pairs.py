@@ -26,6 +26,8 @@ from tests.helpers import (
     write_csv,
 )
 
+pytestmark = pytest.mark.slow
+
 NO_FILES = dict.fromkeys(("train_file", "validation_file", "test_file"))
 
 

@@ -8,6 +8,7 @@ import pytest
 import pairlab
 from data_utils.formats.tables import Table
 from data_utils.formats.writers import Output
+from data_utils.tags import join_tags
 from tests.helpers import ROOT, SAMPLES, as_flags, command, table, write_csv
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS
 
@@ -32,8 +33,9 @@ def test_every_kind_of_checkpoint_answers_a_file(trained, tmp_path, method):
     expected = predictor.predict([list(row.values())[1:-1] for row in given])
     assert [{name: row[name] for name in given[0]} for row in found] == given
     assert [float(row["score"]) for row in found] == pytest.approx([one["score"] for one in expected], abs=1e-6)
+    shown = join_tags if predictor.tags else str
     for name in predictor.classes or ():
-        assert [row["prediction"] for row in found] == [one["prediction"] for one in expected]
+        assert [row["prediction"] for row in found] == [shown(one["prediction"]) for one in expected]
         assert float(found[3][f"probability_{name}"]) == pytest.approx(expected[3]["probabilities"][name], abs=1e-6)
 
 

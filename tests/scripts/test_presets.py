@@ -9,6 +9,8 @@ from pairlab.runs.files import read_predictions
 from pairlab.training import callbacks, presets
 from tests.helpers import SAMPLES, largest_difference, read_json, results, run, sample_rows, write_csv
 
+pytestmark = pytest.mark.slow
+
 NLI = ["contradiction", "entailment", "neutral"]
 NO_TRAINING = {"learning_rate": 1e-12, "max_steps": 1, "validation_fraction": 0}
 

@@ -80,8 +80,15 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("smoke") / "with a space"
 
 
+def smoke_case(recipe):
+    """Benchmarks start many processes, each of which imports torch."""
+    is_benchmark = recipe.parent.name in ("speed", "serve") or recipe.stem == "grid"
+    marks = [pytest.mark.exhaustive] if is_benchmark else []
+    return pytest.param(recipe, id=f"{recipe.parent.name}/{recipe.name}", marks=marks)
+
+
 @pytest.mark.slow
-@every_recipe
+@pytest.mark.parametrize("recipe", list(map(smoke_case, RECIPES)))
 def test_every_recipe_runs_on_tiny_models(recipe, out):
     seeds = "1 2" if recipe.stem in ("ablation", "qqp", "track_a") else "1"
     tasks = {"few_labels": "sst2", "few_pairs": "mnli", "preset": "sst2"}.get(recipe.stem, "")
@@ -167,7 +174,7 @@ def test_the_results_page_agrees_with_the_result_files():
     assert results_page.filled(page.replace("| test F1 |", "| changed |")) == page
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_benchmark_runs_on_random_weights_and_pairs(tmp_path, monkeypatch):
     monkeypatch.setattr(stand_ins, "SHAPES", dict.fromkeys(stand_ins.SHAPES, (1, 64, 5000)))
     for command in dry_run(ROOT / "recipes/speed/training.sh", RANDOM_WEIGHTS="1", OUT=str(tmp_path), DATA_DIR="")[

@@ -15,6 +15,8 @@ from pairlab.jobs.relatedness.tracks import saw_labels
 from pairlab.runs.files import read_predictions
 from tests.helpers import DATA, largest_difference, needs_data, read_json, results, run, write_csv
 
+pytestmark = pytest.mark.slow
+
 NO_FILES = dict.fromkeys(("train_file", "validation_file", "test_file"))
 WORDS = [
     "the",

@@ -15,6 +15,8 @@ from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import PLAIN_SGD, SAMPLES, largest_difference, read_json, sample_rows, write_csv
 
+pytestmark = pytest.mark.slow
+
 PAIRS = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_train.csv")]
 
 
@@ -98,7 +100,13 @@ def test_classes_are_matched_by_name_or_by_side(taught, trained, batches, tmp_pa
 def test_the_teacher_runs_once_and_resuming_is_exact(taught, monkeypatch):
     flags, step = {"save_steps": 1, "smart": True}, PairlabTrainer.training_step
     whole = taught(folder="whole", **flags)
-    monkeypatch.setattr(Predictor, "stream", lambda *_, **__: pytest.fail("the teacher ran again"))
+    stream = Predictor.stream
+
+    def only_the_student(predictor, *args, **kwargs):  # whose saved model is checked
+        assert predictor.members[0].name.startswith(str(whole.parent)), "the teacher ran again"
+        return stream(predictor, *args, **kwargs)
+
+    monkeypatch.setattr(Predictor, "stream", only_the_student)
 
     def failing(trainer, *args, **kwargs):
         if trainer.state.global_step == 2:

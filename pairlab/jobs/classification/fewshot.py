@@ -248,6 +248,7 @@ class FewShotJob(ClassificationJob):
             for split, records in evaluation.predictions.items():
                 write_predictions(run.folder, split, records)
         trained.model.config.texts_per_example = 1
+        trained.processor("")  # a tokenizer saves the settings of its last call, and cached vectors need none
         steps.save_model(run, trained.model, trained.processor, log=[])
         trained.model.to("meta")  # frees its weights, so that the check does not double the memory
         check_saved_predictions(run, checked)
