@@ -5,7 +5,7 @@ import pytest
 from tests.modeling.tiny_backbones import BACKBONES
 from tests.scripts.backbone_matrix import METHODS, PAGE, TABLE, markdown, run_matrix
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.exhaustive
 
 
 @pytest.fixture(scope="module")
