@@ -170,7 +170,7 @@ class Index:
         if self._loaded is None or self._loaded.revision != self.store.revision():
             revision, records, encoded = self.store.read()
             distinct = DistinctRecords(records)
-            encoded = encoded[[rows[0] for rows in distinct.rows]]
+            encoded = encoded[distinct.first_rows.tolist()]
             archive = Archive(
                 distinct.records,
                 encoded,

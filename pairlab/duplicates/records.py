@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from data_utils.columns import id_column, require_column
 from data_utils.errors import DataError
 from data_utils.formats.cells import content_of, replace_surrogates
@@ -107,6 +109,7 @@ class DistinctRecords:
         all: The records as they were given.
         rows: For each distinct record, the rows that hold it.
         records: One record of each of those lists.
+        first_rows: The first of each of those lists.
         index_of_key: Finds a distinct record by its `key`.
     """
 
@@ -124,6 +127,7 @@ class DistinctRecords:
             self.index_of_key.setdefault(key, len(self.rows))
             self.rows.append(rows)
             self.records.append(min((records[row] for row in rows), key=lambda record: record.fields))
+        self.first_rows = np.array([rows[0] for rows in self.rows], int)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -81,7 +81,7 @@ def list_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
         pairs = pairs[pairs["rank"] <= top_k]
     else:
         pairs = pairs[(pairs["margin"] > -NEAR_MISS) | ~pairs["decided_by"].isin(["score", "cosine"])]
-    first_rows = np.array([rows[0] for rows in found.archive.rows], int)
+    first_rows = found.archive.first_rows
     pairs = pairs.assign(row_2=first_rows[pairs["second"]])
     if found.is_within and not top_k:
         pairs = pairs.assign(row_1=first_rows[pairs["first"]])
