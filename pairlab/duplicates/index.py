@@ -104,6 +104,8 @@ class Index:
         if args.within and args.within != about["within"]:
             raise InferenceError(f"The index {folder} was not built with --within {args.within}. Build another.")
         encoder = args.bi_model_name_or_path or about["encoder"]
+        if len(about["encoder"]) == 1:  # and not an ensemble
+            encoder = args.bi_model_name_or_path or about["encoder"][0]
         prompt = about["prompt"] if args.prompt is None else args.prompt
         models = load_all_models(replace(args, bi_model_name_or_path=encoder, prompt=prompt), settings, [])
         then, now = np.array(about["reference_vector"]), models.encoder.reference_vectors[0]

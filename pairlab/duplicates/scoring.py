@@ -19,6 +19,8 @@ REFIT_SIGNALS = ("score", "cosine", "lexical", "neighbourhood", "conflict", "sha
 FEWEST_VERDICTS = 20
 LOGITS_PER_SCORE = 10  # how sharply the odds of a duplicate rise around the threshold
 REFIT_PENALTY = 0.5
+FEWEST_OF_EACH = 3  # verdicts. One answer to all says nothing of where the line is.
+LARGEST_CORRECTION = 0.25  # verdicts are on doubtful pairs, and must not overturn the clear ones
 
 
 def similarity_score(signals: Signals) -> np.ndarray:
@@ -53,8 +55,11 @@ class Correction:
     weights: np.ndarray
     offset: float
 
+    def shifts(self, columns: np.ndarray) -> np.ndarray:
+        return (columns @ self.weights + self.offset).clip(-LARGEST_CORRECTION, LARGEST_CORRECTION)
+
     def corrected(self, signals: Signals, margins: np.ndarray) -> np.ndarray:
-        return margins + _columns(signals, margins) @ self.weights + self.offset
+        return margins + self.shifts(_columns(signals, margins))
 
 
 def _fit(columns: np.ndarray, margins: np.ndarray, same: np.ndarray) -> Correction:
@@ -77,13 +82,14 @@ def refit(signals: Signals, margins: np.ndarray, same: np.ndarray) -> tuple[Corr
     Returns:
         The correction or None, and a sentence that says why.
     """
-    if len(same) < FEWEST_VERDICTS:
-        return None, f"{len(same)} verdicts bind. From {FEWEST_VERDICTS} on, the scoring is refitted too."
+    if len(same) < FEWEST_VERDICTS or min(same.sum(), (~same).sum()) < FEWEST_OF_EACH:
+        needed = f"{FEWEST_VERDICTS}, with {FEWEST_OF_EACH} of each answer"
+        return None, f"{len(same)} verdicts bind. To refit the scoring too takes {needed}."
     columns = _columns(signals, margins)
     right = 0
     for train, test in KFold(10, shuffle=True, random_state=0).split(columns):
         correction = _fit(columns[train], margins[train], same[train])
-        right += ((margins[test] + columns[test] @ correction.weights + correction.offset >= 0) == same[test]).sum()
+        right += ((margins[test] + correction.shifts(columns[test]) >= 0) == same[test]).sum()
     default_right = ((margins >= 0) == same).sum()
     outcome = f"Of {len(same)} verdicts, refitted scoring gets {right} right in cross-validation, and the default"
     if right <= default_right:

@@ -145,6 +145,14 @@ def test_a_refit_is_used_only_if_it_beats_the_default():
     assert "refitted one is used" in note and scoring.refit(signals, margins, margins >= 0)[0] is None
 
 
+def test_verdicts_on_doubtful_pairs_do_not_overturn_clear_ones():
+    signals = {name: np.linspace(0.5, 0.6, 40) for name in scoring.REFIT_SIGNALS}
+    margins = signals["score"] - 0.55
+    assert scoring.refit(signals, margins, np.zeros(40, bool))[0] is None
+    correction, _ = scoring.refit(signals, margins, np.arange(40) < 4)
+    assert correction.corrected(dict.fromkeys(signals, np.array([0.95])), np.array([0.4])) > 0
+
+
 def test_an_answered_review_sheet_is_kept_and_carried_on(tickets, flags, tmp_path):
     tickets.drop(columns="id").to_csv(tmp_path / "in.csv", index=False)
     files = {"input_file": tmp_path / "in.csv", "output_file": tmp_path / "out.csv"}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from data_utils.formats.memory import as_source
+from data_utils.formats.memory import InMemory
 from data_utils.tags import MULTI_LABEL
 from pairlab.errors import UsageError
 from pairlab.evaluation.summary import markdown_table
@@ -52,7 +52,11 @@ def _load_job(sheet: Sheet, args: LabelArguments) -> LabellingJob:
     settings = {name: value for name, value in asdict(args).items() if name not in ("label_column", "tag_columns")}
     settings |= {"model": "fewshot", "problem_type": MULTI_LABEL if sheet.tags else "classification"}
     flags = read_flags(FLAG_GROUPS, as_words(settings), methods=METHODS)
-    flags.values.train_file = as_source({"text": sheet.texts, "label": sheet.labels}, sheet.table.source)
+    # Under the sheet's own names, which messages then show.
+    text_column, label_column = " + ".join(sheet.table.text_columns), sheet.label_column or "the tags' columns"
+    rows = InMemory(sheet.table.source)
+    rows.data = {text_column: sheet.texts, label_column: sheet.labels}
+    vars(flags.values).update(train_file=rows, text_columns=[text_column], label_column=label_column)
     return LabellingJob.load(flags)
 
 

@@ -107,7 +107,8 @@ def read_sheet(source: InputArguments, args: LabelArguments) -> Sheet:
     earlier = _earlier_columns(table)
     candidates = {name: own for name, own in columns.items() if name not in (*table.text_columns, *earlier.values())}
     names = _find_label_columns(table, candidates, args)
-    logger.info(f"Reading the labels from {', '.join(map(repr, names))}.")
+    if len(names) > 1:
+        logger.info(f"Reading a tag from each of these columns: {', '.join(names[:40])}.")
 
     corrections = _corrections(columns, earlier)
     has_tag_columns = len(names) > 1 or bool(args.tag_columns)
