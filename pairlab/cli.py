@@ -67,6 +67,9 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         _fail(str(error), error.pairlab_status)
     except PairlabError as error:
         _fail(f"error: {error}", error.pairlab_status)
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
     except Exception as error:
