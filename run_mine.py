@@ -13,9 +13,7 @@ from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.parsing import parse_arguments
 
 
-def main(argv: Sequence[str]) -> None:
-    kinds = (MineArguments, InputArguments, OutputArguments, DuplicateSettings)
-    args, source, target, settings = parse_arguments(kinds, argv, __doc__)
+def mine(args: MineArguments, source: InputArguments, target: OutputArguments, settings: DuplicateSettings) -> None:
     # Only now, so that --help does not wait for torch.
     from pairlab.duplicates.job import MiningJob
     from pairlab.duplicates.outputs import OutputFiles
@@ -25,6 +23,14 @@ def main(argv: Sequence[str]) -> None:
     found = job.run()
     print(files.write(job, found))
     job.add_to_index()
+
+
+def main(argv: Sequence[str]) -> None:
+    kinds = (MineArguments, InputArguments, OutputArguments, DuplicateSettings)
+    args, source, target, settings = parse_arguments(kinds, argv, __doc__)
+    from pairlab.inference.processes import run_on_all_processes
+
+    run_on_all_processes(lambda: mine(args, source, target, settings))
 
 
 if __name__ == "__main__":

@@ -13,9 +13,8 @@ from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_arguments
 
 
-def main(argv: Sequence[str]) -> None:
-    args, source, target = parse_arguments((PredictArguments, InputArguments, OutputArguments), argv, __doc__)
-    # Only now, so that --help does not wait for torch.
+def predict(args: PredictArguments, source: InputArguments, target: OutputArguments) -> None:
+    # Only now, so that --help does not wait for them.
     from pairlab.inference.predictor import Predictor, texts_per_example
     from pairlab.inference.tables import check_files, predict_file
 
@@ -24,7 +23,9 @@ def main(argv: Sequence[str]) -> None:
 
     # Read the whole file first, so that a bad row shows now and not after an hour.
     total = check_files(source, target, texts_per_example(args.model_name_or_path, args.trust_remote_code))
-    predictor = Predictor(args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path, args.prompt)
+    predictor = Predictor(
+        args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path, args.prompt, args.dtype
+    )
     summary = predict_file(
         predictor,
         source,
@@ -37,6 +38,13 @@ def main(argv: Sequence[str]) -> None:
         review_below=args.review_below,
     )
     print(summary)
+
+
+def main(argv: Sequence[str]) -> None:
+    args, source, target = parse_arguments((PredictArguments, InputArguments, OutputArguments), argv, __doc__)
+    from pairlab.inference.processes import run_on_all_processes
+
+    run_on_all_processes(lambda: predict(args, source, target))
 
 
 if __name__ == "__main__":

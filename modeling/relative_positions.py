@@ -6,6 +6,7 @@ The stock layers project all 512 position embeddings in every layer, and copy th
 from typing import Any
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from .dropout import drop
 
@@ -22,14 +23,26 @@ def has_v3_attention(config: Any) -> bool:
 
 
 class RelativePositions:
-    """The position embeddings that a batch needs. `index[i, j]` is the one for query i and key j."""
+    """The position embeddings that a batch needs. `index[i, j]` is the one for query i and key j.
 
-    def __init__(self, encoder: Any, hidden_states: Tensor) -> None:
+    With `kept`, each layer projects the whole table once, into that dict, and later batches take their part of it.
+    """
+
+    def __init__(self, encoder: Any, hidden_states: Tensor, kept: dict[Any, Tensor] | None = None) -> None:
         table = encoder.get_rel_embedding()
         index = (encoder.get_rel_pos(hidden_states)[0] + len(table) // 2).clamp(0, len(table) - 1)
         first, last = int(index.min()), int(index.max())
-        self.embeddings = table[first : last + 1]
+        self.table = table
+        self.used = slice(first, last + 1)
         self.index = index - first
+        self.kept = kept
+
+    def _project(self, projection: Any, embeddings: Tensor) -> Tensor:
+        if self.kept is None:
+            return projection(embeddings)
+        if projection not in self.kept:
+            self.kept[projection] = F.linear(self.table, projection.weight, projection.bias)
+        return self.kept[projection][self.used]
 
     def scores(self, attention: Any, queries: Tensor, keys: Tensor) -> Tensor:
         """Sum the content-to-position and position-to-content terms, unscaled.
@@ -37,11 +50,12 @@ class RelativePositions:
         `queries` and `keys` are (batch x heads, length, head size); there may be fewer queries than keys.
         """
         heads = attention.num_attention_heads
-        embeddings = drop(self.embeddings, attention.pos_dropout)
+        embeddings = drop(self.table[self.used], attention.pos_dropout)
         index = self.index[: queries.size(1)]
 
         def against_positions(content: Tensor, projection: Any, chosen: Tensor) -> Tensor:
-            positions = projection(embeddings).unflatten(1, (heads, -1)).permute(1, 2, 0)  # (heads, size, positions)
+            projected = self._project(projection, embeddings)
+            positions = projected.unflatten(1, (heads, -1)).permute(1, 2, 0)  # (heads, size, positions)
             products = (content.unflatten(0, (-1, heads)) @ positions).flatten(0, 1)
             return products.gather(-1, chosen.expand(len(content), -1, -1))
 

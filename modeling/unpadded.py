@@ -1,4 +1,4 @@
-"""A faster CPU path through BERT-shaped encoders and DeBERTa-v3, with the same weights, names and results.
+"""A faster CPU path through BERT-shaped encoders, MPNet and DeBERTa-v3, with the same weights, names and results.
 
 The linear layers see real tokens only, the last layer can stop at the first token, and dropout masks
 are cut from a ready sequence. Anything that this module does not know takes the stock path.
@@ -118,6 +118,18 @@ def run_deberta_layer(
     return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
 
 
+def run_mpnet_layer(layer: Any, tokens: Tensor, layout: Layout, bias: Tensor) -> Tensor:
+    """Run one MPNet layer over `tokens`. `bias`, (batch x heads, length, length), holds positions and padding."""
+    attention = layer.attention.attn
+    size = attention.attention_head_size
+    queries, keys, values = (layout.split(project(tokens), size) for project in (attention.q, attention.k, attention.v))
+    weights = torch.baddbmm(bias.to(queries.dtype), queries, keys.mT, alpha=size**-0.5).softmax(-1)
+    context = layout.join(drop(weights, attention.dropout) @ values).view(len(tokens), -1)
+
+    tokens = layer.attention.LayerNorm(drop(attention.o(context), layer.attention.dropout, tokens))
+    return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
+
+
 def _add_and_normalise(output: Any, states: Tensor, residual: Tensor) -> Tensor:
     return output.LayerNorm(drop(output.dense(states), output.dropout, residual))
 
@@ -160,8 +172,8 @@ class UnpaddedLayers(nn.Module):
         return None
 
 
-class UnpaddedDebertaLayers(UnpaddedLayers):
-    """The same for DeBERTa, whose model always asks for the states of all layers. Exports take the stock path."""
+class _LayersWithPositions(UnpaddedLayers):
+    """The base for an `encoder` that also holds position embeddings. Exports take its stock path."""
 
     def __init__(self, stock: Any, first_token_only: bool) -> None:
         nn.Module.__init__(self)
@@ -171,6 +183,36 @@ class UnpaddedDebertaLayers(UnpaddedLayers):
         self.first_token_only = first_token_only
         self.training = stock.training
 
+
+class UnpaddedMpnetLayers(_LayersWithPositions):
+    """The same for MPNet, whose last layer always runs whole."""
+
+    def forward(self, hidden_states: Tensor, attention_mask: Any = None, **kwargs: Any) -> Any:
+        stock: Any = self.stock
+        wants_layers = kwargs.get("output_hidden_states") or kwargs.get("output_attentions")
+        mask = None
+        if not wants_layers and not torch.compiler.is_exporting():
+            # MPNet's mask is one to add: 0 at a real token.
+            mask = self._token_mask(hidden_states, None if attention_mask is None else attention_mask[:, :, :1] == 0)
+        if mask is None:
+            return stock(hidden_states, attention_mask, **kwargs)
+        layout = Layout(mask, stock.n_heads)
+        bias = stock.compute_position_bias(hidden_states).flatten(0, 1).masked_fill(~layout.real, -torch.inf)
+        tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)
+        for layer in stock.layer:
+            tokens = run_mpnet_layer(layer, tokens, layout, bias)
+        return BaseModelOutput(last_hidden_state=layout.pad(tokens))
+
+
+class UnpaddedDebertaLayers(_LayersWithPositions):
+    """The same for DeBERTa, whose model always asks for the states of all layers.
+
+    Attributes:
+        kept_positions: Whoever knows that the weights stay fixed can set this to a dict, to reuse their projections.
+    """
+
+    kept_positions: dict[Any, Tensor] | None = None
+
     def forward(self, hidden_states: Tensor, attention_mask: Any = None, **kwargs: Any) -> Any:
         stock: Any = self.stock
         on_cpu = hidden_states.device.type == "cpu" and not torch.compiler.is_exporting()
@@ -179,7 +221,7 @@ class UnpaddedDebertaLayers(UnpaddedLayers):
             return stock(hidden_states, attention_mask, **kwargs)
         mask = attention_mask.bool()
         layout = Layout(mask, stock.layer[0].attention.self.num_attention_heads)
-        positions = RelativePositions(stock, hidden_states)
+        positions = RelativePositions(stock, hidden_states, self.kept_positions)
         tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)
         states = [hidden_states]
         for layer in stock.layer:
@@ -197,13 +239,19 @@ def _first_token_backbones(model: PreTrainedModel) -> list[PreTrainedModel]:
     return []
 
 
-def _has_known_layers(module: nn.Module) -> bool:
+def _unpadded_class(module: nn.Module) -> type[UnpaddedLayers] | None:
+    """Return the class that can stand in for the `encoder` of `module`, if that is a known backbone."""
     if not isinstance(module, PreTrainedModel) or not hasattr(module, "encoder"):
-        return False
-    stock = type(module.encoder).__module__.startswith("transformers.")
-    if module.config.model_type in KNOWN_BACKBONES:
-        return stock and not module.config.is_decoder
-    return stock and has_v3_attention(module.config)
+        return None
+    if not type(module.encoder).__module__.startswith("transformers."):
+        return None
+    if module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder:
+        return UnpaddedLayers
+    if module.config.model_type == "mpnet":
+        return UnpaddedMpnetLayers
+    if has_v3_attention(module.config):
+        return UnpaddedDebertaLayers
+    return None
 
 
 def use_unpadded_layers(model: PreTrainedModel) -> None:
@@ -214,8 +262,7 @@ def use_unpadded_layers(model: PreTrainedModel) -> None:
     """
     first_token_backbones = _first_token_backbones(model)
     for module in list(model.modules()):
-        if _has_known_layers(module):
-            layers = UnpaddedDebertaLayers if has_v3_attention(module.config) else UnpaddedLayers
+        if layers := _unpadded_class(module):
             module.encoder = layers(module.encoder, module in first_token_backbones)
             embeddings = module.embeddings
             embeddings.dropout = QuickDropout(embeddings.dropout.p).train(embeddings.training)

@@ -37,6 +37,7 @@ def load(
     trust_remote_code: bool = False,
     fast_path: bool = True,
     prompt: str | None = None,
+    dtype: str = "auto",
 ) -> "Predictor":
     """Open a model for `predict`, `predict_table` and `embed`.
 
@@ -48,10 +49,12 @@ def load(
         trust_remote_code: Run the code that comes with the model.
         fast_path: Skip padding on a CPU, and encode a repeated sentence once.
         prompt: A sentence encoder's prefix for each text. Default: its stored one.
+        dtype: `int8` is about twice as fast on a CPU. `auto` is `half` on CUDA, and else `float32`. Fewer bits are
+            used only after a check on the first 32 rows.
     """
     from pairlab.inference.predictor import Predictor
 
-    return Predictor(path, device, trust_remote_code, fast_path, prompt)
+    return Predictor(path, device, trust_remote_code, fast_path, prompt, dtype)
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,14 @@ NAMES: dict[str, dict[str, str]] = {
         "load_models": "pairlab.duplicates.models:load_models",
         "pairs_path": "pairlab.duplicates.outputs:pairs_path",
     },
+    "pairlab.inference.members": {
+        "Checkpoint": "pairlab.inference.checkpoint:Checkpoint",
+        "is_encoder": "pairlab.inference.checkpoint:is_encoder",
+    },
+    "pairlab.inference.predictor": {
+        "BATCH_SIZE": "pairlab.inference.members:BATCH_SIZE",
+        "COUNTING_BATCH_SIZE": "pairlab.inference.checkpoint:COUNTING_BATCH_SIZE",
+    },
     "pairlab.inference.mining": {"flag": "data_utils.arguments:flag"},
     "pairlab.evaluation.records": {
         "FORMAT_VERSION": "pairlab.runs.files:FORMAT_VERSION",

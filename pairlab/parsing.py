@@ -172,7 +172,7 @@ def read_flags(
         action = parser._option_string_actions.get(word.partition("=")[0])
         if action:
             given.add(action.dest)
-    if getattr(values, "fast_path", True):
+    if getattr(values, "fast_path", True) and all(getattr(kind, "always_needs_torch", True) for kind in kinds):
         runtime.tune_command_process()
     return Flags(values, given)
 

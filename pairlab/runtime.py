@@ -5,9 +5,11 @@ import math
 import mmap
 import platform
 import sys
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 M_TRIM_THRESHOLD = -1
 M_MMAP_MAX = -4
 MOST_GROWTH = 600 * 10**6  # bytes
+LEAST_BF16_GAIN = 1.3  # in a matrix product, to make up for the conversions around it
 
 _in_command = ContextVar("in_command", default=False)
 
@@ -54,6 +57,18 @@ def peak_memory(device: "torch.device") -> float:
 
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+@cache
+def bf16_is_faster() -> bool:
+    """Time a small matrix product on the CPU. With AMX bfloat16 is several times faster; without, often slower."""
+    import torch
+
+    def seconds(dtype: torch.dtype) -> float:
+        matrix = torch.ones(384, 384, dtype=dtype)
+        return min(timeit.repeat(lambda: torch.nn.functional.linear(matrix, matrix), number=1, repeat=5))
+
+    return seconds(torch.float32) > LEAST_BF16_GAIN * seconds(torch.bfloat16)
 
 
 def _glibc() -> ctypes.CDLL | None:

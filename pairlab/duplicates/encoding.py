@@ -55,11 +55,8 @@ class RecordEncoder:
     def __init__(self, model: Predictor, batch_size: int = 64) -> None:
         self.model = model
         self.batch_size = batch_size
-
-    @cached_property
-    def reference_vectors(self) -> np.ndarray:
-        """The vectors of `UNRELATED_TEXTS`."""
-        return self.model.embed(list(UNRELATED_TEXTS), normalize=True)
+        # Now, while the model still runs in float32: an index tells its encoder by the first of these.
+        self.reference_vectors = model.embed(list(UNRELATED_TEXTS), normalize=True)
 
     @cached_property
     def unrelated_cosine(self) -> float:

@@ -22,14 +22,14 @@ def load_models(args: MineArguments, texts: Sequence[str]) -> tuple[Predictor, P
     """Load the retriever and the pair model. A plain encoder that is given as the only model is the retriever."""
     judge = None
     if args.model_name_or_path:
-        judge = Predictor(args.model_name_or_path, args.device, args.trust_remote_code)
+        judge = Predictor(args.model_name_or_path, args.device, args.trust_remote_code, dtype=args.dtype)
         if not args.bi_model_name_or_path and all(member.encoder_only for member in judge.members):
             for member in judge.members:
                 member.use_prompt(args.prompt)
             return judge, None
     name = args.bi_model_name_or_path or default_encoder(texts)
     logger.info(f"Retrieving with {name}.")
-    return Predictor(name, args.device, args.trust_remote_code, prompt=args.prompt), judge
+    return Predictor(name, args.device, args.trust_remote_code, prompt=args.prompt, dtype=args.dtype), judge
 
 
 def _warn_of_a_weak_judge(retriever: Predictor, judge: Predictor) -> None:
@@ -51,10 +51,11 @@ def _warn_of_a_weak_judge(retriever: Predictor, judge: Predictor) -> None:
 def load_all_models(args: MineArguments, settings: DuplicateSettings, texts: Sequence[str]) -> Models:
     """Load the encoder for `texts` and any pair model. The NLI model is loaded when a pair first needs it."""
     retriever, judge = load_models(args, texts)
+    encoder = RecordEncoder(retriever, settings.batch_size)
     if judge:
         _warn_of_a_weak_judge(retriever, judge)
     veto = None
     if settings.max_vetoed:
         name = args.nli_model_name_or_path or NLI_MODEL
-        veto = Veto(name, name == NLI_MODEL, args.device, args.trust_remote_code)
-    return Models(RecordEncoder(retriever, settings.batch_size), judge, veto)
+        veto = Veto(name, name == NLI_MODEL, args.device, args.trust_remote_code, args.dtype)
+    return Models(encoder, judge, veto)

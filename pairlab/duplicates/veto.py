@@ -48,17 +48,21 @@ class Veto:
         english_only: True if it cannot judge other languages.
         device: Where to run it.
         trust_remote_code: Run the code that comes with it.
+        dtype: The number format to run it in.
     """
 
-    def __init__(self, name: str, english_only: bool, device: str | None, trust_remote_code: bool) -> None:
+    def __init__(
+        self, name: str, english_only: bool, device: str | None, trust_remote_code: bool, dtype: str = "auto"
+    ) -> None:
         self.name = name
         self.english_only = english_only
         self.device = device
         self.trust_remote_code = trust_remote_code
+        self.dtype = dtype
 
     @cached_property
     def _model_and_class(self) -> tuple[Predictor, str]:
-        model = Predictor(self.name, self.device, self.trust_remote_code)
+        model = Predictor(self.name, self.device, self.trust_remote_code, dtype=self.dtype)
         for name in model.classes or ():
             if name.casefold() == "contradiction":
                 return model, name

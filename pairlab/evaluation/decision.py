@@ -6,9 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
-from sklearn.metrics import precision_recall_curve
 
 from pairlab.evaluation.records import choose_tags, has_tags
 
@@ -83,6 +81,8 @@ def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> float:
     def cross_entropy(log_temperature: float) -> float:
         return -(targets * _tempered_log_probabilities(probabilities, np.exp(log_temperature))).sum()
 
+    from scipy.optimize import minimize_scalar  # slow to import, and predicting does not need it
+
     result = minimize_scalar(cross_entropy, bounds=np.log(TEMPERATURES))
     return float(np.exp(result.x))
 
@@ -102,6 +102,8 @@ def fit_threshold(
     Returns:
         The threshold, which lies midway between two scores, and its precision and recall.
     """
+    from sklearn.metrics import precision_recall_curve  # slow to import, and predicting does not need it
+
     precisions, recalls, cutoffs = precision_recall_curve(positive, scores)
     # From the highest score down, so that the highest wins a tie. The curve's last point has no threshold.
     precisions, recalls, cutoffs = precisions[-2::-1], recalls[-2::-1], cutoffs[::-1]

@@ -16,6 +16,8 @@ from tqdm.auto import tqdm
 from modeling.encoders import embed, embedding_width
 from modeling.processing_text import TextProcessor
 from pairlab.errors import UsageError
+from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.precision import Precision
 from pairlab.runtime import HeapWatch
 
 BATCH_SIZE = 32
@@ -32,6 +34,7 @@ class FrozenEncoder:
         pooling: How it pools token states.
         version: All else that its vectors depend on, as JSON data.
         cache_dir: The folder of the cache, which holds hashes of texts and not the texts.
+        precision: The number format to run the encoder in.
     """
 
     model: Any
@@ -39,9 +42,10 @@ class FrozenEncoder:
     pooling: str
     version: Any
     cache_dir: Path
+    precision: Precision
 
     def _open_cache(self) -> sqlite3.Connection:
-        identity = json.dumps([self.version, self.pooling, self.processor.max_length])
+        identity = json.dumps([self.version, self.pooling, self.processor.max_length, self.precision.wanted])
         self.cache_dir.mkdir(parents=True, exist_ok=True)
         path = self.cache_dir / f"vectors-{hashlib.sha256(identity.encode()).hexdigest()[:32]}.sqlite"
         cache = sqlite3.connect(path, timeout=LOCK_SECONDS)
@@ -56,13 +60,13 @@ class FrozenEncoder:
 
     def _fill(self, cache: sqlite3.Connection, texts: Sequence[str], progress: bool) -> None:
         """Embed and store the texts that the cache lacks. Each batch is kept, so that a stopped run loses little."""
-        missing = [text for text in dict.fromkeys(texts) if _read(cache, text) is None]
-        missing.sort(key=len, reverse=True)
+        missing = [text for text in longest_first(texts) if _read(cache, text) is None]
+        self.precision.check(self._embed, sample_of(missing))
         watch_heap = HeapWatch()
         with tqdm(desc="Embedding", total=len(missing), delay=1, unit=" texts", disable=not progress) as bar:
-            for start in range(0, len(missing), BATCH_SIZE):
-                batch = missing[start : start + BATCH_SIZE]
-                rows = zip(map(_text_hash, batch), map(bytes, self._embed(batch)), strict=True)
+            for batch in make_batches(missing, BATCH_SIZE, self.model.device, self.processor):
+                vectors = self.precision.run(self._embed, batch)
+                rows = zip(map(_text_hash, batch), map(bytes, vectors), strict=True)
                 with cache:
                     cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
                 bar.update(len(batch))

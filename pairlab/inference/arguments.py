@@ -1,17 +1,22 @@
 """The flags of predicting, mining and exporting. Nothing here imports torch, so that `--help` can list them at once."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from data_utils.arguments import flag
 from pairlab.inference.errors import InferenceError
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
+DTYPE_HELP = "int8 is about twice as fast on a CPU. Fewer bits are checked on your rows first. auto is half on CUDA."
+Dtype = Literal["auto", "float32", "half", "int8"]
 
 
 @dataclass
 class PredictArguments:
     """The model to predict with, and how."""
+
+    always_needs_torch: ClassVar[bool] = False  # so the process is tuned only once a PyTorch model is loaded
 
     model_name_or_path: list[str] | None = flag(
         None, "The model: a run folder, an ONNX folder, an ensemble's folder or a Hub name. Several are averaged."
@@ -24,11 +29,12 @@ class PredictArguments:
     review_below: float | None = flag(
         None, "Add a column `review`, which is true where the predicted class is less likely than this."
     )
-    batch_size: int | None = flag(None, "Rows in one batch. Default: 32, or 256 for a model that only counts words.")
+    batch_size: int | None = flag(None, "Rows in one batch; on a GPU, so many times 256 tokens. Default: 32.")
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
     fast_path: bool = flag(True, "Skip padding on a CPU, and encode a repeated sentence once.")
     prompt: str | None = flag(None, PROMPT_HELP)
+    dtype: Dtype = flag("auto", DTYPE_HELP)
 
 
 @dataclass
@@ -54,6 +60,7 @@ class MineArguments:
     index_dir: str | None = flag(None, "Keep the searched rows and their vectors here, or search those that are here.")
     add_to_index: bool = flag(False, "After checking new rows against the index, add them to it.")
     nli_model_name_or_path: str | None = flag(None, f"The model that vetoes contradictions. Default: {NLI_MODEL}.")
+    dtype: Dtype = flag("auto", DTYPE_HELP)
 
 
 @dataclass
@@ -75,7 +82,7 @@ class MiningSettings:
     )
     both_orders: bool = flag(False, "Score each pair in both orders, at twice the cost.")
     exact_search: bool = flag(False, "Compare every text with every other, however many there are.")
-    batch_size: int = flag(64, "Texts or pairs in one batch.")
+    batch_size: int = flag(64, "Texts or pairs in one batch; on a GPU, so many times 256 tokens.")
 
     def __post_init__(self) -> None:
         if self.neighbours < 1 or self.batch_size < 1 or (self.max_reranked or 0) < 0:

@@ -24,9 +24,9 @@ from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.arguments import ExportArguments
+from pairlab.inference.checkpoint import Checkpoint
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
-from pairlab.inference.members import Checkpoint
 from pairlab.inference.predictor import Predictor, texts_per_example
 from pairlab.runs.files import FORMAT_VERSION, read_predictions, write_json
 

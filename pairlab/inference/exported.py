@@ -1,18 +1,19 @@
-"""Run a folder that `pairlab export` wrote, with onnxruntime."""
+"""Run a folder that `pairlab export` wrote, with onnxruntime, and for most models without importing torch."""
 
+import os
+import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import joblib
 import numpy as np
-import torch
 
-from modeling import CheckpointError
-from modeling.auto import PROCESSORS
-from modeling.backbones import load_config
-from modeling.stored_files import checkpoint_errors
-from pairlab.inference.errors import InferenceError, missing_extra
-from pairlab.inference.members import Member
+from pairlab.inference.errors import InferenceError, checkpoint_error, missing_extra
+from pairlab.inference.exported_tokenizers import LAYOUTS, ExportedTokenizers
+from pairlab.inference.members import Examples, Member
 from pairlab.runs.files import FORMAT_VERSION, read_json
 
 EXPORT_FILE = "export.json"
@@ -25,10 +26,18 @@ def _providers(device: str | None, available: Sequence[str]) -> list[Any]:
     """Choose onnxruntime's execution providers. Without a device, CUDA is used if it is there."""
     kind, _, index = str(device).partition(":")
     if CUDA_PROVIDER in available and (device is None or kind == "cuda"):
-        return [(CUDA_PROVIDER, {"device_id": int(index or 0)}), CPU_PROVIDER]
+        return [(CUDA_PROVIDER, {"device_id": int(index or os.environ.get("LOCAL_RANK", "0"))}), CPU_PROVIDER]
     if device is None or kind == "cpu":
         return [CPU_PROVIDER]
     raise InferenceError(f"The installed onnxruntime cannot use the device {device!r}. Leave out --device.")
+
+
+def _thread_count() -> int:
+    """Take as many threads as torch has, or would have. onnxruntime's own count ignores a container's limits."""
+    if torch := sys.modules.get("torch"):
+        return torch.get_num_threads()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() else joblib.cpu_count(only_physical_cores=True)
 
 
 def _open_session(path: Path, device: str | None) -> Any:
@@ -38,38 +47,91 @@ def _open_session(path: Path, device: str | None) -> Any:
         raise missing_extra("An ONNX model", "onnx") from error
     providers = _providers(device, onnxruntime.get_available_providers())
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()  # its own count ignores a container's limits
+    options.intra_op_num_threads = _thread_count()
     try:
         return onnxruntime.InferenceSession(path, options, providers)
     except Exception as error:  # onnxruntime's errors share no base class
-        raise CheckpointError(f"Cannot load {path}: {error} Export or copy it again.") from error
+        raise checkpoint_error(f"Cannot load {path}: {error} Export or copy it again.") from error
+
+
+def is_exported(name: str) -> bool:
+    return (Path(name) / EXPORT_FILE).is_file()
+
+
+def _read_file(name: str, file: str) -> Any:
+    try:
+        return read_json(Path(name) / file)
+    except (OSError, ValueError) as error:
+        raise checkpoint_error(f"Cannot read the {file} in {name}: {error}. Export or copy it again.") from error
+
+
+def read_config(name: str) -> SimpleNamespace:
+    """Read the entries of an ONNX folder's config.json. It leaves out the classes if they have the default names."""
+    stored = _read_file(name, "config.json")
+    labels = {int(index): label for index, label in stored.get("id2label", {}).items()}
+    labels = labels or {0: "LABEL_0", 1: "LABEL_1"}
+    return SimpleNamespace(**stored | {"id2label": labels, "num_labels": len(labels)})
+
+
+def is_exported_encoder(name: str) -> bool:
+    return _read_file(name, EXPORT_FILE)["outputs"] == ["embeddings"]
 
 
 class Exported(Member):
     """An ONNX graph with its processor. `model` is the onnxruntime session."""
 
     def __init__(self, name: str, device: str | None, trust_remote_code: bool) -> None:
-        folder = Path(name)
-        processor_classes = {cls.__name__: cls for cls in PROCESSORS.values()}
-        with checkpoint_errors(name, EXPORT_FILE):
-            about = read_json(folder / EXPORT_FILE)
-            if about["format_version"] > FORMAT_VERSION:
-                raise CheckpointError(f"{name} has format_version {about['format_version']}. Upgrade pairlab.")
-            processor_class = processor_classes[about["processor"]]
-            self.processor = processor_class.from_pretrained(name, trust_remote_code=trust_remote_code)
-        super().__init__(name, load_config(name, trust_remote_code), encoder_only=about["outputs"] == ["embeddings"])
+        about = _read_file(name, EXPORT_FILE)
+        if about["format_version"] > FORMAT_VERSION:
+            raise checkpoint_error(f"{name} has format_version {about['format_version']}. Upgrade pairlab.")
+        super().__init__(name, read_config(name), is_exported_encoder(name))
         self.activation = about.get("activation", self.activation)
-        if self.encoder_only:
-            self.reader = self.processor
-        self.model = _open_session(folder / GRAPH_FILE, device)
+        self.trust_remote_code = trust_remote_code
+        self._processor_name = about["processor"]
+        self._tokenizers = self._open_tokenizers()
+        if self._tokenizers is None:
+            self.processor  # noqa: B018  (loads it now, so that a damaged file shows now)
+        self.model = _open_session(Path(name) / GRAPH_FILE, device)
+
+    def _open_tokenizers(self) -> ExportedTokenizers | None:
+        """Open the tokenizers without transformers. Returns None if it takes the processor to read the texts."""
+        if self._processor_name not in LAYOUTS:
+            return None
+        try:
+            return ExportedTokenizers(Path(self.name), LAYOUTS[self._processor_name])
+        except Exception:  # tokenizers raises no narrower class. The processor loads, or says what is wrong.
+            return None
+
+    @cached_property
+    def processor(self) -> Any:  # type: ignore[override]
+        """The stored processor. It imports torch, so it is loaded only if it is needed."""
+        from modeling.auto import PROCESSORS
+        from modeling.stored_files import checkpoint_errors
+
+        classes = {cls.__name__: cls for cls in PROCESSORS.values()}
+        with checkpoint_errors(self.name, EXPORT_FILE):
+            return classes[self._processor_name].from_pretrained(self.name, trust_remote_code=self.trust_remote_code)
+
+    @property
+    def reader(self) -> Any:  # type: ignore[override]
+        return self.processor if self.encoder_only else None
+
+    @property
+    def gives_vectors(self) -> bool:
+        return self.encoder_only
+
+    def model_inputs(self, examples: Examples) -> Any:
+        if self._tokenizers is None or "processor" in vars(self):  # once it is loaded, a caller may have changed it
+            return super().model_inputs(examples)
+        return self._tokenizers(examples)
 
     def run(self, output: str, batch: Any) -> np.ndarray:
         """Compute the graph's output of this name for a batch from the processor."""
-        inputs = {node.name: batch[node.name].numpy() for node in self.model.get_inputs()}
+        inputs = {node.name: np.asarray(batch[node.name]) for node in self.model.get_inputs()}
         return self.model.run([output], inputs)[0]
 
     def logits(self, batch: Any) -> np.ndarray:
         return self.run("logits", batch)
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
-        return self.run("embeddings", self.processor(texts))
+        return self.run("embeddings", self.model_inputs([(text,) for text in texts]))

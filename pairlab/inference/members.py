@@ -1,32 +1,49 @@
-"""One model behind a predictor: a classifier, a scorer or a sentence encoder. It computes one batch at a time."""
+"""One model behind a predictor: a classifier, a scorer or a sentence encoder. It computes one batch at a time.
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+Nothing here imports torch, which an ONNX folder does not need.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import torch
+from scipy.special import expit, softmax
 
-from modeling import TextProcessor, load_checkpoint
-from modeling.activations import SOFTMAX, build_activation, output_activation
-from modeling.backbones import backbone_path, load_config, load_tokenizer
-from modeling.base import PairlabConfig
-from modeling.classifier import Classifier
-from modeling.encoders import embed
-from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
-from modeling.tokenization import set_prompt
-from modeling.unpadded import UnpaddedLayers, use_unpadded_layers
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
+from pairlab.inference.batching import batches_by_rows
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.sentence_cache import SentenceCache
-from pairlab.runs.files import RUN_FILE
 
 Examples = Sequence[tuple[str, ...]]
+Output = Literal["values", "vectors"]  # the two methods of a member that compute
 
-_shortcut_lock = threading.Lock()
+SOFTMAX = "Softmax"
+BATCH_SIZE = 32
+
+
+class Source(NamedTuple):
+    """All that it takes to load a member, in this process or another. The fields are `Predictor`'s arguments."""
+
+    name: str
+    device: str | None
+    trust_remote_code: bool
+    fast_path: bool
+    prompt: str | None
+    dtype: str
+
+
+def _activate(name: str, logits: np.ndarray) -> np.ndarray:
+    if name == "Identity":
+        return logits
+    if name == SOFTMAX:
+        return softmax(logits, axis=-1)
+    if name == "Sigmoid":
+        return expit(logits)
+    import torch
+
+    from modeling.activations import build_activation
+
+    return build_activation(name)(torch.from_numpy(logits)).numpy()
 
 
 class Member:
@@ -34,6 +51,7 @@ class Member:
 
     Attributes:
         name: The model's folder or Hub name.
+        source: What a predictor has loaded it from.
         encoder_only: True for a plain sentence encoder, which scores a pair by the cosine of its embeddings.
         classes: The names of the classes, or None if the model gives a score.
         positive: The positive class of a binary classifier.
@@ -46,7 +64,8 @@ class Member:
 
     model: Any
     processor: Any
-    reader: TextProcessor | None = None
+    source: Source
+    reader: Any = None
 
     def __init__(self, name: str, config: Any, encoder_only: bool) -> None:
         self.name = name
@@ -76,8 +95,18 @@ class Member:
             return
         if not self.encoder_only:
             raise InferenceError(f"{self.name} keeps the prompt that it was trained with. Leave out --prompt.")
+        from modeling.tokenization import set_prompt
+
         set_prompt(self.processor.tokenizer, prompt)
         self.prompt = prompt
+
+    @property
+    def gives_vectors(self) -> bool:
+        return self.reader is not None
+
+    def model_inputs(self, examples: Examples) -> Any:
+        """Make the batch that `logits` takes."""
+        return self.processor(*zip(*examples, strict=True))
 
     def logits(self, batch: Any) -> np.ndarray:
         """Run the model on a batch from its processor."""
@@ -92,110 +121,20 @@ class Member:
         if self.encoder_only:
             vectors = unit(self.vectors([text for example in examples for text in example]))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
-        batch = self.processor(*zip(*examples, strict=True))
-        logits = torch.from_numpy(self.logits(batch).astype(float))
-        return build_activation(self.activation)(logits).numpy()
+        return _activate(self.activation, self.logits(self.model_inputs(examples)).astype(float))
+
+    def batches(self, output: Output, items: Sequence[Any], size: int | None) -> list[Sequence[Any]]:
+        """Cut items, longest first, into batches. Without a `size`, the model chooses one."""
+        return batches_by_rows(items, size or BATCH_SIZE)
+
+    def check_precision(self, output: Output, sample: Sequence[Any]) -> None:
+        """Let a model that is to run in fewer bits check itself on typical items."""
+
+    def compute(self, output: Output, batch: Sequence[Any]) -> np.ndarray:
+        """Compute `values` or `vectors`, in the precision that has passed its check."""
+        return getattr(self, output)(batch)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale vectors to length 1."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
-
-
-def is_encoder(name: str, config: Any) -> bool:
-    """True if `name` is a plain encoder, without a head."""
-    if isinstance(config, PairlabConfig):
-        return False
-    if any(architecture.endswith("ForSequenceClassification") for architecture in config.architectures or ()):
-        return False
-    # A run has trained a head, even if its config no longer names the architecture.
-    is_supervised_run = backbone_path(name) == name and (Path(name) / RUN_FILE).is_file()
-    return not is_supervised_run
-
-
-class Checkpoint(Member):
-    """A PyTorch model. With `stock` it runs as it was saved, without the fast path or the sentence cache."""
-
-    def __init__(self, name: str, device: str | None, trust_remote_code: bool, stock: bool = False) -> None:
-        config = load_config(name, trust_remote_code)
-        super().__init__(name, config, is_encoder(name, config))
-        self.trust_remote_code = trust_remote_code
-        self._pooled_only = True
-        if self.encoder_only:
-            self._load_encoder()
-        else:
-            self._load_with_head()
-            self.activation = output_activation(name, config)
-        try:
-            self.model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
-        except (RuntimeError, AssertionError) as error:
-            raise InferenceError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
-
-        self.caches: list[SentenceCache] = []
-        self._first_token_layers: list[UnpaddedLayers] = []
-        self._running_batches = 0
-        if not stock:
-            self._install_fast_path(config)
-
-    def _load_encoder(self) -> None:
-        name, trust = self.name, self.trust_remote_code
-        self.pooling = stored_pooling(name) or "mean"
-        self.model = self.encoder = load_sentence_encoder(name, self.pooling, None, trust, normalize=True)
-        self.processor = self.reader = TextProcessor(load_tokenizer(name, trust), sentence_length(name, trust))
-
-    def _load_with_head(self) -> None:
-        self.model, self.processor = load_checkpoint(self.name, self.trust_remote_code)
-        part = self.model.sentence_encoder() if isinstance(self.model, Classifier) else None
-        if part:
-            self.encoder, self.pooling, prefix, self._pooled_only = part
-            tokenizer = getattr(self.processor, f"{prefix}tokenizer")
-            self.reader = TextProcessor(tokenizer, getattr(self.processor, f"{prefix}max_length"))
-
-    def _install_fast_path(self, config: Any) -> None:
-        use_unpadded_layers(self.model)
-        for module in self.model.modules():
-            if isinstance(module, UnpaddedLayers) and module.first_token_only:
-                self._first_token_layers.append(module)
-        if self.reader and self.texts == 2:
-            self.caches.append(SentenceCache(self.encoder, self.pooling if self._pooled_only else None))
-        if getattr(config, "siamese", False):
-            self.caches.append(SentenceCache(self.model.cross_encoder, config.pooling))
-        self._count_batches(0)
-
-    def _count_batches(self, change: int) -> None:
-        with _shortcut_lock:
-            self._running_batches += change
-            for layers in self._first_token_layers:
-                layers.first_token_only = self._running_batches > 0
-
-    @contextmanager
-    def _first_token_shortcut(self) -> Iterator[None]:
-        """Let the last layer skip the tokens that the head ignores. Whoever calls `model` directly gets them all."""
-        self._count_batches(+1)
-        try:
-            yield
-        finally:
-            self._count_batches(-1)
-
-    def values(self, examples: Examples) -> np.ndarray:
-        for cache in self.caches:
-            cache.active = True
-        try:
-            return super().values(examples)
-        finally:
-            for cache in self.caches:
-                cache.active = False
-
-    @torch.inference_mode()
-    def logits(self, batch: Any) -> np.ndarray:
-        with self._first_token_shortcut():
-            logits = self.model(**batch.to(self.model.device)).logits
-        return logits.float().cpu().numpy()
-
-    @torch.inference_mode()
-    def vectors(self, texts: Sequence[str]) -> np.ndarray:
-        assert self.reader
-        batch = self.reader(texts).to(self.model.device)
-        with self._first_token_shortcut():
-            vectors = embed(self.encoder, batch["input_ids"], batch["attention_mask"], self.pooling)
-        return vectors.float().cpu().numpy()

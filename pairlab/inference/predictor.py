@@ -4,7 +4,8 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +13,26 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from modeling import CheckpointError
-from modeling.backbones import load_config
-from modeling.stored_files import checkpoint_errors
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, fit_rule
-from pairlab.evaluation.ensembles import mean_predictions
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import choose_tags
 from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
 from pairlab.inference import tables
-from pairlab.inference.errors import InferenceError
-from pairlab.inference.exported import EXPORT_FILE, Exported
-from pairlab.inference.members import Checkpoint, Member, is_encoder, unit
+from pairlab.inference.batching import longest_first, sample_of
+from pairlab.inference.errors import InferenceError, checkpoint_error
+from pairlab.inference.exported import Exported, is_exported, is_exported_encoder, read_config
+from pairlab.inference.members import Member, Output, Source, unit
+from pairlab.inference.processes import compute_batches
 from pairlab.runs.checksums import verify_model
 from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json, run_folder
-from pairlab.runtime import HeapWatch
+from pairlab.runtime import HeapWatch, tune_command_process
 
 logger = logging.getLogger(__name__)
 Advance = Callable[[float], None]
 Example = tuple[str, ...]
 
 WINDOW = 4096  # examples that are sorted by length together
-BATCH_SIZE = 32
-COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer
 _watch_heap = HeapWatch()
 
 
@@ -46,8 +43,10 @@ def _model_names(name: str, enclosing: tuple[Path, ...] = ()) -> list[str]:
         return [name]
     if not (folder / RUN_FILE).is_file():
         return [str(folder)]
-    with checkpoint_errors(name, RUN_FILE):
+    try:
         record = read_json(folder / RUN_FILE)
+    except (OSError, UsageError) as error:
+        raise checkpoint_error(str(error)) from error
     if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InferenceError(f"{name} has format_version {record['format_version']}. Upgrade pairlab.")
     if record.get("method") != ENSEMBLE:
@@ -67,20 +66,39 @@ def _model_names(name: str, enclosing: tuple[Path, ...] = ()) -> list[str]:
 def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | None:
     """Return how many texts these models read at a time, or None if they do not say. No weights are loaded."""
     name = _model_names(names[0])[0]
-    config = load_config(name, trust_remote_code)
-    if is_encoder(name, config):
-        return 2
-    return getattr(config, "texts_per_example", None)
+    config: Any
+    if is_exported(name):
+        config = read_config(name)
+        encoder_only = is_exported_encoder(name)
+    else:
+        from modeling.backbones import load_config
+        from pairlab.inference.checkpoint import is_encoder
+
+        config = load_config(name, trust_remote_code)
+        encoder_only = is_encoder(name, config)
+    return 2 if encoder_only else getattr(config, "texts_per_example", None)
 
 
-def _load_member(name: str, device: str | None, trust_remote_code: bool, fast_path: bool) -> Member:
+def load_member(source: Source) -> Member:
+    """Load one model, for onnxruntime or for PyTorch."""
     try:
-        verify_model(Path(name))
+        verify_model(Path(source.name))
     except UsageError as error:  # callers catch this class for any model that cannot be loaded
-        raise CheckpointError(str(error)) from error
-    if (Path(name) / EXPORT_FILE).is_file():
-        return Exported(name, device, trust_remote_code)
-    return Checkpoint(name, device, trust_remote_code, stock=not fast_path)
+        raise checkpoint_error(str(error)) from error
+    member: Member
+    if is_exported(source.name):
+        if source.dtype != "auto":
+            logger.warning(f"--dtype has no effect on {source.name}: an ONNX folder runs as it was exported.")
+        member = Exported(source.name, source.device, source.trust_remote_code)
+    else:
+        from pairlab.inference.checkpoint import Checkpoint
+
+        if source.fast_path:
+            tune_command_process()
+        member = Checkpoint(source.name, source.device, source.trust_remote_code, not source.fast_path, source.dtype)
+    member.use_prompt(source.prompt)
+    member.source = source
+    return member
 
 
 def _describe_output(member: Member) -> str:
@@ -101,24 +119,20 @@ def _row_counter(progress: Callable[[int], object] | None, rows: int, passes: in
     return advance
 
 
-def _length(item: str | Example) -> int:
-    if isinstance(item, str):
-        return len(item)
-    return sum(map(len, item))
-
-
-def _in_batches(compute: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, advance: Advance) -> np.ndarray:
+def _in_batches(member: Member, output: Output, items: Sequence[Any], size: int | None, advance: Advance) -> np.ndarray:
     """Compute a row for each item, in batches of similar length. Equal items are computed once."""
-    distinct = sorted(dict.fromkeys(items), key=_length, reverse=True)
+    distinct = longest_first(items)
+    batches = member.batches(output, distinct, size)
+    index_of = {item: index for index, item in enumerate(chain.from_iterable(batches))}
     rows = np.empty(0)
-    for start in range(0, len(distinct), size):
-        batch = compute(distinct[start : start + size])
+    start = 0
+    for computed in compute_batches(member, output, sample_of(distinct), batches):
         if start == 0:
-            rows = np.empty((len(distinct), batch.shape[1]), batch.dtype)
-        rows[start : start + size] = batch
-        advance(len(batch) / len(distinct))
+            rows = np.empty((len(distinct), computed.shape[1]), computed.dtype)
+        rows[start : start + len(computed)] = computed
+        start += len(computed)
+        advance(len(computed) / len(distinct))
         _watch_heap()
-    index_of = {item: index for index, item in enumerate(distinct)}
     return rows[[index_of[item] for item in items]]
 
 
@@ -142,10 +156,10 @@ class Predictor:
         trust_remote_code: Allow a model to run the code that comes with it.
         fast_path: Skip padding on a CPU, and encode a repeated sentence once. If False, the model runs as saved.
         prompt: What a sentence encoder puts before each text, such as "query: " for E5, or a stored prompt's name.
+        dtype: `float32`, `half` or `int8`; `auto` is half on CUDA and else float32. See docs/speed.md.
 
     Attributes:
         model: The first model.
-        processor: Its processor.
         classes: The names of the classes, or None if the model gives a score.
         tags: True if a prediction is a list of any number of the classes.
         positive: The positive class of a binary classifier.
@@ -161,6 +175,7 @@ class Predictor:
         trust_remote_code: bool = False,
         fast_path: bool = True,
         prompt: str | None = None,
+        dtype: str = "auto",
     ) -> None:
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
@@ -169,13 +184,10 @@ class Predictor:
         self.members: list[Member] = []
         for given in paths:
             for name in _model_names(os.fspath(given)):
-                self.members.append(_load_member(name, device, trust_remote_code, fast_path))
-        for member in self.members:
-            member.use_prompt(prompt)
+                self.members.append(load_member(Source(name, device, trust_remote_code, fast_path, prompt, dtype)))
 
         first = self.members[0]
         self.model = first.model
-        self.processor = first.processor
         self.classes = first.classes
         self.tags = first.gives_tags
         self.positive = first.positive
@@ -184,6 +196,11 @@ class Predictor:
         if len(self.members) > 1:
             self._check_members_agree()
             self.rule = self._ensemble_rule(paths)
+
+    @cached_property
+    def processor(self) -> Any:
+        """The first model's processor."""
+        return self.members[0].processor
 
     def _check_members_agree(self) -> None:
         first, *others = self.members
@@ -213,6 +230,8 @@ class Predictor:
 
     def validation(self) -> Records:
         """Average the members' stored validation predictions. The result is empty unless all have the same rows."""
+        from pairlab.evaluation.ensembles import mean_predictions  # slow to import
+
         try:
             runs = [load_run(Path(member.name), lambda _: None) for member in self.members]
             return mean_predictions(runs, "validation")
@@ -251,8 +270,7 @@ class Predictor:
         """Average the members' uncalibrated probabilities, in the order of `classes`, or their scores."""
         outputs = []
         for member in self.members:
-            default_size = BATCH_SIZE if hasattr(member.processor, "tokenizer") else COUNTING_BATCH_SIZE
-            values = _in_batches(member.values, examples, batch_size or default_size, advance)
+            values = _in_batches(member, "values", examples, batch_size, advance)
             columns = [0]
             if member.classes and self.classes:
                 columns = [member.classes.index(name) for name in self.classes]
@@ -329,6 +347,7 @@ class Predictor:
             inputs: Texts or pairs of texts; or a table: a DataFrame, a Series, a `datasets.Dataset`, a dict of columns,
                 a list of dicts, or the `Path` of a file. In a table, a missing text counts as an empty one.
             batch_size: Examples in one batch. By default 32, or 256 for a model that only counts words.
+                A GPU fills its batches by tokens: 256 for each of these examples.
 
         Keyword Args:
             text_columns: The columns of a table that hold the texts. By default they are found by their names.
@@ -380,7 +399,7 @@ class Predictor:
 
         Args:
             texts: Strings, or a table as for `predict`.
-            batch_size: Texts in one batch.
+            batch_size: Texts in one batch. A GPU fills its batches by tokens: 256 for each of these texts.
             normalize: Scale each vector to length 1.
             progress: Show a progress bar.
             text_columns: The column of a table that holds the text. By default it is found by its name.
@@ -389,7 +408,7 @@ class Predictor:
             An array of shape (texts, width). An ensemble concatenates its members' vectors, each of length 1.
         """
         for member in self.members:
-            if member.reader is None:
+            if not member.gives_vectors:
                 raise InferenceError(
                     f"{member.name} gives no sentence vectors. "
                     "That takes a bi-encoder (crobi, bi, stack), or an encoder."
@@ -401,7 +420,7 @@ class Predictor:
 
         with tqdm(total=len(items), disable=not progress, delay=1, unit=" rows") as bar:
             advance = _row_counter(bar.update, len(items), len(self.members))
-            by_member = [_in_batches(member.vectors, cleaned, batch_size, advance) for member in self.members]
+            by_member = [_in_batches(member, "vectors", cleaned, batch_size, advance) for member in self.members]
         vectors = by_member[0]
         if len(by_member) > 1:
             vectors = np.hstack([unit(member_vectors) for member_vectors in by_member])

@@ -54,6 +54,9 @@ class SentenceCache:
             states = torch.stack(cached).expand(-1, ids.size(1), -1)
         else:
             states = pad_sequence(cached, batch_first=True)
+        if missing and not states.isfinite().all():  # half precision overflowed, and float32 will be tried
+            self.known.clear()
+            self.size = 0
         return BaseModelOutput(last_hidden_state=states)
 
     def _encode(self, keys: list[bytes], ids: Tensor, mask: Tensor) -> None:

@@ -22,10 +22,11 @@ def _reload(run: Run) -> Predictor:
     return Predictor(run.folder, "cpu", run.record["arguments"].get("trust_remote_code", False), run.args.fast_path)
 
 
-def _require_close(run: Run, saved: np.ndarray, own: np.ndarray, scale: float = 1.0) -> None:
+def _require_close(run: Run, saved: np.ndarray, own: np.ndarray, scale: float = 1.0, reduced: bool = False) -> None:
     args = run.args
     tolerance = TOLERANCE
-    if args.fp16 or args.bf16 or args.fp16_full_eval or args.bf16_full_eval or args.mixed_precision != "no":
+    half = args.fp16 or args.bf16 or args.fp16_full_eval or args.bf16_full_eval or args.mixed_precision != "no"
+    if half or reduced:
         tolerance = HALF_PRECISION_TOLERANCE
     difference = np.abs(saved - own).max()
     if not difference <= tolerance * scale:
@@ -42,8 +43,8 @@ def _numbers(answer: Mapping[str, Any]) -> list[float]:
     return [answer["prediction"]]
 
 
-def check_saved_predictions(run: Run, records: Sequence[Mapping[str, Any]]) -> None:
-    """Require the saved model to give the first few of the run's prediction `records`."""
+def check_saved_predictions(run: Run, records: Sequence[Mapping[str, Any]], reduced: bool = False) -> None:
+    """Require the saved model to give the first few of the run's `records`; roughly, if those had `reduced` bits."""
     if not run.args.should_save:
         return
     checked = records[:CHECKED_ROWS]
@@ -53,7 +54,8 @@ def check_saved_predictions(run: Run, records: Sequence[Mapping[str, Any]]) -> N
         scores = [record["prediction"] for record in records]
         labels = [record["label"] for record in records if record["label"] is not None]
         scale = max(float(np.ptp(scores + labels)), 0.1 * float(np.abs(scores).max()))
-    _require_close(run, np.array(list(map(_numbers, answers))), np.array(list(map(_numbers, checked))), scale)
+    saved, own = np.array(list(map(_numbers, answers))), np.array(list(map(_numbers, checked)))
+    _require_close(run, saved, own, scale, reduced)
 
 
 @torch.no_grad()

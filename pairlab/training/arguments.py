@@ -9,6 +9,7 @@ from accelerate import DistributedType
 from transformers import TrainingArguments
 
 from pairlab.errors import UsageError
+from pairlab.runtime import bf16_is_faster
 from pairlab.training.flags import PerformanceArguments, SavingArguments, ScheduleArguments, require_positive
 
 logger = logging.getLogger(__name__)
@@ -64,6 +65,8 @@ class RunArguments(PerformanceArguments, SavingArguments, ScheduleArguments, Tra
         if self.fp16 and self.use_cpu:
             logger.warning("--fp16 needs a GPU, so this run is in float32.")
             self.fp16 = False
+        if self.bf16 and self.use_cpu and not bf16_is_faster():
+            logger.warning("This processor is no faster in bfloat16, and may be far slower. Leave out --bf16.")
 
     @property
     def is_sharded(self) -> bool:

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, DebertaV2Config, DebertaV2Model
+from transformers import AutoModelForSequenceClassification, DebertaV2Config, DebertaV2Model, MPNetConfig
 
 from modeling import (
     CrobiForSequenceClassification,
@@ -36,9 +36,20 @@ def test_deberta_gives_the_stock_states_of_every_layer(changes):
         torch.testing.assert_close(ours[mask], stock[mask])
 
 
+def test_deberta_s_kept_positions_serve_batches_of_any_length():
+    plain = DebertaV2Model(deberta_config()).eval()
+    fast = copy.deepcopy(plain)
+    use_unpadded_layers(fast)
+    fast.encoder.kept_positions = {}
+    for length in (3, 20, 7):
+        ids = torch.randint(1000, (2, length))
+        torch.testing.assert_close(fast(ids).last_hidden_state, plain(ids).last_hidden_state)
+    assert len(fast.encoder.kept_positions) == 4
+
+
 @pytest.mark.parametrize("rows", [1, 6])
 @pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("kind", ["crobi", "stock", "deberta", "lfcn"])
+@pytest.mark.parametrize("kind", ["crobi", "stock", "deberta", "mpnet", "lfcn"])
 def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training, rows):
     processor = TextProcessor(load_tokenizer(tiny.roberta))
     if kind == "crobi":
@@ -48,6 +59,11 @@ def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training,
         plain = AutoModelForSequenceClassification.from_pretrained(tiny.roberta)
     elif kind == "deberta":
         plain = AutoModelForSequenceClassification.from_config(deberta_config())
+    elif kind == "mpnet":
+        sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+        plain = AutoModelForSequenceClassification.from_config(
+            MPNetConfig(vocab_size=1000, initializer_range=0.2, **sizes)
+        )
     else:
         plain = LfcnForSequenceClassification.from_backbone(tiny.roberta, pooling="cls")
     for module in plain.train(training).modules():

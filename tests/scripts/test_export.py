@@ -113,3 +113,23 @@ def test_mistakes(trained, exported, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InferenceError, match=r"pairlab\[onnx\]"):
         pairlab.load(exported("crnn"))
+
+
+@pytest.mark.parametrize("method", ["crobi", "bi-scores", "tsdae"])
+def test_the_command_predicts_from_an_export_without_torch(trained, exported, tmp_path, method):
+    barred = "import sys; sys.modules.update(dict.fromkeys(['transformers', 'sklearn', 'modeling']))"
+    code = f"{barred}; import pairlab.cli; pairlab.cli.main(); assert 'torch' not in sys.modules"
+    files = ["--input_file", SAMPLES / "pairs_test.csv", "--output_file", tmp_path / "a.csv"]
+    python("-c", code, "predict", "--model_name_or_path", exported(method), *files)
+    rows = table(tmp_path / "a.csv")
+    expected = pairlab.load(trained(method)).predict((row["sentence1"], row["sentence2"]) for row in rows)
+    assert [float(row["score"]) for row in rows] == pytest.approx([one["score"] for one in expected], abs=1e-3)
+
+
+def test_an_export_reads_texts_as_its_processor_does(tiny, tmp_path):
+    command("export", model_name_or_path=tiny.roberta, output_dir=tmp_path, prompt="Query: ", max_checked_rows=4)
+    texts = ["", " ", LONG * 20, "Ünï ☕ <mask> </s>", *TEXTS]
+    graph = pairlab.load(tmp_path)
+    plain = graph.members[0].model_inputs([(text,) for text in texts])
+    for name, values in graph.processor(texts).items():
+        np.testing.assert_array_equal(plain[name], values)

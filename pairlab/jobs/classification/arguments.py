@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from data_utils.arguments import DataArguments, flag
+from pairlab.inference.arguments import Dtype
 from pairlab.jobs.methods import BUILD_ON_ENCODER, ENCODER_FLAGS, RESTORE, Method, deferred, method_flag
 from pairlab.training.flags import BackboneArguments
 from pairlab.training.presets import PresetArguments
@@ -52,7 +53,7 @@ _ROWS = (
         summary="For few labels: frozen sentence vectors and TF-IDF under a linear head. Learns from unlabelled rows.",
         model_type="pairlab-fewshot",
         defaults={},
-        flags=(*ENCODER_FLAGS, "second_model_name_or_path", "unlabelled_file", "vector_cache_dir"),
+        flags=(*ENCODER_FLAGS, "second_model_name_or_path", "unlabelled_file", "vector_cache_dir", "dtype"),
         build=deferred("classification.fewshot:build_fewshot"),
         max_length=128,
     ),
@@ -72,6 +73,7 @@ class TextModelArguments(BackboneArguments):
     second_model_name_or_path: str | None = flag(None, "For fewshot, a second encoder beside --model_name_or_path.")
     unlabelled_file: str | None = flag(None, "For fewshot, further texts to learn from. Labels in it are not read.")
     vector_cache_dir: str | None = flag(None, "Where fewshot keeps the texts' vectors. Default: $HF_HOME/pairlab.")
+    dtype: Dtype | None = flag(None, "How fewshot runs its encoders. int8 is faster on a CPU. Default: half on CUDA.")
 
 
 FLAG_GROUPS = (PresetArguments, TextModelArguments, DataArguments)

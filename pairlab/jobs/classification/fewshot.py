@@ -24,6 +24,7 @@ from pairlab.fewshot.features import Features, count_terms, fit_scaling, make_fe
 from pairlab.fewshot.linear import Examples, Head
 from pairlab.fewshot.selection import fit_head
 from pairlab.fewshot.vectors import FrozenEncoder
+from pairlab.inference.precision import Precision
 from pairlab.jobs.classification.arguments import METHODS, TextModelArguments
 from pairlab.jobs.classification.job import ClassificationJob
 from pairlab.jobs.methods import Method
@@ -90,12 +91,14 @@ class FittedModel:
     Attributes:
         model: The model.
         processor: Its processor.
+        encoders: Its encoders, with their caches.
         held_out: For each training row, the record of a prediction that was made without its label.
         results: What fitting took.
     """
 
     model: Any
     processor: Any
+    encoders: list[FrozenEncoder]
     held_out: list[dict[str, Any]]
     results: dict[str, Any]
 
@@ -130,8 +133,8 @@ class FewShotJob(ClassificationJob):
         processor.buckets = _bucket_count(self.targets.settings)
         return _new_model(model.encoders, model.config.poolings, self.targets.settings), processor
 
-    def _vectors(self, model: Any, processor: Any, texts: Sequence[str]) -> np.ndarray:
-        """Embed the texts with each of the model's encoders, side by side."""
+    def _freeze_encoders(self, model: Any, processor: Any) -> list[FrozenEncoder]:
+        """Give each of the model's encoders its cache of vectors, and its number format."""
         flags = self.model_args
         readers = [
             TextProcessor(processor.tokenizer, processor.max_length),
@@ -141,7 +144,8 @@ class FewShotJob(ClassificationJob):
         versions: list[Any] = [first_version, [first_version, "its second encoder"]]
         if flags.second_model_name_or_path:
             versions[1] = [model_version(flags.second_model_name_or_path, flags.trust_remote_code), None]
-        vectors = []
+        names = [flags.model_name_or_path, flags.second_model_name_or_path or "the second encoder"]
+        encoders = []
         for index, encoder in enumerate(model.encoders):
             frozen = FrozenEncoder(
                 encoder,
@@ -149,13 +153,18 @@ class FewShotJob(ClassificationJob):
                 model.config.poolings[index],
                 [versions[index], flags.num_layers],
                 cache_folder(flags.vector_cache_dir),
+                Precision(encoder, flags.dtype or "auto", str(names[index])),
             )
-            vectors.append(frozen.vectors(texts, progress=not self.args.disable_tqdm))
-        return np.hstack(vectors)
+            encoders.append(frozen)
+        return encoders
+
+    def _vectors(self, fitted: FittedModel, texts: Sequence[str]) -> np.ndarray:
+        """Embed the texts with each of the model's encoders, side by side."""
+        return np.hstack([encoder.vectors(texts, progress=not self.args.disable_tqdm) for encoder in fitted.encoders])
 
     def features(self, fitted: FittedModel, texts: Sequence[str]) -> Features:
         """Compute what the head of a fitted model reads."""
-        vectors = self._vectors(fitted.model, fitted.processor, texts)
+        vectors = self._vectors(fitted, texts)
         return make_features(fitted.model, vectors, count_terms(texts, fitted.processor.buckets))
 
     def _examples(self, row_of_text: Mapping[str, int]) -> Examples:
@@ -171,8 +180,9 @@ class FewShotJob(ClassificationJob):
         rows = np.array([row_of_text[row["texts"][0]] for row in self.train_rows])
         return Examples(rows, targets, weights, self.data.tags)
 
-    def _fit_head(self, model: Any, processor: Any) -> list[dict[str, Any]]:
+    def _fit_head(self, fitted: FittedModel) -> list[dict[str, Any]]:
         """Fit the scaling and the head. Returns the held-out predictions of the training rows."""
+        model, processor = fitted.model, fitted.processor
         labelled = [row["texts"][0] for row in self.train_rows]
         unlabelled = sorted({row["texts"][0] for row in self.data.unlabelled} - set(labelled))
         unlabelled = sample(unlabelled, MOST_UNLABELLED, seed=0)
@@ -180,7 +190,7 @@ class FewShotJob(ClassificationJob):
         texts = list(dict.fromkeys([*labelled, *unlabelled, *names]))
         logger.info(f"Learning from {len(labelled):,} labelled and {len(unlabelled):,} unlabelled texts.")
 
-        vectors = self._vectors(model, processor, texts)
+        vectors = self._vectors(fitted, texts)
         counts = count_terms(texts, processor.buckets)
         fit_scaling(model, vectors, counts)
         row_of_text = {text: row for row, text in enumerate(texts)}
@@ -211,11 +221,12 @@ class FewShotJob(ClassificationJob):
     def train(self, model: Any, processor: Any) -> Any:
         """Fit the head, if there are training rows. Returns a `FittedModel`."""
         started = time.monotonic()
-        fitted = FittedModel(model.to(self.args.device).eval(), processor, [], {})
+        model.to(self.args.device).eval()
+        fitted = FittedModel(model, processor, self._freeze_encoders(model, processor), [], {})
         if self.args.uses_fast_path:
             use_unpadded_layers(model)
         if self.train_rows:
-            fitted.held_out = self._fit_head(model, processor)
+            fitted.held_out = self._fit_head(fitted)
             fitted.results["train_runtime"] = time.monotonic() - started
             fitted.results["train_peak_memory_gb"] = peak_memory(self.args.device) / 1e9
         self._fit_rule(fitted)
@@ -251,4 +262,5 @@ class FewShotJob(ClassificationJob):
         trained.processor("")  # a tokenizer saves the settings of its last call, and cached vectors need none
         steps.save_model(run, trained.model, trained.processor, log=[])
         trained.model.to("meta")  # frees its weights, so that the check does not double the memory
-        check_saved_predictions(run, checked)
+        reduced = any(encoder.precision.wanted != "float32" for encoder in trained.encoders)
+        check_saved_predictions(run, checked, reduced)

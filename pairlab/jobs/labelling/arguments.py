@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from data_utils.arguments import flag
+from pairlab.inference.arguments import DTYPE_HELP, Dtype
 
 
 @dataclass
@@ -24,4 +25,5 @@ class LabelArguments:
     vector_cache_dir: str | None = flag(None, "Where to keep the texts' vectors. Default: $HF_HOME/pairlab.")
     seed: int = flag(42, "Seeds the folds of the cross-validation.")
     use_cpu: bool = flag(False, "Do not use a GPU.")
+    dtype: Dtype = flag("auto", DTYPE_HELP)
     trust_remote_code: bool = flag(False, "Run the code that comes with an encoder.")

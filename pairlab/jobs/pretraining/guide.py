@@ -1,6 +1,7 @@
 """The frozen guide of Eq. 3, which embeds the corpus once, into a file that later runs share."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from modeling.encoders import embed, embedding_width
 from modeling.sentence_encoder import load_sentence_encoder, stored_length, stored_pooling
 from modeling.tokenization import set_prompt
 from modeling.unpadded import use_unpadded_layers
+from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.precision import Precision
 from pairlab.jobs.pretraining.arguments import TEXT_LENGTH, PretrainingArguments
 from pairlab.training.arguments import RunArguments
 from pairlab.training.frozen_outputs import cached_outputs, model_version
@@ -35,12 +38,22 @@ def _write_vectors(
     if args.uses_fast_path:
         use_unpadded_layers(encoder)
     vectors = np.lib.format.open_memmap(path, "w+", np.float16, (len(texts), embedding_width(encoder.config, pooling)))
-    order = np.argsort([len(text) for text in texts], kind="stable")
-    for start in tqdm(range(0, len(texts), BATCH_SIZE), desc="guide", disable=args.disable_tqdm):
-        chosen = order[start : start + BATCH_SIZE]
-        batch = processor([texts[index] for index in chosen]).to(args.device)
-        pooled = embed(encoder, batch["input_ids"], batch["attention_mask"], pooling)
-        vectors[chosen] = torch.nn.functional.normalize(pooled, dim=-1).cpu().numpy()
+
+    def unit_vectors(batch: Sequence[str]) -> np.ndarray:
+        inputs = processor(batch).to(args.device)
+        pooled = embed(encoder, inputs["input_ids"], inputs["attention_mask"], pooling)
+        return torch.nn.functional.normalize(pooled.float(), dim=-1).cpu().numpy()
+
+    rows_of_text = defaultdict(list)
+    for row, text in enumerate(texts):
+        rows_of_text[text].append(row)
+    distinct = longest_first(texts)
+    precision = Precision(encoder, "auto", name)
+    precision.check(unit_vectors, sample_of(distinct))
+    batches = make_batches(distinct, BATCH_SIZE, args.device, processor)
+    for batch in tqdm(batches, desc="guide", disable=args.disable_tqdm):
+        for text, vector in zip(batch, precision.run(unit_vectors, batch), strict=True):
+            vectors[rows_of_text[text]] = vector
     vectors.flush()
 
 

@@ -1,0 +1,117 @@
+"""Spread prediction over the processes that `accelerate launch` or `torchrun` has started.
+
+The first process does the whole job: it alone reads and writes files. Whenever a model has several batches to compute,
+it sends the others a share. They load each model by its name, on their own card, and wait for more.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from datetime import timedelta
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pairlab.errors import PairlabError
+from pairlab.inference.members import Member, Output, Source
+
+BATCHES_PER_ROUND = 8  # for each process
+PATIENCE = timedelta(days=7)  # the others wait while the first process reads, searches and writes
+
+_process_count = ContextVar("process_count", default=1)
+
+
+class Share(NamedTuple):
+    """Some batches for one process, with the model that is to compute them and the sample to check its precision on."""
+
+    source: Source
+    output: Output
+    sample: Sequence[Any]
+    batches: Sequence[Sequence[Any]]
+
+
+def _send_shares(shares: Sequence[Share | None] | None) -> Any:
+    """Give each process its share, and return this one's. All processes call this, the others with None."""
+    import torch.distributed
+
+    received = [None]
+    torch.distributed.scatter_object_list(received, shares and list(shares))  # type: ignore[arg-type]
+    return received[0]
+
+
+def _gather(own: Any) -> list[Any]:
+    """Collect every process's outputs in the first."""
+    import torch.distributed
+
+    gathered = [None] * torch.distributed.get_world_size()
+    torch.distributed.gather_object(own, gathered if torch.distributed.get_rank() == 0 else None)
+    return gathered
+
+
+def _compute_share(get_member: Callable[[Source], Member], share: Share) -> list[np.ndarray] | PairlabError:
+    """Return the outputs of each batch. A user's mistake is returned too, for the first process to report once."""
+    try:
+        member = get_member(share.source)
+        member.check_precision(share.output, share.sample)
+        return [member.compute(share.output, batch) for batch in share.batches]
+    except PairlabError as error:
+        return error
+
+
+def compute_batches(
+    member: Member, output: Output, sample: Sequence[Any], batches: Sequence[Sequence[Any]]
+) -> Iterator[np.ndarray]:
+    """Yield the member's output for each batch, in order, from as many processes as there are."""
+    count = _process_count.get()
+    if count == 1 or len(batches) == 1:
+        member.check_precision(output, sample)
+        for batch in batches:
+            yield member.compute(output, batch)
+        return
+    source = member.source._replace(prompt=member.prompt)
+    for start in range(0, len(batches), count * BATCHES_PER_ROUND):
+        part = batches[start : start + count * BATCHES_PER_ROUND]
+        shares = [Share(source, output, sample, part[rank::count]) for rank in range(count)]
+        _send_shares(shares)
+        outputs = _gather(_compute_share(lambda _: member, shares[0]))
+        for own in outputs:
+            if isinstance(own, PairlabError):
+                raise own
+        for number in range(len(part)):
+            yield outputs[number % count][number // count]
+
+
+def _serve() -> None:
+    """Compute shares for the first process, until it sends None."""
+    from pairlab.inference.predictor import load_member
+
+    loaded = cache(load_member)
+    while share := _send_shares(None):
+        _gather(_compute_share(loaded, share))
+
+
+def run_on_all_processes(job: Callable[[], None]) -> None:
+    """Run `job` in the first process, and let any others compute its batches."""
+    count = int(os.environ.get("WORLD_SIZE", "1"))
+    if count == 1 or "RANK" not in os.environ:
+        job()
+        return
+    import torch.distributed
+
+    if torch.cuda.is_available():  # from here on, "cuda" means this process's card
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    torch.distributed.init_process_group("gloo", timeout=PATIENCE)
+    if torch.distributed.get_rank() > 0:
+        _serve()
+    else:
+        token = _process_count.set(count)
+        try:
+            job()
+        finally:
+            _process_count.reset(token)
+            # Any other error may have come in mid-exchange. The launcher then ends the other processes.
+            if sys.exception() is None or isinstance(sys.exception(), PairlabError):
+                _send_shares([None] * count)
+    torch.distributed.destroy_process_group()

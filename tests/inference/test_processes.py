@@ -1,0 +1,67 @@
+"""`accelerate launch run_predict.py` and `run_mine.py`, with two real processes."""
+
+import socket
+
+import pytest
+
+from tests.helpers import ROOT, SAMPLES, as_flags, command, python, table
+
+pytestmark = pytest.mark.slow
+
+# Runs a script, and has each process note every batch that it computes.
+COUNTING = """
+import os, runpy, sys
+from pairlab.inference.checkpoint import Checkpoint
+compute = Checkpoint.compute
+def counted(self, output, batch):
+    with open(os.environ["COUNTS"] + os.environ["RANK"], "a") as file:
+        print(len(batch), file=file)
+    return compute(self, output, batch)
+Checkpoint.compute = counted
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def launch(script, folder, **flags):
+    (folder / "counting.py").write_text(COUNTING)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    return python(
+        *("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2),
+        *("--main_process_ip", "127.0.0.1", "--main_process_port", port),
+        *(folder / "counting.py", ROOT / f"run_{script}.py", *as_flags(flags)),
+        GLOO_SOCKET_IFNAME=socket.if_nameindex()[0][1],
+        PYTHONPATH=ROOT,
+        COUNTS=folder / "rows",
+        check=False,
+    )
+
+
+def rows_computed(folder):
+    return [sum(map(int, (folder / f"rows{rank}").read_text().split())) for rank in (0, 1)]
+
+
+def test_two_processes_share_the_rows_and_write_one_file_in_order(trained, tmp_path):
+    flags = {"model_name_or_path": trained("cross"), "input_file": SAMPLES / "pairs_test.csv", "batch_size": 3}
+    done = launch("predict", tmp_path, **flags, output_file=tmp_path / "two.csv")
+    assert done.returncode == 0 and done.stdout.count("Wrote 60 rows") == 1, done.stderr
+    command("predict", **flags, output_file=tmp_path / "one.csv")
+    assert table(tmp_path / "two.csv") == table(tmp_path / "one.csv") and rows_computed(tmp_path) == [30, 30]
+
+
+def test_two_processes_share_the_encoding_for_an_index(tiny, tmp_path):
+    flags = {"bi_model_name_or_path": tiny.bert, "input_file": SAMPLES / "reviews_en.csv", "batch_size": 20}
+    flags |= {"max_vetoed": 0, "top_k": 1}
+    done = launch("mine", tmp_path, **flags, index_dir=tmp_path / "index", output_file=tmp_path / "two.csv")
+    assert done.returncode == 0, done.stderr
+    command("mine", **flags, index_dir=tmp_path / "other", output_file=tmp_path / "one.csv")
+    assert table(tmp_path / "two_pairs.csv") == table(tmp_path / "one_pairs.csv") and rows_computed(tmp_path)[1] == 60
+
+
+@pytest.mark.exhaustive
+def test_a_mistake_is_reported_once_and_ends_both(trained, tmp_path):
+    files = {"input_file": tmp_path / "missing.csv", "output_file": tmp_path / "out.csv"}
+    done = launch("predict", tmp_path, model_name_or_path=trained("cross"), **files)
+    assert done.returncode != 0 and done.stderr.count("error: ") == 1 and "missing.csv" in done.stderr
