@@ -1,8 +1,8 @@
 """Score how related two texts are, in any language: the stack, or a method of IITK at SemEval-2024.
 
 examples:
-  pairlab str --test_file unlabelled.csv --output_dir out/related
-  pairlab str --train_file scored.csv --folds 5 --output_dir out/scorer
+  pairlab str --preset cpu --test_file unlabelled.csv --output_dir out/related
+  pairlab str --preset cpu --train_file scored.csv --output_dir out/scorer
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The stack: a kernel regression on overlaps, lengths and embeddings, learnt term weights, and a cross-encoder."""
+"""The stack: a kernel regression on overlaps, lengths and embeddings, learnt term weights, and tuned encoders."""
 
 from typing import Any
 
@@ -47,6 +47,7 @@ FEATURES = _feature_names()
 FIRST_OF_ENCODER = FEATURES.index(MEASURES[0])
 OWN_SCALE = 0.1  # scales a language's own linear terms, so ridge regression shrinks them more than the shared ones
 MEMBERS = ("label_free", "features", "terms", "cross_encoder")
+SECOND_ENCODER = "second_encoder"  # where there is one, its cosine is the last feature and the last member
 
 
 class StackConfig(ScorerConfig):
@@ -56,19 +57,31 @@ class StackConfig(ScorerConfig):
         siamese: The trained encoder reads each text alone and gives a cosine, in place of a cross-encoder's score.
         pooling: How the trained encoder's token states are pooled.
         bi_pooling: How the frozen encoder's token states are pooled into its own sentence vector.
-        free_weights: The weight of each feature in the label-free score.
+        second_pooling: How a second frozen encoder pools, or None if there is none.
+        second_is_tuned: That encoder may have been tuned on the training pairs, so the kernel does not read it.
+        weights_by_language: Each language has its own label-free mix, and its own blend of the untuned members. Stacks
+            of release 0.1 have one of each: `free_weights` times `encoder_trust`, and `blend` alone.
+        free_weights: In those, the weight of each feature in the label-free score.
         language_weight: How far apart the kernel sets the languages. It is 0 unless every language has labels.
     """
 
     model_type = "pairlab-stack"
-    sub_configs_defaults = {"cross_encoder_config": BACKBONE, "bi_encoder_config": BACKBONE}
+    sub_configs_defaults = {
+        "cross_encoder_config": BACKBONE,
+        "bi_encoder_config": BACKBONE,
+        "second_encoder_config": BACKBONE,
+    }
 
     cross_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     bi_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
+    second_encoder_config: dict[str, Any] | PreTrainedConfig | None = None
     use_cross_encoder: bool = False
     siamese: bool = False
     pooling: str = "mean"
     bi_pooling: str = "mean"
+    second_pooling: str | None = None
+    second_is_tuned: bool = False
+    weights_by_language: bool = False
     num_languages: int = 1
     buckets: int = 2**19
     free_weights: dict[str, float] | None = None
@@ -78,13 +91,26 @@ class StackConfig(ScorerConfig):
 
 
 class StackModel(Classifier):
-    """`signals` does the costly work, `members` turns that into four scores, and `blend` weighs them."""
+    """`signals` does the costly work, `members` turns that into four or five scores, and `blend` weighs them."""
 
     config_class = StackConfig
 
-    def __init__(self, config: StackConfig, bi_encoder: PreTrainedModel | None = None, regressor: Any = None) -> None:
+    def __init__(
+        self,
+        config: StackConfig,
+        bi_encoder: PreTrainedModel | None = None,
+        regressor: Any = None,
+        second_encoder: PreTrainedModel | None = None,
+    ) -> None:
         super().__init__(config)
         languages = config.num_languages
+        self.feature_names: tuple[str, ...] = FEATURES
+        self.member_names: tuple[str, ...] = MEMBERS
+        if config.second_pooling:
+            self.second_encoder = own_encoder(config.second_encoder_config, second_encoder)
+            self.feature_names += (SECOND_ENCODER,)
+            self.member_names += (SECOND_ENCODER,)
+        features, members = len(self.feature_names), len(self.member_names)
         self.bi_encoder = own_encoder(config.bi_encoder_config, bi_encoder)
         self.cross_encoder = None
         if config.use_cross_encoder:
@@ -96,16 +122,20 @@ class StackModel(Classifier):
                 self.cross_head = RegressorHead(embedding_width(self.cross_encoder.config, config.pooling))
         self.terms = TermFrequencies(languages, config.buckets)
         self.similarities = EmbeddingSimilarities(languages, self.bi_encoder.config, config.bi_pooling)
-        self.register_buffer("feature_means", torch.zeros(languages, len(FEATURES)))
-        self.register_buffer("feature_deviations", torch.ones(languages, len(FEATURES)))
-        self.register_buffer("encoder_trust", torch.ones(languages))
+        self.register_buffer("feature_means", torch.zeros(languages, features))
+        self.register_buffer("feature_deviations", torch.ones(languages, features))
+        if config.weights_by_language:
+            self.register_buffer("free_mixes", torch.zeros(languages, features))
+            self.register_buffer("language_blends", torch.zeros(languages, members + 1))  # weights, then an offset
+        else:
+            self.register_buffer("encoder_trust", torch.ones(languages))
         self.register_buffer("trained_scales", torch.tensor([[1.0, 0.0]] * languages))  # slope and offset
-        self.register_buffer("landmarks", torch.zeros(config.num_landmarks, len(FEATURES) + languages))
+        self.register_buffer("landmarks", torch.zeros(config.num_landmarks, features + languages))
         # A term's weight does not carry over to another language, so there are none unless all have labels.
         labelled_languages = languages if config.language_weight else 0
         self.register_buffer("term_weights", torch.zeros(labelled_languages, config.buckets, 2))
-        self.kernel = nn.Linear(config.num_landmarks + (1 + labelled_languages) * len(FEATURES) + languages, 1)
-        self.blend = nn.Linear(len(MEMBERS), 1)
+        self.kernel = nn.Linear(config.num_landmarks + (1 + labelled_languages) * features + languages, 1)
+        self.blend = nn.Linear(members, 1)
         self.post_init()
         if regressor:
             trained_head = regressor.classifier if config.siamese else regressor.head
@@ -154,6 +184,8 @@ class StackModel(Classifier):
         term_counts: Tensor,
         token_type_ids: Tensor | None = None,
         cross: bool = True,
+        second_input_ids: Tensor | None = None,  # as bi_input_ids
+        second_attention_mask: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Run the encoders and count the terms. Without `cross`, the trained encoder is skipped and scores 0."""
         language = self.terms.language(term_ids, term_counts)
@@ -163,18 +195,26 @@ class StackModel(Classifier):
             joint = self._trained_score(self.cross_encoder, input_ids, attention_mask, token_type_ids)
         else:
             joint = matches.new_zeros(len(matches))
-        return {
+        signals = {
             "language": language,
             "overlaps": torch.cat([term_features, matches], 1),
             "vectors": vectors,
             "terms": self.term_score(term_ids, term_counts),
             "joint": joint,
         }
+        if self.config.second_pooling:
+            assert second_input_ids is not None and second_attention_mask is not None
+            second = embed(self.second_encoder, second_input_ids, second_attention_mask, self.config.second_pooling)
+            signals[SECOND_ENCODER] = F.cosine_similarity(*second.float().unbind(1))[:, None]
+        return signals
 
     def features(self, signals: dict[str, Tensor]) -> Tensor:
-        """Compute the `FEATURES` of each pair."""
+        """Compute the features of each pair, in the order of `feature_names`."""
         cosines = self.similarities.cosines(signals["vectors"], signals["language"])
-        return torch.cat([signals["overlaps"], cosines], 1)
+        columns = [signals["overlaps"], cosines]
+        if self.config.second_pooling:
+            columns.append(signals[SECOND_ENCODER])
+        return torch.cat(columns, 1)
 
     def points(self, signals: dict[str, Tensor]) -> Tensor:
         """Standardise the features within their language, and append the language as a one-hot vector."""
@@ -185,38 +225,56 @@ class StackModel(Classifier):
 
     def kernel_inputs(self, points: Tensor) -> Tensor:
         """Compute the inputs of the kernel regression: the similarity to each landmark, then the linear terms."""
+        features = len(self.feature_names)
+        read = points.new_ones(points.size(1))
+        if self.config.second_is_tuned:
+            read[features - 1] = 0
+        points = points * read
         precise = to_float64(points)
-        landmarks = to_float64(self.landmarks)
+        landmarks = to_float64(self.landmarks * read)
         distances = precise.square().sum(1, keepdim=True) + landmarks.square().sum(1) - 2 * precise @ landmarks.T
         parts = [(-distances.float().to(points.device) / self.config.kernel_width).exp(), points]
         if self.config.language_weight:  # an encoder tells more in one language than in another, and so does length
-            by_language = points[:, len(FEATURES) :, None].sign() * points[:, None, : len(FEATURES)]
+            by_language = points[:, features:, None].sign() * points[:, None, :features]
             parts.append(OWN_SCALE * by_language.flatten(1))
         return torch.cat(parts, 1)
 
     def free_parts(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Split the label-free score into what the characters give and what the encoder gives."""
+        """Split the label-free score of release 0.1 into what the characters give and what the encoder gives."""
         by_name = self.config.free_weights or {}
         weights = points.new_tensor([by_name.get(name, 0.0) for name in FEATURES])
         weighted = points[:, : len(FEATURES)] * weights
         return weighted[:, :FIRST_OF_ENCODER].sum(1), weighted[:, FIRST_OF_ENCODER:].sum(1)
 
     def members(self, signals: dict[str, Tensor]) -> Tensor:
-        """Compute the score of each of the `MEMBERS`: (batch, 4)."""
+        """Compute the score of each member, in the order of `member_names`: (batch, members)."""
         language = signals["language"]
         points = self.points(signals)
-        characters, encoder = self.free_parts(points)
-        label_free = characters + self.encoder_trust[language] * encoder
+        if self.config.weights_by_language:
+            label_free = (points[:, : len(self.feature_names)] * self.free_mixes[language]).sum(1)
+        else:
+            characters, encoder = self.free_parts(points)
+            label_free = characters + self.encoder_trust[language] * encoder
         # Back on the scale of the first feature, so that scores without labels read roughly as a cosine does.
         label_free = label_free * self.feature_deviations[language, 0] + self.feature_means[language, 0]
         slope, offset = self.trained_scales[language].unbind(1)
         kernel = self.kernel(self.kernel_inputs(points))[:, 0]
-        return torch.stack([label_free, kernel, signals["terms"], slope * signals["joint"] + offset], 1)
+        scores = [label_free, kernel, signals["terms"], slope * signals["joint"] + offset]
+        if self.config.second_pooling:
+            scores.append(signals[SECOND_ENCODER][:, 0])
+        return torch.stack(scores, 1)
+
+    def blended(self, members: Tensor, language: Tensor) -> Tensor:
+        """Weigh the members' scores, first by their language's weights and then by `blend`: (batch, 1)."""
+        if self.config.weights_by_language:
+            own = self.language_blends[language]
+            members = members * own[:, :-1] + F.pad(own[:, -1:], (0, members.size(1) - 1))  # the offset joins the first
+        return self.blend(members)
 
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.bi_encoder, self.config.bi_pooling, "bi_", pooled_only=False)
 
     def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
         """Score a batch from `StackProcessor`."""
-        members = self.members(self.signals(**inputs))
-        return self.output(self.blend(members), labels)
+        signals = self.signals(**inputs)
+        return self.output(self.blended(self.members(signals), signals["language"]), labels)

@@ -1,17 +1,23 @@
 """Processors for the scorers that compare words and character n-grams."""
 
+import posixpath
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BatchEncoding
+from transformers import AutoTokenizer, BatchEncoding
 
+from .backbones import TOKENIZER_FILE, checked_tokenizer
 from .processing_crobi import CrobiProcessor
 from .processing_text import BiEncoderProcessor, PairlabProcessor, Texts, as_pairs, encode_separately
+from .stored_files import hub_options, require_file
 from .words import LONGEST_TEXT, split_words, term_ids, word_hash
+
+SECOND_TOKENIZER = "second_tokenizer"
 
 
 def encode_terms(text: Texts, text_pair: Texts | None, stop_words: Collection[str] = ()) -> dict[str, torch.Tensor]:
@@ -88,13 +94,46 @@ class StackProcessor(CrobiProcessor):
     """Adds the terms of a pair to the inputs of two encoders.
 
     With `siamese`, the first tokenizer also reads each text alone, and `max_length` counts the tokens of one text.
+    With a `second_max_length`, a `second_tokenizer` reads each text for a second frozen encoder. Most stacks have none,
+    and transformers knows no optional tokenizer, so that one is saved and loaded here.
     """
 
+    second_tokenizer: Any = None
+
     def __init__(
-        self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35, siamese: bool = False
+        self,
+        tokenizer: Any,
+        bi_tokenizer: Any,
+        max_length: int = 128,
+        bi_max_length: int = 35,
+        siamese: bool = False,
+        second_max_length: int = 0,
     ) -> None:
         self.siamese = siamese
+        self.second_max_length = second_max_length
         super().__init__(tokenizer, bi_tokenizer, max_length, bi_max_length)
+
+    @classmethod
+    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Self:
+        processor = super().from_pretrained(name, *args, **kwargs)
+        if processor.second_max_length:
+            where = hub_options(kwargs)
+            require_file(name, f"{SECOND_TOKENIZER}/{TOKENIZER_FILE}", **where)
+            where["subfolder"] = posixpath.join(where.get("subfolder") or "", SECOND_TOKENIZER)
+            trust = kwargs.get("trust_remote_code", False)
+            second = AutoTokenizer.from_pretrained(name, trust_remote_code=trust, **where)
+            processor.second_tokenizer = checked_tokenizer(second, name)
+        return processor
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
+        if self.second_max_length:
+            self.second_tokenizer.save_pretrained(Path(save_directory, SECOND_TOKENIZER))
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = super().to_dict()
+        settings.pop(SECOND_TOKENIZER, None)
+        return settings
 
     def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
         if self.siamese:
@@ -102,4 +141,8 @@ class StackProcessor(CrobiProcessor):
         return super().encode_first(text, text_pair, **kwargs)
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
-        return BatchEncoding({**super().__call__(text, text_pair, **kwargs), **encode_terms(text, text_pair)})
+        batch = {**super().__call__(text, text_pair, **kwargs), **encode_terms(text, text_pair)}
+        if self.second_max_length:
+            second = encode_separately(self.second_tokenizer, text, text_pair, self.second_max_length, **kwargs)
+            batch |= {f"second_{name}": values for name, values in second.items()}
+        return BatchEncoding(batch)

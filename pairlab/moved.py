@@ -42,6 +42,7 @@ NAMES: dict[str, dict[str, str]] = {
         "load_models": "pairlab.duplicates.models:load_models",
         "pairs_path": "pairlab.duplicates.outputs:pairs_path",
     },
+    "pairlab.training.relatedness.stack": {"build_stack": "pairlab.jobs.relatedness.stack_model:build_stack"},
     "pairlab.inference.members": {
         "Checkpoint": "pairlab.inference.checkpoint:Checkpoint",
         "is_encoder": "pairlab.inference.checkpoint:is_encoder",

@@ -29,7 +29,7 @@ LAUNCH=("$PYTHON")
 case $PROFILE in
   paper) LAUNCH+=(-m accelerate.commands.launch ${ACCELERATE_CONFIG:+--config_file "$ACCELERATE_CONFIG"}) ;;
   small) ;;
-  paper-cpu) [ "$GROUP" = crobi ] || { echo "error: only the crobi recipes have PROFILE=paper-cpu." >&2; exit 2; } ;;
+  paper-cpu) [[ $GROUP == crobi || $GROUP == str ]] || { echo "error: only the crobi and str recipes have PROFILE=paper-cpu." >&2; exit 2; } ;;
   smoke)
     DATA_DIR=$OUT/smoke/data
     [ -d "$OUT/smoke" ] || step "$PYTHON" "$ROOT/recipes/smoke_inputs.py" "$OUT/smoke"

@@ -91,6 +91,10 @@ def methods(tiny, tmp_path_factory):
         "bi-frozen": ("str", scores | {"model": "bi", "frozen": True}),
         "stack": ("str", scores | {"bi_model_name_or_path": tiny.bert}),
         "stack-siamese": ("str", scores | {"bi_model_name_or_path": tiny.bert, "siamese": True}),
+        "stack-second": (
+            "str",
+            scores | {"bi_model_name_or_path": tiny.bert, "second_model_name_or_path": tiny.roberta},
+        ),
         "stack-free": ("str", scores | {"train_file": None, "validation_file": None}),
         "crobi": ("glue_pairs", pairs | crobi),
         "crobi-scores": ("glue_pairs", scores | crobi),

@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
 
 AVERAGED = ("spearman", "pearson", "lexical_spearman")  # over languages
+MEMBER = "member_spearman_"  # and then its name
+FEWEST_UNSEEN = 10
 
 
 def _score_language(records: Records, seen: Collection[str], name: str) -> dict[str, float]:
@@ -31,10 +33,12 @@ def _score_language(records: Records, seen: Collection[str], name: str) -> dict[
 
     low, high = percentile_interval(bootstrap(weighted_spearman, [np.arange(len(records))]))
     lengths = [sum(map(len, record["texts"])) for record in records]
-    seen_pairs = 0
-    for record in records:
-        if any(text in seen for text in record["texts"]):
-            seen_pairs += 1
+    unseen = [record for record in records if not any(text in seen for text in record["texts"])]
+    if seen and len(unseen) >= FEWEST_UNSEEN:
+        scores["unseen_spearman"] = spearman(*([record[key] for record in unseen] for key in ("prediction", "label")))
+    if all("members" in record for record in records):
+        for member in records[0]["members"]:
+            scores[MEMBER + member] = spearman([record["members"][member] for record in records], labels)
     return scores | {
         "spearman_low": low,
         "spearman_high": high,
@@ -42,7 +46,7 @@ def _score_language(records: Records, seen: Collection[str], name: str) -> dict[
         "lexical_spearman": spearman([record["lexical"] for record in records], labels),
         "length_label_spearman": spearman(lengths, labels),
         "length_prediction_spearman": spearman(lengths, predictions),
-        "seen_share": seen_pairs / len(records),
+        "seen_share": (len(records) - len(unseen)) / len(records),
     }
 
 
@@ -70,7 +74,8 @@ def flat_results(scores: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dic
     for prefix, by_language in scores.items():
         if not by_language:
             continue
-        for name in AVERAGED:
+        shared = set.intersection(*map(set, by_language.values()))
+        for name in (*AVERAGED, *sorted(name for name in shared if name.startswith((MEMBER, "unseen_")))):
             results[f"{prefix}_{name}"] = float(np.mean([metrics[name] for metrics in by_language.values()]))
         for language, metrics in by_language.items():
             for name, value in metrics.items():

@@ -30,6 +30,15 @@ LANGUAGE_COLUMNS = {
     "length_label_spearman": "length~label",
     "length_prediction_spearman": "length~score",
     "seen_share": "seen",
+    "unseen_spearman": "on unseen",
+}
+STACK_MEMBERS = {
+    "label_free": "label-free score",
+    "features": "regression on features",
+    "terms": "and on terms",
+    "cross_encoder": "tuned encoder",
+    "second_encoder": "second encoder",
+    "frozen_encoder": "the first encoder's cosine",
 }
 
 
@@ -135,6 +144,20 @@ def _breakdown_tables(results: Results, split: str) -> list[str]:
     return tables
 
 
+def _member_tables(results: Results, split: str) -> list[str]:
+    """Tabulate a stack's members: each one's score alone, what it adds to the blend, and its encoder's time."""
+    starts = {f"{split} alone": f"{PREFIXES[split]}_member_spearman_", "adds": "member_gain/"}
+    rows = []
+    for name, title in STACK_MEMBERS.items():
+        figures = [_figure(results, start + name) for start in starts.values()]
+        seconds = results.get(f"member_seconds/{name}")
+        if any(figures):
+            rows.append([title, *figures, "" if seconds is None else f"{seconds:.0f}"])
+    if not rows:
+        return []
+    return [markdown_table([["member", *starts, "seconds"], *rows])]
+
+
 def results_tables(results: Results) -> str:
     """Tabulate each split's scores above the baselines', and then the last split's by class or language.
 
@@ -156,5 +179,6 @@ def results_tables(results: Results) -> str:
     evaluated = [split for split in PREFIXES if split in systems]
     if evaluated:
         parts += _breakdown_tables(results, evaluated[-1])
+        parts += _member_tables(results, evaluated[-1])
         parts += _verdicts(results, evaluated[-1])
     return "\n\n".join(parts)

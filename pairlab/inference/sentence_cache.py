@@ -21,13 +21,22 @@ class SentenceCache:
         encoder: The encoder to wrap.
         pooling: The pooling that the model applies next. Where it allows, only the pooled vector is stored, and is
             returned as the state of every token.
+        known: Entries to share with another cache of the same encoder.
+        most_bytes: The size from which entries are dropped. Default: 128 MB.
     """
 
-    def __init__(self, encoder: Any, pooling: str | None) -> None:
+    def __init__(
+        self,
+        encoder: Any,
+        pooling: str | None,
+        known: OrderedDict[bytes, Tensor] | None = None,
+        most_bytes: int | None = None,
+    ) -> None:
         self.forward = encoder.forward
         self.pooling = pooling if pooling in IDEMPOTENT_POOLINGS else None
-        self.known: OrderedDict[bytes, Tensor] = OrderedDict()
-        self.size = 0
+        self.known = OrderedDict() if known is None else known
+        self.size = sum(map(self._entry_size, self.known))
+        self.most_bytes = most_bytes
         self.active = False
         encoder.forward = self
 
@@ -71,7 +80,7 @@ class SentenceCache:
             self.size += self._entry_size(key)
 
     def _evict(self) -> None:
-        while self.size > MOST_BYTES:
+        while self.size > (self.most_bytes or MOST_BYTES):
             oldest = next(iter(self.known))
             self.size -= self._entry_size(oldest)
             del self.known[oldest]

@@ -63,6 +63,7 @@ ALSO_WRITTEN = (
     CHECKSUM_FILE,
     "processor_config.json",
     "bi_tokenizer",
+    "second_tokenizer",
     "vocab.*",
     "bigrams.tsv",
     *(task.submission for task in TASKS.values() if task.submission),

@@ -32,6 +32,12 @@ FEWSHOT_ENCODERS: dict[str, tuple[str, str | None]] = {
     "zh": (MULTILINGUAL_MINILM, "google-bert/bert-base-chinese"),
     "other": (MULTILINGUAL_MINILM, None),
 }
+# By language: the stack's two frozen encoders, and the weight of each in its label-free score. The English ones know
+# their language far better than characters do.
+RELATEDNESS_ENCODERS = {
+    "en": ("sentence-transformers/paraphrase-mpnet-base-v2", MINILM, 8.0),
+    "other": ("sentence-transformers/LaBSE", MULTILINGUAL_MINILM, 2.0),
+}
 # From this many labels on, a classifier's encoder is fine-tuned: one of these, with these flags.
 MANY_LABELS = 20_000
 CLASSIFIER_ENCODERS = {"en": MINILM, "zh": MULTILINGUAL_MINILM, "other": MULTILINGUAL_MINILM}

@@ -7,6 +7,11 @@ case $PROFILE in
     size=(--fp16) network=() regressor=(--max_seq_length 512)
     simcse=(--num_train_epochs 15) tsdae=(--num_train_epochs 20)
     ;;
+  paper-cpu) # full depth and all rows, with as many epochs as take about an hour for each method on two cores
+    LANGUAGES=${LANGUAGES:-amh eng hau}
+    size=() network=() regressor=(--num_train_epochs 2)
+    simcse=(--num_train_epochs 2) tsdae=(--num_train_epochs 1)
+    ;;
   small | smoke)
     LANGUAGES=${LANGUAGES:-amh eng hau}
     size=(--num_layers 2 --max_train_samples 600) network=(--max_seq_length 32)

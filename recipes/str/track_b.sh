@@ -3,7 +3,7 @@
 source "$(dirname "$0")/../common.sh"
 
 case $PROFILE in
-  paper) settings=() ;;
+  paper | paper-cpu) settings=() ;;
   small | smoke) settings=(--bi_model_name_or_path FacebookAI/xlm-roberta-base) ;;
 esac
 train b-stack run_str.py --track b "${settings[@]}" "$@"

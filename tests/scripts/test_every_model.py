@@ -15,7 +15,7 @@ from tests.helpers import ROOT, largest_difference, python, read_json, results, 
 
 CLASSIFIERS = ["crobi", "crobi-scores", "cross", "cross-scores", "bi", "bi-scores", "encoder", "crnn", "lfcn"]
 CLASSIFIERS += ["encoder-tags"]
-TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese"]
+TRAINED_SCORERS = ["metric_mlp", "regressor", "bi-tuned", "stack", "stack-siamese", "stack-second"]
 COUNTED = ["lexical", "lexical-dice", "ngd", "bigram"]
 UNTRAINED = [*COUNTED, "bi-frozen", "stack-free", "fewshot", "fewshot-tags"]
 CLASSIFIERS += TRAINED_SCORERS + UNTRAINED

@@ -1,5 +1,6 @@
 """The methods for relatedness, and their flags."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,7 @@ from data_utils.arguments import DataArguments, flag
 from pairlab.errors import UsageError
 from pairlab.jobs.methods import ENCODER_FLAGS, RESTORE, Method, deferred, method_flag
 from pairlab.training.flags import BackboneArguments, require_positive
+from pairlab.training.presets import PresetArguments
 
 MASKED_MODEL = "FacebookAI/xlm-roberta-base"
 SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -14,6 +16,7 @@ PAPER_REGRESSOR = "google-bert/bert-base-multilingual-cased"
 PAIR_LENGTH = 256
 SENTENCE_LENGTH = 128
 MOST_WORDS = 50_000
+ENCODER_WEIGHT = 2.0  # of a sentence encoder's cosine in the label-free score: as much as the characters have
 FINE_TUNING = {"learning_rate": 2e-5, "weight_decay": 0.01, "per_device_train_batch_size": 16, "num_train_epochs": 4.0}
 NETWORK_FLAGS = (*ENCODER_FLAGS, "max_seq_length")
 CORPUS_FLAGS = ("corpus_files", "max_vocabulary", "export_bigrams")
@@ -45,6 +48,8 @@ _ROWS = (
             *NETWORK_FLAGS,
             "bi_model_name_or_path",
             "bi_num_layers",
+            "second_model_name_or_path",
+            "encoder_weight",
             "cross_encoder",
             "siamese",
             "extend_vocabulary",
@@ -138,10 +143,16 @@ class ScorerArguments(BackboneArguments):
     export_bigrams: bool | None = flag(None, "Write the counts to bigrams.tsv in the run folder.")
     frozen: bool | None = flag(None, "Do not tune bi on the scores.")
     extend_vocabulary: bool | None = flag(None, "Add the words and characters that are unknown to the tokenizer.")
+    second_model_name_or_path: str | None = flag(None, "A further sentence encoder for the stack, or a tuned bi run.")
+    encoder_weight: float | None = flag(
+        None, f"The weight of each sentence encoder in the stack's label-free score. Default: {ENCODER_WEIGHT:g}."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "bi_num_layers", "max_vocabulary")
+        if not 0 <= (self.encoder_weight or 0) < math.inf:
+            raise UsageError("--encoder_weight must be 0 or more.")
 
 
 @dataclass
@@ -162,4 +173,4 @@ class TrackArguments:
             raise UsageError("--group_folds needs --folds.")
 
 
-FLAG_GROUPS = (ScorerArguments, TrackArguments, DataArguments)
+FLAG_GROUPS = (PresetArguments, ScorerArguments, TrackArguments, DataArguments)

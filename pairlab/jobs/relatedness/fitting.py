@@ -1,6 +1,7 @@
 """Fit each method's scorer. Only the labels of train and validation are read; other splits give their texts alone."""
 
 import logging
+from contextlib import nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,13 @@ from data_utils.cooccurrence import Cooccurrences, count_cooccurrences, read_par
 from modeling import WordProcessor
 from modeling.words import split_words
 from pairlab.jobs.relatedness import counted
-from pairlab.jobs.relatedness.arguments import MOST_WORDS
+from pairlab.jobs.relatedness.arguments import ENCODER_WEIGHT, MOST_WORDS
+from pairlab.jobs.relatedness.encoding import reusing_states
 from pairlab.jobs.relatedness.metric_mlp import fit_metric_mlp
 from pairlab.jobs.relatedness.models import build_network, restores_network
 from pairlab.jobs.relatedness.scoring import Scorer
-from pairlab.jobs.relatedness.stack import build_stack, fit_stack
+from pairlab.jobs.relatedness.stack import fit_stack
+from pairlab.jobs.relatedness.stack_model import build_stack, is_sentence_encoder
 from pairlab.runs.folder import Run
 from pairlab.runtime import peak_memory
 from pairlab.training import steps, supervised
@@ -75,6 +78,18 @@ def metric_mlp_scorer(job: "RelatednessJob", run: Run) -> Scorer:
     return scorer
 
 
+def _cosine_weights(job: "RelatednessJob", config: Any) -> tuple[float, float]:
+    """Weigh the frozen encoders' own cosines for the label-free score."""
+    flags = job.model_args
+    weight = ENCODER_WEIGHT if flags.encoder_weight is None else flags.encoder_weight
+    first = second = weight
+    if flags.bi_num_layers or not is_sentence_encoder(str(flags.bi_model_name_or_path), flags.trust_remote_code):
+        first = 0.0  # the cosine of a masked language model, or of an encoder's first layers, says little
+    if config.second_is_tuned:
+        second = 0.0
+    return first, second
+
+
 def stack_scorer(job: "RelatednessJob", run: Run) -> Scorer:
     """Tune the stack's cross-encoder if it has one, and then fit its other members and their blend."""
     cross = None
@@ -83,7 +98,9 @@ def stack_scorer(job: "RelatednessJob", run: Run) -> Scorer:
     set_seed(job.args.seed)  # the same random numbers whether or not training has resumed
     scorer = build_stack(job.model_args, job.args, cross, job.train_rows, job.data.texts())
     labelled_splits = ("train", "validation") if job.train_rows else ()
-    fit_stack(scorer, job.train_rows, job.validation_rows, job.data.texts(but=labelled_splits))
+    weights = _cosine_weights(job, scorer.model.config)
+    with reusing_states(scorer.model, job.frozen_states) if job.args.fast_path else nullcontext():
+        fit_stack(scorer, job.train_rows, job.validation_rows, job.data.texts(but=labelled_splits), weights)
     return scorer
 
 

@@ -16,8 +16,17 @@ from data_utils.submissions import semeval_submissions
 from modeling import load_checkpoint
 from pairlab.jobs.job import Job, asked_splits, data_arguments, run_arguments
 from pairlab.jobs.methods import refuse_flag
-from pairlab.jobs.relatedness.arguments import METHODS, SENTENCE_LENGTH, ScorerArguments, ScorerMethod, TrackArguments
+from pairlab.jobs.relatedness.arguments import (
+    MASKED_MODEL,
+    METHODS,
+    SENTENCE_LENGTH,
+    ScorerArguments,
+    ScorerMethod,
+    TrackArguments,
+)
+from pairlab.jobs.relatedness.encoding import FrozenStates
 from pairlab.jobs.relatedness.models import choose_encoders, tuned_part
+from pairlab.jobs.relatedness.preset import cpu_settings, needs_validation
 from pairlab.jobs.relatedness.results import scored_records, write_and_score
 from pairlab.jobs.relatedness.scoring import Rows, Scorer
 from pairlab.jobs.resolver import continues, resolve_method
@@ -26,7 +35,7 @@ from pairlab.parsing import Flags
 from pairlab.runs.files import read_predictions, stored_arguments, write_predictions
 from pairlab.runs.folder import Run
 from pairlab.runs.sub_runs import FOLDS_FOLDER, sub_run_arguments
-from pairlab.training import steps, supervised
+from pairlab.training import presets, steps, supervised
 from pairlab.training.supervised import Evaluation
 from pairlab.training.tokens import TokenCheck
 from pairlab.training.vocabulary import add_unknown_words
@@ -37,16 +46,27 @@ Records = list[dict[str, Any]]
 
 @dataclass(kw_only=True)
 class RelatednessJob(Job):
-    """The job of run_str.py. `folds` has the data of each cross-validation fold."""
+    """The job of run_str.py.
+
+    Attributes:
+        folds: The data of each cross-validation fold.
+        frozen_states: What the stack's frozen encoders have computed, which the folds share.
+    """
 
     method: ScorerMethod
     model_args: ScorerArguments
     track_args: TrackArguments = field(default_factory=TrackArguments)
     folds: list[Data] = field(default_factory=list)
+    preset: presets.PresetArguments = field(default_factory=presets.PresetArguments)
+    frozen_states: FrozenStates = field(default_factory=dict)
 
     @classmethod
     def load(cls, flags: Flags) -> Self:
         track_args = flags.build(TrackArguments)
+        preset = flags.build(presets.PresetArguments)
+        values = flags.values
+        if preset.preset == "cpu" and not needs_validation(values):
+            flags.set_defaults({"validation_fraction": 0.0})
         data_args = data_arguments(flags)
         data = load_pairs(data_args, track_args.track, track_args.language, asked_splits(flags))
         labelled = "train" in data.splits
@@ -56,11 +76,15 @@ class RelatednessJob(Job):
 
         method = resolve_method(METHODS, flags.values, train=labelled)
         flags.set_defaults(method.defaults)
+        if preset.preset == "cpu" and not continues(method, METHODS, values):
+            flags.set_defaults(cpu_settings(method, values, data))
         args = run_arguments(flags)
         supervised.choose_metric(args, None, default="spearman")
         supervised.check_target_precision(args, None, data.splits)
         stored = stored_arguments(args.output_dir)
         model_args = choose_encoders(method, flags.build(ScorerArguments), track_args.track, labelled, stored)
+        if preset.preset == "paper" and labelled and model_args.model_name_or_path == MASKED_MODEL:
+            presets.point_to_cpu_preset(args)
         if labelled and model_args.extend_vocabulary and (args.use_peft or args.freeze_embeddings):
             reason = "adds word embeddings, which --use_peft and --freeze_embeddings would leave random"
             refuse_flag(model_args, "extend_vocabulary", reason, stored)
@@ -70,6 +94,7 @@ class RelatednessJob(Job):
             args=args,
             data=data,
             data_args=data_args,
+            preset=preset,
             track_args=track_args,
             folds=folds,
         )
@@ -105,7 +130,7 @@ class RelatednessJob(Job):
         return self.model_args.model_name_or_path or self.model_args.bi_model_name_or_path
 
     def flag_groups(self) -> tuple[Any, ...]:
-        return self.model_args, self.track_args, self.data_args
+        return self.preset, self.model_args, self.track_args, self.data_args
 
     def describe_data(self) -> dict[str, Any]:
         described = self.data.describe()
@@ -136,6 +161,7 @@ class RelatednessJob(Job):
                 data=data,
                 data_args=self.data_args,
                 callbacks=self.callbacks,
+                frozen_states=self.frozen_states,
                 number=number,
             )
             logger.info(f"Fold {number} of {len(self.folds)}")
@@ -156,17 +182,19 @@ class RelatednessJob(Job):
             run.record["unlabelled_text_from"] = list(self.data.splits)
         return scorer
 
-    def _reported_splits(self) -> dict[str, Rows]:
+    def _reported_splits(self, scorer: Scorer) -> dict[str, Rows]:
         splits = self.data.splits
         validation = list(splits.get("dev", []))
         if self.track_args.track != "c":  # whose validation pairs are in other languages than its targets
             validation = splits.get("validation", []) + validation
         reported = {"validation": validation, "test": splits.get("test", [])}
+        if not self.folds:  # a stack without validation pairs has cross-validated itself
+            reported["folds"] = [row for row in self.train_rows if row["id"] in scorer.held_out.get("folds", ())]
         return {split: rows for split, rows in reported.items() if rows}
 
     def evaluate(self, run: Run, scorer: Scorer, fold_records: Records) -> Evaluation:
         """Predict the validation and test splits, and write and score these predictions and those of the folds."""
-        records = scored_records(scorer, self._reported_splits(), self.data.texts())
+        records = scored_records(scorer, self._reported_splits(scorer), self.data.texts())
         if fold_records:
             by_id = {record["id"]: record for record in fold_records}
             records["folds"] = [by_id[row["id"]] for row in self.train_rows]
@@ -175,6 +203,7 @@ class RelatednessJob(Job):
 
     def save(self, run: Run, scorer: Scorer, evaluation: Evaluation) -> None:
         """Write the model, the results and any submissions, check the model, and mark the run as finished."""
+        self.frozen_states.clear()
         scorer.model.config.texts_per_example = 2
         steps.save_model(run, scorer.model, scorer.processor, scorer.log)
         rows = (evaluation.predictions.get("validation") or next(iter(self.data.splits.values())))[:CHECKED_ROWS]

@@ -90,7 +90,7 @@ def choose_encoders(
         args = replace(args, model_name_or_path=args.model_name_or_path or method.encoder or frozen)
     if continued and method.restore:
         refuse_cutting_layers(args, stored)
-    for source in filter(None, (args.model_name_or_path, args.bi_model_name_or_path)):
+    for source in filter(None, (args.model_name_or_path, args.bi_model_name_or_path, args.second_model_name_or_path)):
         check_allowed(source, track, args.trust_remote_code)
         encoder_config(source, args.trust_remote_code)
     return args

@@ -19,9 +19,16 @@ def scored_records(fitted: Scorer, splits: Mapping[str, Rows], rows: Rows) -> di
     records: dict[str, list[dict[str, Any]]] = {}
     for split, part in splits.items():
         records[split] = []
-        for row, score, lexical in zip(part, fitted.scores(part), baseline.scores(part), strict=True):
-            kept = {name: row[name] for name in KEPT_FIELDS if name in row}
-            records[split].append({**kept, "prediction": score, "lexical": lexical})
+        held_out = fitted.held_out.get(split, {})
+        scores = iter(fitted.scores([row for row in part if row["id"] not in held_out]))
+        for row, lexical in zip(part, baseline.scores(part), strict=True):
+            record = {name: row[name] for name in KEPT_FIELDS if name in row}
+            record["prediction"] = held_out[row["id"]] if row["id"] in held_out else next(scores)
+            record["lexical"] = lexical
+            members = {name: own[row["texts"]] for name, own in fitted.member_scores.items() if row["texts"] in own}
+            if members and split != "folds":  # the members have been fitted on those rows
+                record["members"] = members
+            records[split].append(record)
     return records
 
 

@@ -62,6 +62,8 @@ class Scorer:
         results: The `train_*` results.
         log: The Trainer's log, if one ran.
         known: The scores that have been computed already, by pair.
+        held_out: By split and row id, scores to report for rows that the model has been fitted on.
+        member_scores: For a stack, each member's own scores, by pair.
     """
 
     model: Any
@@ -70,6 +72,8 @@ class Scorer:
     results: dict[str, Any] = field(default_factory=dict)
     log: list[dict[str, Any]] = field(default_factory=list)
     known: dict[tuple[str, ...], float] = field(default_factory=dict)
+    held_out: dict[str, dict[str, float]] = field(default_factory=dict)
+    member_scores: dict[str, dict[tuple[str, ...], float]] = field(default_factory=dict)
 
     @torch.no_grad()
     def collect(self, compute: Callable[..., Mapping[str, Tensor]], rows: Rows) -> dict[str, Tensor]:
@@ -107,3 +111,5 @@ class Scorer:
         low, high = min(labels), max(labels)
         self.model.config.score_range = [low, high]
         self.known = {texts: min(max(score, low), high) for texts, score in self.known.items()}
+        for split, scores in self.held_out.items():
+            self.held_out[split] = {key: min(max(score, low), high) for key, score in scores.items()}

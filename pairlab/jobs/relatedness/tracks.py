@@ -10,7 +10,7 @@ from pairlab.jobs.relatedness.arguments import MASKED_MODEL
 from pairlab.runs.files import read_record
 
 LABEL_FREE_TRACKS = ("b", "c")
-MODEL_FLAGS = ("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path")
+MODEL_FLAGS = ("model_name_or_path", "bi_model_name_or_path", "second_model_name_or_path", "guide_model_name_or_path")
 TUNED_NAME = re.compile(
     r"labse|sbert|simcse|sentence|paraphrase|cross-encoder|(?<![a-z])(e5|gte|bge|[a-z]?nli|stsb?)(?![a-z])"
 )
