@@ -205,7 +205,8 @@ class StackModel(Classifier):
         if self.config.second_pooling:
             assert second_input_ids is not None and second_attention_mask is not None
             second = embed(self.second_encoder, second_input_ids, second_attention_mask, self.config.second_pooling)
-            signals[SECOND_ENCODER] = F.cosine_similarity(*second.float().unbind(1))[:, None]
+            u, v = second.float().unbind(1)
+            signals[SECOND_ENCODER] = F.cosine_similarity(u, v)[:, None]
         return signals
 
     def features(self, signals: dict[str, Tensor]) -> Tensor:

@@ -31,7 +31,7 @@ def batches_by_rows(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
 
 def batches_by_tokens(items: Sequence[Any], tokens: int, tokenizer: Any, max_length: int) -> list[Sequence[Any]]:
     """Fill each batch up to so many `tokens`, of which a text, or a pair together, has at most `max_length`."""
-    lengths = []
+    lengths: list[int] = []
     for part in batches_by_rows(items, 4096):
         texts = [_joined(item)[: max_length * CHARACTERS_PER_TOKEN] for item in part]
         lengths += map(len, tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])

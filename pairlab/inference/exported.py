@@ -103,7 +103,7 @@ class Exported(Member):
             return None
 
     @cached_property
-    def processor(self) -> Any:  # type: ignore[override]
+    def processor(self) -> Any:
         """The stored processor. It imports torch, so it is loaded only if it is needed."""
         from modeling.auto import PROCESSORS
         from modeling.stored_files import checkpoint_errors
@@ -113,7 +113,7 @@ class Exported(Member):
             return classes[self._processor_name].from_pretrained(self.name, trust_remote_code=self.trust_remote_code)
 
     @property
-    def reader(self) -> Any:  # type: ignore[override]
+    def reader(self) -> Any:
         return self.processor if self.encoder_only else None
 
     @property

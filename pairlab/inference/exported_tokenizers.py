@@ -23,7 +23,7 @@ class ExportedTokenizer:
     """A tokenizer.json that truncates and pads by itself, with the settings of modeling/tokenization.py."""
 
     def __init__(self, folder: Path) -> None:
-        self.backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.backend: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.settings = read_json(folder / "tokenizer_config.json")
         side = self.settings.get("truncation_side", "right")
         self.max_length = self.backend.truncation["max_length"]
@@ -64,7 +64,7 @@ class ExportedTokenizers:
 
     def __call__(self, examples: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
         """Make the graph's inputs."""
-        inputs = {}
+        inputs: dict[str, np.ndarray] = {}
         for prefix, separately in self.layout.items():
             if separately:
                 encoded = self.tokenizers[prefix]([[text] for text in chain.from_iterable(examples)])

@@ -4,6 +4,7 @@ Every pair within a group counts, so wrong merges cost precision. SemHash is mea
 """
 
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from itertools import combinations
@@ -111,6 +112,7 @@ def main(argv: Sequence[str]) -> None:
         "text_columns": COLUMNS[name],
         "index_dir": scratch / "index",
         "bi_model_name_or_path": encoder,
+        "dtype": os.environ.get("DTYPE") or "auto",
     }
     if len(argv) > 3:
         flags["max_vetoed"] = 0

@@ -7,7 +7,7 @@ encoder=()
 
 # measure SCRIPT CASE FLAG...: writes $OUT/SCRIPT-CASE.json. Delete that file to measure again.
 measure() {
-  local result=$OUT/$1-$2.json
-  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/fewshot/$1.py" "${DATA_DIR:-data}" "$2" "$result" "${encoder[@]}" "${@:3}"
+  local result=$OUT/$1-$2${DTYPE:+-$DTYPE}.json flags=("${encoder[@]}" ${DTYPE:+--dtype "$DTYPE"})
+  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/fewshot/$1.py" "${DATA_DIR:-data}" "$2" "$result" "${flags[@]}" "${@:3}"
   if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
 }

@@ -72,17 +72,27 @@ def fixed_padding(job: Job) -> Round:
     return once
 
 
-def predict(job: Job, folder: str = "{model}") -> Round:
+def predict(job: Job, folder: str = "{model}", dtype: str = "auto") -> Round:
     tune_process()
-    model = pairlab.load(folder.format(model=job.model, second_model=job.second_model))
+    model = pairlab.load(folder.format(model=job.model, second_model=job.second_model), dtype=dtype)
+
+    def probabilities() -> list[list[float]]:
+        return [list(answer["probabilities"].values()) for answer in model.predict(job.pairs, plain=True)]
 
     def once() -> float:
         for cache in (cache for member in model.members for cache in getattr(member, "caches", ())):
             cache.known, cache.size = type(cache.known)(), 0
-        return seconds(lambda: model.predict(job.pairs))
+        return job.answering(probabilities)
 
     model.predict(job.pairs[:32])
     return once
+
+
+def embed(job: Job, dtype: str = "auto") -> Round:
+    tune_process()
+    model = pairlab.load(job.model, dtype=dtype)
+    model.embed(job.texts[:32])
+    return partial(job.answering, partial(model.embed, job.texts))
 
 
 CONTENDERS = {
@@ -93,5 +103,8 @@ CONTENDERS = {
     "pairlab": predict,
     "pairlab, ONNX": partial(predict, folder="{model}-onnx"),
     "pairlab, int8": partial(predict, folder="{model}-int8"),
+    "pairlab --dtype int8": partial(predict, dtype="int8"),
+    "pairlab embed": embed,
+    "pairlab embed --dtype int8": partial(embed, dtype="int8"),
     "teacher": partial(predict, folder="{second_model}"),
 }

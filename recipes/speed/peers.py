@@ -11,7 +11,18 @@ from typing import Any
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
-from recipes.speed.job import PAIR_LENGTH, PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
+from recipes.speed.job import (
+    BACKENDS,
+    PAIR_LENGTH,
+    PAIRS_PER_STEP,
+    PRETRAINING_EPOCHS,
+    TEXTS_PER_STEP,
+    Job,
+    Round,
+    seconds,
+)
+
+CALIBRATION_TEXTS = 32  # as many as pairlab takes; the library's 300, each padded to 384 tokens, take minutes
 
 
 def _by_length(job: Job, tokenizer: Any) -> Any:
@@ -33,7 +44,9 @@ def cross(job: Job, grouped: bool = False) -> Round:
     from sentence_transformers.cross_encoder import CrossEncoderTrainer, CrossEncoderTrainingArguments
 
     def once() -> float:
-        model = CrossEncoder(job.model, num_labels=2, max_length=PAIR_LENGTH)
+        model = CrossEncoder(
+            job.model, num_labels=2, max_length=PAIR_LENGTH, model_kwargs={"ignore_mismatched_sizes": True}
+        )
         sampler = {"batch_sampler": _by_length(job, model.tokenizer)} if grouped else {}
         args = CrossEncoderTrainingArguments(job.scratch, **job.settings(PAIRS_PER_STEP, 1), **sampler)
         first, second = zip(*job.pairs, strict=True)
@@ -69,15 +82,55 @@ def _stock_copy(job: Job) -> str:
         shutil.copy(Path(job.model, name), folder)
     settings = json.loads(Path(job.model, "tokenizer_config.json").read_text("utf-8"))
     del settings["auto_map"], settings["processor_class"]
+    settings.pop("extra_special_tokens", None)  # a list, where the backends' transformers 4 expects a dict
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return str(folder)
 
 
-def predict(job: Job, backend: Any = "torch") -> Round:
-    options = {"torch": {}, "openvino": {"ov_config": {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}}}
-    model = CrossEncoder(_stock_copy(job), backend=backend, model_kwargs=options.get(backend))
+def _quantize(model: Any, backend: str, job: Job, folder: Path) -> None:
+    """Make the backend's int8 model by the library's own call. OpenVINO's calibrates on the job's texts."""
+    from sentence_transformers import export_dynamic_quantized_onnx_model, export_static_quantized_openvino_model
+
+    if backend == "onnx":
+        export_dynamic_quantized_onnx_model(model, "avx2", str(folder), file_suffix="int8")
+        return
+    from optimum.intel import OVQuantizationConfig
+
+    data = Path(tempfile.mkdtemp(dir=job.scratch))
+    (data / "train.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in job.texts))
+    settings = OVQuantizationConfig(num_samples=CALIBRATION_TEXTS)
+    export_static_quantized_openvino_model(
+        model, settings, str(folder), str(data), "default", "train", "text", file_suffix="int8"
+    )
+
+
+def _load(kind: Any, name: str, backend: str, job: Job) -> Any:
+    """Load a `CrossEncoder` or a `SentenceTransformer` with one of the `BACKENDS`, which is converted once."""
+    if backend == "torch":
+        return kind(name)
+    runtime, _, int8 = backend.partition(" ")
+    folder = Path(job.backend_dir or job.scratch, f"{Path(job.model).name}-{runtime}")
+    file = folder / runtime / BACKENDS[backend]
+    if not folder.is_dir():
+        kind(name, backend=runtime).save_pretrained(str(folder))
+    if int8 and not file.is_file():
+        _quantize(kind(str(folder), backend=runtime), runtime, job, folder)
+    options: dict[str, Any] = {"file_name": f"{runtime}/{file.name}"}
+    if runtime == "openvino":
+        options["ov_config"] = {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}
+    return kind(str(folder), backend=runtime, model_kwargs=options)
+
+
+def predict(job: Job, backend: str = "torch") -> Round:
+    model = _load(CrossEncoder, _stock_copy(job), backend, job)
     model.predict(job.pairs[:32])
-    return partial(seconds, partial(model.predict, job.pairs))
+    return partial(job.answering, partial(model.predict, job.pairs, apply_softmax=True))
+
+
+def embed(job: Job, backend: str = "torch") -> Round:
+    model = _load(SentenceTransformer, job.model, backend, job)
+    model.encode(job.texts[:32])
+    return partial(job.answering, partial(model.encode, job.texts))
 
 
 CONTENDERS = {
@@ -85,5 +138,7 @@ CONTENDERS = {
     "CrossEncoderTrainer, grouped": partial(cross, grouped=True),
     "GISTEmbedLoss": gist,
     "CrossEncoder.predict": predict,
-    **{f"CrossEncoder.predict, {name}": partial(predict, backend=name) for name in ("onnx", "openvino")},
+    **{f"CrossEncoder.predict, {name}": partial(predict, backend=name) for name in BACKENDS},
+    "SentenceTransformer.encode": embed,
+    **{f"SentenceTransformer.encode, {name}": partial(embed, backend=name) for name in BACKENDS},
 }

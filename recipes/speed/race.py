@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 import torch
 
 from data_utils.arguments import DataArguments
@@ -25,16 +26,24 @@ from pairlab.evaluation.summary import markdown_table
 from pairlab.runs.files import read_json, write_json
 from pairlab.runtime import hardware
 from recipes.processes import ROOT
-from recipes.speed.job import PAIR_LENGTH, PRETRAINING_EPOCHS, SENTENCE_LENGTH, Job, seconds
+from recipes.speed.job import BACKENDS, PAIR_LENGTH, PRETRAINING_EPOCHS, SENTENCE_LENGTH, Job, seconds
 
 # The module and name of each contender. Ratios are to the first.
 RACES = {
     "cross": ["peers:CrossEncoderTrainer", "peers:CrossEncoderTrainer, grouped", "ours:pairlab cross"],
     "crobi": ["ours:fixed padding", "ours:pairlab crobi"],
     "weighted": ["peers:GISTEmbedLoss", "ours:pairlab weighted"],
-    "predict": ["peers:CrossEncoder.predict", "ours:pairlab", "ours:pairlab, ONNX", "ours:pairlab, int8"],
+    "predict": [
+        "peers:CrossEncoder.predict",
+        "ours:pairlab",
+        "ours:pairlab --dtype int8",
+        "ours:pairlab, ONNX",
+        "ours:pairlab, int8",
+    ],
+    "embed": ["peers:SentenceTransformer.encode", "ours:pairlab embed", "ours:pairlab embed --dtype int8"],
     "student": ["ours:teacher", "ours:pairlab", "ours:pairlab, int8"],
 }
+INFERENCE = ("predict", "embed", "student")
 Ask = Callable[[], dict[str, float]]
 
 
@@ -58,6 +67,8 @@ def useful_flops(race: str, job: Job) -> int:
     if race == "weighted":
         views = [[text] for triple in job.triples for text in triple]
         return 3 * PRETRAINING_EPOCHS * forward_flops(job.model, views, PAIR_LENGTH)
+    if race == "embed":
+        return forward_flops(job.model, [[text] for text in job.texts], PAIR_LENGTH)
     flops = forward_flops(job.model, job.pairs, PAIR_LENGTH)
     if race == "crobi":
         flops += forward_flops(job.second_model, [[text] for pair in job.pairs for text in pair], SENTENCE_LENGTH)
@@ -65,7 +76,7 @@ def useful_flops(race: str, job: Job) -> int:
 
 
 def make_job(args: argparse.Namespace, scratch: str) -> Job:
-    split = "test" if args.race in ("predict", "student") else "train"
+    split = "test" if args.race in INFERENCE else "train"
     data = load_data(DataArguments(task_name="mrpc", data_dir=args.data_dir), 2, [split])
     draws, pool = random.Random(0), data.splits[split]
     rows = draws.sample(pool, min(args.rows, len(pool)))
@@ -78,6 +89,7 @@ def make_job(args: argparse.Namespace, scratch: str) -> Job:
         triples=[[text, positive(text, draws), draws.choice(anchors)] for text in anchors],
         bf16=args.bf16,
         scratch=scratch,
+        backend_dir=args.backend_dir,
     )
 
 
@@ -116,6 +128,14 @@ def summarise(rounds: dict[str, list[dict[str, float]]], rows: int, least_second
     }
 
 
+def output_errors(folder: Path, names: Sequence[str]) -> dict[str, float]:
+    """Measure how far each contender's outputs are from the first's, as a fraction of how much those vary."""
+    outputs = {name: np.load(folder / f"{name}.npy") for name in names}
+    exact = outputs[names[0]]
+    spread = np.linalg.norm(exact - exact.mean(0))
+    return {name: round(float(np.linalg.norm(own - exact) / spread), 4) for name, own in outputs.items()}
+
+
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("race", choices=RACES)
@@ -126,7 +146,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--rows", type=int, default=192)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--bf16", action="store_true", help="For all who train.")
-    parser.add_argument("--backend", choices=("onnx", "openvino"), help="Also predict with this backend of the peer.")
+    parser.add_argument(
+        "--backend", choices=BACKENDS, action="append", default=[], help="A further backend of the peer."
+    )
+    parser.add_argument("--backend_dir", default="", help="Where to keep the peer's converted models.")
     parser.add_argument("--backend_python", default=sys.executable, help="The Python in which that is installed.")
     return parser.parse_args(argv)
 
@@ -134,8 +157,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str]) -> None:
     args, device = parse(argv), torch.device("cuda" if torch.cuda.is_available() else "cpu")
     pythons = dict.fromkeys(RACES[args.race], sys.executable)
-    if args.backend and args.race == "predict":
-        pythons[f"peers:CrossEncoder.predict, {args.backend}"] = args.backend_python
+    if args.race in ("predict", "embed"):
+        pythons |= {f"{RACES[args.race][0]}, {backend}": args.backend_python for backend in args.backend}
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         job = make_job(args, scratch)
         (file := Path(scratch, "job.json")).write_text(json.dumps(asdict(job)))
@@ -143,11 +166,16 @@ def main(argv: Sequence[str]) -> None:
         rounds: dict[str, list[dict[str, float]]] = {name: [] for name in workers}
         rates = []
         for number in range(args.rounds):
-            rates.append(matmul_rate(device, args.bf16 and args.race not in ("predict", "student")))
+            rates.append(matmul_rate(device, args.bf16 and args.race not in INFERENCE))
             for name in list(workers)[:: -1 if number % 2 else 1]:
                 rounds[name].append(workers[name]())
-    rows = len(job.pairs) * (PRETRAINING_EPOCHS if args.race == "weighted" else 1)
+        errors = output_errors(Path(scratch), list(workers)) if args.race in ("predict", "embed") else {}
+    rows = len(job.texts if args.race == "embed" else job.pairs) * (
+        PRETRAINING_EPOCHS if args.race == "weighted" else 1
+    )
     contenders = summarise(rounds, rows, useful_flops(args.race, job) / median(rates))
+    for name, error in errors.items():
+        contenders[name]["error"] = error
     if args.race == "student":
         del contenders["teacher"]["matmul_share"]  # the count is of the student's layers
     if "pairlab, int8" in contenders:
@@ -163,7 +191,7 @@ def main(argv: Sequence[str]) -> None:
         "matmul_gflops": round(median(rates) / 1e9),
     }
     write_json(args.result, about | {"contenders": contenders})
-    keys = ["rows_per_second", "ratio", "peak_memory_gb", "matmul_share"]
+    keys = ["rows_per_second", "ratio", "peak_memory_gb", "matmul_share", "error"]
     lines = [[name, *(str(own.get(key, "")) for key in keys)] for name, own in contenders.items()]
     print(markdown_table([[f"{args.race}: {about['models'][0]}", *keys], *lines]))
 

@@ -15,12 +15,23 @@ if [ -n "${RANDOM_WEIGHTS:-}" ]; then
   DATA_DIR=${DATA_DIR:-$OUT/random/data}
 fi
 
+# The peer's further backends, from BACKENDS="onnx-int8 openvino openvino-int8" or so.
+backends=(--backend_dir "$OUT/backends" ${BACKEND_PYTHON:+--backend_python "$BACKEND_PYTHON"})
+for backend in ${BACKENDS:-${BACKEND:-}}; do backends+=(--backend "${backend/-/ }"); done
+
 # race KIND MODEL ROWS FLAG...: ROWS are for two cores. A GPU gets sixteen times as many, or all there are.
 race() {
   local result=$OUT/$1-${2##*/}${variant:-}.json rows=$3
   [ "$PROFILE" != paper ] || rows=$((16 * rows))
   [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/speed/race.py" "$1" "$2" "$result" --rows "${ROWS:-$rows}" \
     --rounds "${ROUNDS:-$rounds}" ${DATA_DIR:+--data_dir "$DATA_DIR"} ${BF16:+--bf16} "${@:4}"
+  if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
+}
+
+# measure SCRIPT RUN: writes $OUT/SCRIPT-RUN.json.
+measure() {
+  local result=$OUT/$1-${2##*/}.json
+  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/speed/$1.py" "$2" "${DATA_DIR:-}" "$result"
   if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
 }
 

@@ -8,6 +8,7 @@ import resource
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from recipes.speed.job import Job
@@ -21,6 +22,8 @@ def main(module: str, name: str, job_file: str) -> None:
     print("{}", file=answers, flush=True)
     for _ in sys.stdin:
         seconds = once()
+        if job.outputs is not None:
+            np.save(Path(job.scratch, f"{name}.npy"), job.outputs)
         host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         peak = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else host
         gc.collect()  # a Trainer refers to itself, and would keep its model

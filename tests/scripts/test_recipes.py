@@ -103,8 +103,12 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
         races = {
             "training": ["cross", "crobi", "weighted"],
             "prediction": ["predict-mrpc"],
+            "embedding": ["embed"],
             "distillation": ["student"],
         }
+        if recipe.stem == "startup":
+            assert len(read_json(last[-1])["seconds"]) == 3
+            return
         for name in races[recipe.stem]:
             contenders = read_json(next(out.glob(f"{name}-*.json")))["contenders"]
             assert len(contenders) == len(race.RACES[name.partition("-")[0]]) and all(
@@ -125,6 +129,9 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     folder = Path(last[last.index("--output_dir") + 1])
     if recipe.stem == "paper_size":
         assert read_json(folder / "all_results.json")["train_steps"] == 3
+        return
+    if recipe.stem == "few_scores":
+        assert {"cv_spearman", "cv_member_spearman_terms"} <= read_json(folder / "all_results.json").keys()
         return
     if recipe.stem == "counting":
         assert read_json(folder / "all_results.json")["counted_sentences"] > 1000

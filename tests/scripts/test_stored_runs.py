@@ -9,6 +9,7 @@ import pairlab
 from modeling.auto import PROCESSORS
 from pairlab.runs.files import read_predictions
 from tests.fixtures.make_fewshot_and_index import TEXTS, TICKETS
+from tests.fixtures.make_stack_by_language import PAIRS
 from tests.helpers import ROOT, SAMPLES, read_json, report, results, run
 from tests.scripts.test_every_model import numbers
 
@@ -35,7 +36,7 @@ NAMES = [
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
-    for name in ("format_1", "fewshot_and_index"):
+    for name in ("format_1", "fewshot_and_index", "stack_by_language"):
         with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
             archive.extractall(folder, filter="data")
     return folder
@@ -62,6 +63,11 @@ def test_a_model_for_few_labels_or_tags_answers_as_it_did(stored, name):
     found = pairlab.load(stored / "runs" / name, "cpu").predict(TEXTS)
     np.testing.assert_allclose(numbers(found), numbers(expected), atol=2e-5)
     assert [one["prediction"] for one in found] == [one["prediction"] for one in expected]
+
+
+def test_a_stack_with_a_second_encoder_answers_as_it_did(stored):
+    found = pairlab.load(stored / "runs/stack-second", "cpu").predict(PAIRS)
+    np.testing.assert_allclose(numbers(found), numbers(read_json(stored / "expected_stack.json")), atol=1e-4)
 
 
 def test_an_index_opens_whole_and_takes_new_records(stored):

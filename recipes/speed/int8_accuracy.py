@@ -1,0 +1,30 @@
+"""Compare `--dtype int8` with a run's own predictions, on all of its test rows. Usage: RUN DATA_DIR JSON"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+import pairlab
+from pairlab.runs.files import read_predictions, write_json
+from pairlab.runtime import hardware
+
+
+def main(argv: Sequence[str]) -> None:
+    run, _, result = argv
+    records = read_predictions(Path(run), "test")
+    answers = pairlab.load(run, "cpu", dtype="int8").predict([record["texts"] for record in records], plain=True)
+    both = list(zip(records, answers, strict=True))
+    figures = {
+        "agreement": fmean(record["prediction"] == answer["prediction"] for record, answer in both),
+        "float32_accuracy": fmean(record["prediction"] == record["label"] for record in records),
+        "int8_accuracy": fmean(answer["prediction"] == record["label"] for record, answer in both),
+    }
+    about = {"model": Path(run).name, "rows": len(records), "hardware": hardware(torch.device("cpu"))}
+    write_json(Path(result), about | figures)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
