@@ -16,13 +16,14 @@ TRAINED = [method for method in CLASSIFIERS + ENCODERS if method not in UNTRAINE
 
 def assert_same_answers(folder, device, tolerance):
     stored = read_predictions(folder, "test")
-    again = pairlab.load(folder, device).predict([record["texts"] for record in stored], plain=True)
+    again = pairlab.load(folder, device, dtype="float32").predict([record["texts"] for record in stored], plain=True)
     np.testing.assert_allclose(numbers(again), numbers(stored), atol=tolerance)
 
 
 @pytest.mark.parametrize("method", CLASSIFIERS)
 def test_a_run_gives_its_own_answers_on_either_device(train, tmp_path, method):
-    folder = train(method, tmp_path, use_cpu=False)
+    exact = {"dtype": "float32"} if method.startswith("fewshot") else {}
+    folder = train(method, tmp_path, use_cpu=False, **exact)
     assert read_json(folder / "run.json")["hardware"] == torch.cuda.get_device_name()
     assert_same_answers(folder, "cuda", 2e-3)
     assert_same_answers(folder, "cpu", 2e-3)
@@ -70,10 +71,18 @@ def test_a_teacher_answers_on_the_gpu(train, trained, tmp_path, method):
     assert_same_answers(train("cross", tmp_path / "run", use_cpu=False, **flags), "cpu", 2e-3)
 
 
+@pytest.mark.parametrize("method", ["crobi", "cross", "bi", "encoder"])
+def test_a_gpu_predicts_in_half_precision(trained, method):
+    stored, model = read_predictions(trained(method), "test"), pairlab.load(trained(method), "cuda")
+    found = numbers(model.predict([record["texts"] for record in stored], plain=True))
+    assert model.members[0].precision.in_use == "half"
+    np.testing.assert_allclose(found, numbers(stored), atol=0.02)
+
+
 def test_predict_and_mine_agree_with_the_cpu(trained, tiny, tmp_path):
     answers, groups = {}, {}
     for device in ("cpu", "cuda"):
-        model = {"model_name_or_path": trained("crobi"), "device": device}
+        model = {"model_name_or_path": trained("crobi"), "device": device, "dtype": "float32"}
         answers[device], groups[device] = tmp_path / f"{device}.csv", tmp_path / f"groups-{device}.csv"
         command("predict", input_file=SAMPLES / "pairs_test.csv", output_file=answers[device], **model)
         retriever = {"bi_model_name_or_path": tiny.bert}
