@@ -49,7 +49,7 @@ def load(
         trust_remote_code: Run the code that comes with the model.
         fast_path: Skip padding on a CPU, and encode a repeated sentence once.
         prompt: A sentence encoder's prefix for each text. Default: its stored one.
-        dtype: `int8` is about twice as fast on a CPU. `auto` is `half` on CUDA, and else `float32`. Fewer bits are
+        dtype: `int8` is faster on a CPU. `auto` is `half` on CUDA, and else `float32`. Fewer bits are
             used only after a check on the first 32 rows.
     """
     from pairlab.inference.predictor import Predictor

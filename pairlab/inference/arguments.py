@@ -8,7 +8,7 @@ from pairlab.inference.errors import InferenceError
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
-DTYPE_HELP = "int8 is about twice as fast on a CPU. Fewer bits are checked on your rows first. auto is half on CUDA."
+DTYPE_HELP = "int8 is faster on a CPU. Fewer bits are checked on your rows first. auto is half on CUDA."
 Dtype = Literal["auto", "float32", "half", "int8"]
 
 
