@@ -54,6 +54,7 @@ def mrpc() -> Table:
     return [
         ["", "runs", "dev accuracy", "test accuracy", "test F1"],
         _pairs("CROBI, `--preset cpu`", "mrpc-crobi"),
+        _pairs("its cross-encoder alone", "mrpc-cross"),
         _pairs("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
         _pairs("majority class", "mrpc-crobi", "majority_"),
         ["published: CROBI", "5", "", "89.09", "91.88"],
@@ -120,12 +121,14 @@ def few_labels() -> Table:
 
 
 def _spearman(rows: dict[str, tuple[str, str]], languages: str) -> Table:
+    """Each row has a run's name, and a rival such as `lexical_` or the whole name of a metric."""
     names = languages.split()
     table = [["", *names, "mean"]]
     for title, (name, rival) in rows.items():
-        keys = [f"test_{rival}spearman/{language.replace('esp', 'esp (dev)')}" for language in names]
+        metric = f"test_{rival}" if "spearman" in rival else f"test_{rival}spearman"
+        keys = [f"{metric}/{language.replace('esp', 'esp (dev)')}" for language in names]
         if runs("str", name):
-            table.append([title, *(figure("str", name, key, 1, 3) for key in [*keys, f"test_{rival}spearman"])])
+            table.append([title, *(figure("str", name, key, 1, 3) for key in [*keys, metric])])
     return table
 
 
@@ -134,20 +137,60 @@ def _published(title: str, figures: str) -> list[str]:
 
 
 def track_a() -> Table:
+    rivals = {
+        "stack": "",
+        "on pairs that share no sentence with train": "unseen_",
+        "its label-free score": "member_spearman_label_free",
+        "LaBSE's cosine": "member_spearman_frozen_encoder",
+        "character TF-IDF": "lexical_",
+    }
     return [
         *_spearman(
-            {"stack": ("a-stack", ""), "character TF-IDF": ("a-stack", "lexical_")},
-            "amh arq ary eng esp hau kin mar tel",
+            {title: ("a-stack", rival) for title, rival in rivals.items()}, "amh arq ary eng esp hau kin mar tel"
         ),
         _published("IITK, published", "0.55 0.34 0.36 0.81 0.59 0.22 0.14 0.67 0.28 0.440"),
         _published("the task's baseline, published", "0.85 0.60 0.77 0.83 0.70 0.69 0.72 0.88 0.82 0.762"),
     ]
 
 
+MEMBERS = {
+    "label_free": "label-free score",
+    "features": "regression on features",
+    "terms": "and on terms",
+    "second_encoder": "second encoder",
+}
+
+
+def track_a_members() -> Table:
+    table = [["", "dev alone", "adds on dev", "test alone", "encoder's seconds"]]
+    for member, title in MEMBERS.items():
+        keys = (f"eval_member_spearman_{member}", f"member_gain/{member}", f"test_member_spearman_{member}")
+        seconds = figure("str", "a-stack", f"member_seconds/{member}", 1, 0)
+        table.append([title, *(figure("str", "a-stack", key, 1, 3) for key in keys), seconds])
+    whole = [figure("str", "a-stack", f"{split}_spearman", 1, 3) for split in ("eval", "test")]
+    return [*table, ["the blend", whole[0], "", whole[1], ""]]
+
+
+def few_scores() -> Table:
+    metrics = {"stack": "cv_spearman", "character TF-IDF": "cv_lexical_spearman"}
+    metrics |= {title: f"cv_member_spearman_{member}" for member, title in MEMBERS.items()}
+    table = [["language", "pairs", *metrics]]
+    for language in ("arq", "hau", "mar"):
+        for size in (100, 300, 1000):
+            figures = [figure("str", f"few-{language}-{size}", key, 1, 3) for key in metrics.values()]
+            table.append([language, f"{size:,}", *figures])
+    return table
+
+
 def tracks_b_c() -> Table:
-    rows = {"stack, Track B": ("b-stack", ""), "stack, Track C": ("c-stack-all", "")}
+    rows = {
+        "stack, Track B": ("b-stack", ""),
+        "the same similarities with equal weights": ("b-stack", "member_spearman_equal_weights"),
+        "stack, Track C": ("c-stack-all", ""),
+        "character TF-IDF": ("b-stack", "lexical_"),
+    }
     return [
-        *_spearman(rows | {"character TF-IDF": ("b-stack", "lexical_")}, "afr amh arb arq ary eng esp hau hin kin"),
+        *_spearman(rows, "afr amh arb arq ary eng esp hau hin kin"),
         _published("IITK, Track B, published", "- 0.07 - 0.49 0.36 0.81 0.59 0.38 - - -"),
     ]
 
@@ -193,11 +236,16 @@ def kills() -> Table:
 
 
 def stsb() -> Table:
-    metrics = ("eval_spearman", "test_spearman", "test_lexical_spearman")
-    return [
-        ["dev", "test", "character TF-IDF, test"],
-        [figure("str", "stsb-stack", metric, 1, 3) for metric in metrics],
-    ]
+    rows = {
+        "stack": "spearman",
+        "its label-free score": "member_spearman_label_free",
+        "its first encoder's cosine": "member_spearman_frozen_encoder",
+        "character TF-IDF": "lexical_spearman",
+    }
+    table = [["", "dev", "test"]]
+    for title, metric in rows.items():
+        table.append([title, *(figure("str", "stsb-stack", f"{split}_{metric}", 1, 3) for split in ("eval", "test"))])
+    return table
 
 
 def loading() -> Table:
@@ -287,34 +335,58 @@ def onnx() -> Table:
 
 
 ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
-
-
-def _race(name: str, title: str) -> Table:
-    return [
-        [
-            *("" if place else title, contender, f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}"),
-            *(f"{one['peak_memory_gb']:.1f}", f"{one['matmul_share']:.0%}" if "matmul_share" in one else ""),
-        ]
-        for place, (contender, one) in enumerate(stored("speed", name)["contenders"].items())
-    ]
-
-
+PRESET_ENCODERS = ("nli-deberta-v3-small", "mmarco-mMiniLMv2-L12-H384-v1", "bert-base-chinese")
 RACE = ["", "", "rows/s", "ratio", "peak memory, GB", "share"]
 
 
+def _race(name: str, title: str) -> Table:
+    table = []
+    for contender, one in stored("speed", name)["contenders"].items():
+        row = ["" if table else title, contender, f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}"]
+        row += [f"{one['peak_memory_gb']:.1f}", f"{one['matmul_share']:.0%}" if "matmul_share" in one else ""]
+        if "error" in one:
+            row.append(f"{one['error']:.1%}")
+        table.append(row)
+    return table
+
+
 def training_speed() -> Table:
-    races = [(kind, name) for kind in ("cross", "crobi", "weighted") for name in ENCODERS]
-    races.insert(4, ("crobi", "distilroberta-base+MiniLM"))
+    races = [("cross", name) for name in PRESET_ENCODERS]
+    races += [(kind, name) for kind in ("cross", "crobi") for name in ENCODERS]
+    races += [("crobi", "distilroberta-base+MiniLM"), *(("weighted", name) for name in ENCODERS)]
     return [RACE, *(row for kind, name in races for row in _race(f"{kind}-{name}", f"{kind}, {name}"))]
 
 
 def prediction_speed() -> Table:
-    return [RACE, *(row for name in ENCODERS for row in _race(f"predict-mrpc-cross+{name}-seed1", name))]
+    return [[*RACE[1:], "error"], *(row[1:] for row in _race("predict-mrpc-cross-seed1", ""))]
+
+
+def embedding_speed() -> Table:
+    names = ("all-MiniLM-L6-v2", "paraphrase-mpnet-base-v2")
+    return [[*RACE, "error"], *(row for name in names for row in _race(f"embed-{name}", name))]
 
 
 def int8() -> Table:
-    found = {name: stored("speed", f"predict-mrpc-cross+{name}-seed1")["contenders"] for name in ENCODERS}
-    return [PARITY, *(_parity(name, one["pairlab, int8"]["parity"]) for name, one in found.items())]
+    pairs = stored("speed", "int8_accuracy-mrpc-cross-seed1")
+    table = [["", "float32", "int8"]]
+    table.append(["MRPC, test accuracy", *(f"{100 * pairs[f'{kind}_accuracy']:.2f}" for kind in ("float32", "int8"))])
+    for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy"}.items():
+        found = [stored("duplicates", f"quality-{name}{suffix}") for suffix in ("", "-int8")]
+        table.append([f"mining {title}, F1", *(f"{one['default']['f1']:.3f}" for one in found)])
+    for size in (16, 64, 500):
+        found = [stored("fewshot", f"accuracy-sst2-{size}{suffix}")["draws"] for suffix in ("", "-int8")]
+        scores = [f"{fmean(100 * draw['fewshot']['accuracy'] for draw in draws):.2f}" for draws in found]
+        table.append([f"sst2 from {size} labels, accuracy", *scores])
+    return table
+
+
+def startup() -> Table:
+    table = [["", "run folder, seconds", "ONNX", "ONNX, int8"]]
+    for name, title in {"cross+one-step": "ms-marco-MiniLM-L6-v2", "cross": "nli-deberta-v3-small"}.items():
+        seconds = stored("speed", f"startup-mrpc-{name}-seed1")["seconds"]
+        first, *others = seconds.values()
+        table.append([title, f"{first:.1f}", *(f"{one:.1f} ({first / one:.1f}x)" for one in others)])
+    return table
 
 
 def distillation() -> Table:
@@ -335,8 +407,8 @@ def student_speed() -> Table:
 def filled(page: str) -> str:
     tables = [mrpc, ablation, paws_qqp, paper_size, all_labels, few_labels, track_a, tracks_b_c, str_methods, stsb]
     tables += [counting, kills, loading, predict_memory, mining_quality, onnx]
-    tables += [mrpc_minilms, fewshot_accuracy, fewshot_review, duplicates]
-    tables += [training_speed, prediction_speed, int8, distillation, student_speed]
+    tables += [mrpc_minilms, fewshot_accuracy, fewshot_review, duplicates, track_a_members, few_scores]
+    tables += [training_speed, prediction_speed, embedding_speed, int8, startup, distillation, student_speed]
 
     def table(marker: re.Match[str]) -> str:
         header, *rows = next(make for make in tables if make.__name__ == marker[1])()
