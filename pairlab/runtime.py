@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+import os
 import platform
 import sys
 import timeit
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import torch
+    from transformers import TrainingArguments
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD = -1
@@ -32,6 +34,16 @@ def _processor_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.machine()
+
+
+def distributed_type(args: "TrainingArguments") -> str:
+    """How the processes train together, by accelerate's name for it.
+
+    accelerate's own state takes a launch with FSDP for one with DDP until the first Trainer is made.
+    """
+    if args.fsdp or os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
+        return "FSDP"
+    return args.distributed_state.distributed_type.value
 
 
 def hardware(device: "torch.device") -> str:

@@ -37,7 +37,7 @@ from pairlab.runs.files import (
 )
 from pairlab.runs.publishing import publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER
-from pairlab.runtime import hardware
+from pairlab.runtime import distributed_type, hardware
 
 logger = logging.getLogger(__name__)
 
@@ -257,7 +257,7 @@ def open_run(
         "versions": _versions(),
         "hardware": hardware(args.device),
         "processes": args.world_size,
-        "distributed_type": args.distributed_state.distributed_type.value,
+        "distributed_type": distributed_type(args),
     }
     _keep_stored_defaults(folder, record, (*groups, args))
     with ExitStack() as locks:

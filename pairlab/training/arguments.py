@@ -5,11 +5,10 @@ import shutil
 from dataclasses import dataclass
 
 import torch
-from accelerate import DistributedType
 from transformers import TrainingArguments
 
 from pairlab.errors import UsageError
-from pairlab.runtime import bf16_is_faster
+from pairlab.runtime import bf16_is_faster, distributed_type
 from pairlab.training.flags import PerformanceArguments, SavingArguments, ScheduleArguments, require_positive
 
 logger = logging.getLogger(__name__)
@@ -17,8 +16,7 @@ logger = logging.getLogger(__name__)
 
 def is_sharded(args: TrainingArguments) -> bool:
     """True if training spreads the weights over processes, as FSDP and DeepSpeed do."""
-    sharding = (DistributedType.FSDP, DistributedType.DEEPSPEED)
-    return bool(args.fsdp) or args.distributed_state.distributed_type in sharding
+    return distributed_type(args) in ("FSDP", "DEEPSPEED")
 
 
 @dataclass

@@ -13,8 +13,6 @@ from unittest import mock
 import torch
 import yaml
 from accelerate import DistributedType, PartialState
-from accelerate.state import AcceleratorState
-from accelerate.utils import FullyShardedDataParallelPlugin
 from torch.distributed.tensor import DTensor
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from transformers import Trainer
@@ -31,17 +29,18 @@ def launch_with_fsdp():
     torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
     set_up = PartialState.__init__
 
-    def set_up_as_sharded(state, *args, **kwargs):
+    def set_up_as_on_gpus(state, *args, **kwargs):
+        """As in a real launch, the state says FSDP only once the Trainer has made its Accelerator."""
         set_up(state, *args, **kwargs)
-        state.distributed_type = DistributedType.FSDP
+        if state.distributed_type == DistributedType.NO:
+            state.distributed_type = DistributedType.MULTI_GPU
 
-    PartialState.__init__ = set_up_as_sharded
+    PartialState.__init__ = set_up_as_on_gpus
     PartialState.wait_for_everyone = lambda state: None
 
 
 def outcome(script, folder, flags):
     """Say whether a run trained sharded weights, needed no training, was refused, or crashed."""
-    AcceleratorState.fsdp_plugin = FullyShardedDataParallelPlugin()  # it remembers the last model's layers
     sharded = []
     step = Trainer.training_step
 

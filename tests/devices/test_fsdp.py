@@ -34,6 +34,7 @@ def test_a_sharded_run_saves_the_model_that_it_evaluated(runs, method):
 def test_sharding_changes_no_weight(runs, train, tmp_path, method):
     folder, outcomes = runs
     assert outcomes[method] == "sharded"
+    assert read_json(folder / method / "run.json")["distributed_type"] == "FSDP"
     assert largest_difference(folder / method, train(method, tmp_path, **SMALL)) < 1e-5
 
 
