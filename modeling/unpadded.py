@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPastAndCrossAttentions
 
 from .dropout import QuickDropout, drop
+from .linear import use_onednn_layers
 from .relative_positions import RelativePositions, has_v3_attention
 
 KNOWN_BACKBONES = ("bert", "roberta", "xlm-roberta")
@@ -255,11 +256,12 @@ def _unpadded_class(module: nn.Module) -> type[UnpaddedLayers] | None:
 
 
 def use_unpadded_layers(model: PreTrainedModel) -> None:
-    """Switch each known backbone in `model` to the fast path.
+    """Switch each known backbone in `model` to the fast path, and all its linear layers to the faster library.
 
     A model names the backbones of which it reads just the first token in `first_token_backbones()`;
     the stock classifiers of the known types all do so.
     """
+    use_onednn_layers(model)
     first_token_backbones = _first_token_backbones(model)
     for module in list(model.modules()):
         if layers := _unpadded_class(module):

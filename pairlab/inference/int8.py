@@ -11,7 +11,6 @@ from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 LARGEST_WEIGHT = 63  # 7 bits: without VNNI, a processor adds two products in 16 bits, which 8 would overflow
 LARGEST_INPUT = 255
@@ -55,7 +54,7 @@ class Int8Product:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if not _switched_on.get():
-            return F.linear(inputs, self.layer.weight, self.layer.bias)
+            return type(self.layer).forward(self.layer, inputs)
         # A token is its lowest value plus a whole number of steps in each channel.
         tokens = inputs.reshape(-1, inputs.size(-1)) * self.channel_scales
         lowest = tokens.amin(1, keepdim=True)
