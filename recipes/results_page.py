@@ -340,7 +340,7 @@ RACE = ["", "", "rows/s", "ratio", "peak memory, GB", "share"]
 
 
 def _race(name: str, title: str) -> Table:
-    table = []
+    table: Table = []
     for contender, one in stored("speed", name)["contenders"].items():
         row = ["" if table else title, contender, f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}"]
         row += [f"{one['peak_memory_gb']:.1f}", f"{one['matmul_share']:.0%}" if "matmul_share" in one else ""]

@@ -26,7 +26,8 @@ class ExportedTokenizer:
         self.backend: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.settings = read_json(folder / "tokenizer_config.json")
         side = self.settings.get("truncation_side", "right")
-        self.max_length = self.backend.truncation["max_length"]
+        truncation: Any = self.backend.truncation
+        self.max_length = truncation["max_length"]
         self.backend.enable_truncation(self.max_length, direction=side)
 
     def _alone(self, text: str) -> str:
