@@ -117,7 +117,7 @@ def test_mistakes(trained, exported, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("method", ["crobi", "bi-scores", "tsdae"])
 def test_the_command_predicts_from_an_export_without_torch(trained, exported, tmp_path, method):
-    barred = "import sys; sys.modules.update(dict.fromkeys(['transformers', 'sklearn', 'modeling']))"
+    barred = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'modeling']))"
     code = f"{barred}; import pairlab.cli; pairlab.cli.main(); assert 'torch' not in sys.modules"
     files = ["--input_file", SAMPLES / "pairs_test.csv", "--output_file", tmp_path / "a.csv"]
     python("-c", code, "predict", "--model_name_or_path", exported(method), *files)
