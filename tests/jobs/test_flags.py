@@ -31,9 +31,11 @@ VALUES = {
     "aeda": None,  # the opposite of the method's own
     "tfidf_baseline": False,
     "unlabelled_file": SAMPLES / "reviews_en.csv",
+    "dtype": "int8",
     "bi_num_layers": 2,
     "cross_encoder": False,
     "siamese": True,
+    "encoder_weight": 5.0,
     "measure": "jaccard",
     "drop_stop_words": True,
     "corpus_files": SAMPLES / "README.md",

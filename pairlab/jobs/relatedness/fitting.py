@@ -85,8 +85,10 @@ def _cosine_weights(job: "RelatednessJob", config: Any) -> tuple[float, float]:
     first = second = weight
     if flags.bi_num_layers or not is_sentence_encoder(str(flags.bi_model_name_or_path), flags.trust_remote_code):
         first = 0.0  # the cosine of a masked language model, or of an encoder's first layers, says little
-    if config.second_is_tuned:
+    if not config.second_pooling or config.second_is_tuned:
         second = 0.0
+    if flags.encoder_weight and not (first or second):
+        logger.warning("--encoder_weight has no effect: the stack has no whole, frozen sentence encoder.")
     return first, second
 
 
