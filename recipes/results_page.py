@@ -401,7 +401,7 @@ def distillation() -> Table:
 
 
 def student_speed() -> Table:
-    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+ensemble-seed1", ""))]
+    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+one-step-seed1", ""))]
 
 
 def filled(page: str) -> str:

@@ -20,10 +20,7 @@ teachers=("${RUNS[@]}")
 for seed in $seeds; do
   pairs mrpc cross+ensemble "$seed" --teacher "${teachers[@]}" --teacher_cache_dir "$OUT/cache" "$@"
 done
-student=${RUNS[${#teachers[@]}]}
 for seed in $costly_seeds; do
   pairs mrpc cross+taught "$seed" --teacher "$crobi" --teacher_cache_dir "$OUT/cache" "$@"
 done
-exported "$student" int8 --int8
-race student "$student" 384 --second_model "$crobi"
 report distillation --ensemble teachers "${teachers[@]}"

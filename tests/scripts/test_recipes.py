@@ -99,12 +99,12 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     if recipe.stem == "grid":
         assert len(read_json(Path(last[-1]) / "sweep.json")["scores"]) == 2
         return
-    if recipe.parent.name == "speed":
+    if recipe.parent.name == "speed" and recipe.stem != "distillation":
         races = {
             "training": ["cross", "crobi", "weighted"],
             "prediction": ["predict-mrpc"],
             "embedding": ["embed"],
-            "distillation": ["student"],
+            "student": ["student"],
         }
         if recipe.stem == "startup":
             assert len(read_json(last[-1])["seconds"]) == 3
