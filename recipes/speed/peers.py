@@ -92,7 +92,8 @@ def _quantize(model: Any, backend: str, job: Job, folder: Path) -> None:
     from sentence_transformers import export_dynamic_quantized_onnx_model, export_static_quantized_openvino_model
 
     if backend == "onnx":
-        export_dynamic_quantized_onnx_model(model, "avx2", str(folder), file_suffix="int8")
+        processor = "avx512_vnni" if torch.backends.cpu.get_cpu_capability() == "AVX512" else "avx2"
+        export_dynamic_quantized_onnx_model(model, processor, str(folder), file_suffix="int8")
         return
     from optimum.intel import OVQuantizationConfig
 
