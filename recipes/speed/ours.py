@@ -103,8 +103,10 @@ CONTENDERS = {
     "pairlab": predict,
     "pairlab, ONNX": partial(predict, folder="{model}-onnx"),
     "pairlab, int8": partial(predict, folder="{model}-int8"),
+    "pairlab --dtype half": partial(predict, dtype="half"),
     "pairlab --dtype int8": partial(predict, dtype="int8"),
     "pairlab embed": embed,
+    "pairlab embed --dtype half": partial(embed, dtype="half"),
     "pairlab embed --dtype int8": partial(embed, dtype="int8"),
     "teacher": partial(predict, folder="{second_model}"),
 }

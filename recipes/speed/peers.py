@@ -83,6 +83,9 @@ def _stock_copy(job: Job) -> str:
     settings = json.loads(Path(job.model, "tokenizer_config.json").read_text("utf-8"))
     del settings["auto_map"], settings["processor_class"]
     settings.pop("extra_special_tokens", None)  # a list, where the backends' transformers 4 expects a dict
+    if json.loads((folder / "config.json").read_text("utf-8")).get("type_vocab_size") == 0:
+        # DeBERTa's graph has no input for token types, and OpenVINO's calibration stops if it is given them.
+        settings["model_input_names"] = ["input_ids", "attention_mask"]
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return str(folder)
 

@@ -36,11 +36,17 @@ RACES = {
     "predict": [
         "peers:CrossEncoder.predict",
         "ours:pairlab",
+        "ours:pairlab --dtype half",
         "ours:pairlab --dtype int8",
         "ours:pairlab, ONNX",
         "ours:pairlab, int8",
     ],
-    "embed": ["peers:SentenceTransformer.encode", "ours:pairlab embed", "ours:pairlab embed --dtype int8"],
+    "embed": [
+        "peers:SentenceTransformer.encode",
+        "ours:pairlab embed",
+        "ours:pairlab embed --dtype half",
+        "ours:pairlab embed --dtype int8",
+    ],
     "student": ["ours:teacher", "ours:pairlab", "ours:pairlab, int8"],
 }
 INFERENCE = ("predict", "embed", "student")
