@@ -368,15 +368,15 @@ def embedding_speed() -> Table:
 
 def int8() -> Table:
     pairs = stored("speed", "int8_accuracy-mrpc-cross-seed1")
-    table = [["", "float32", "int8"]]
-    table.append(["MRPC, test accuracy", *(f"{100 * pairs[f'{kind}_accuracy']:.2f}" for kind in ("float32", "int8"))])
+    table = [["", "float32", "int8", "half"]]
+    table.append(["MRPC, test accuracy", *(f"{100 * pairs[f'{kind}_accuracy']:.2f}" for kind in table[0][1:])])
     for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy"}.items():
         found = [stored("duplicates", f"quality-{name}{suffix}") for suffix in ("", "-int8")]
-        table.append([f"mining {title}, F1", *(f"{one['default']['f1']:.3f}" for one in found)])
+        table.append([f"mining {title}, F1", *(f"{one['default']['f1']:.3f}" for one in found), ""])
     for size in (16, 64, 500):
         found = [stored("fewshot", f"accuracy-sst2-{size}{suffix}")["draws"] for suffix in ("", "-int8")]
         scores = [f"{fmean(100 * draw['fewshot']['accuracy'] for draw in draws):.2f}" for draws in found]
-        table.append([f"sst2 from {size} labels, accuracy", *scores])
+        table.append([f"sst2 from {size} labels, accuracy", *scores, ""])
     return table
 
 
