@@ -47,3 +47,18 @@ def contrastive_loss(similarities: Tensor, positives: Tensor, kept: Tensor, temp
     """
     kept = kept | F.one_hot(positives, similarities.size(1)).bool()
     return F.cross_entropy((similarities / temperature).masked_fill(~kept, -torch.inf), positives)
+
+
+def neighbour_loss(similarities: Tensor, guide_similarities: Tensor, compared: Tensor, temperature: float) -> Tensor:
+    """Compute how far the encoder is from choosing each anchor's neighbours as the guide does.
+
+    Both sets of (anchors, candidates) cosines become a softmax over the `compared` candidates, and the loss is the
+    Kullback-Leibler divergence from the guide's. An anchor with fewer than two such candidates adds 0.
+    """
+
+    def log_probabilities(cosines: Tensor) -> Tensor:
+        # With -inf in place of the lowest number, the divergence would be NaN.
+        return (cosines / temperature).masked_fill(~compared, torch.finfo(cosines.dtype).min).log_softmax(-1)
+
+    own, guides = log_probabilities(similarities), log_probabilities(guide_similarities)
+    return F.kl_div(own, guides, reduction="batchmean", log_target=True)

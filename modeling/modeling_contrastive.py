@@ -10,8 +10,17 @@ from transformers import PreTrainedModel
 
 from .devices import off_mps
 from .encoders import embed
-from .losses import contrastive_loss
-from .negatives import ANCHOR, POSITIVE, false_negatives, gather, noise_negatives, repeats
+from .losses import contrastive_loss, neighbour_loss
+from .negatives import (
+    ANCHOR,
+    POSITIVE,
+    false_negatives,
+    gather,
+    guide_cosines,
+    noise_negatives,
+    repeats,
+    without_hard_negatives,
+)
 from .single_encoder import PretrainingOutput, SingleEncoderConfig, SingleEncoderModel
 
 TEXTS_PER_PASS = 64
@@ -34,11 +43,17 @@ class SimCSEConfig(SingleEncoderConfig):
 
 
 class WeightedContrastConfig(SimCSEConfig):
-    """Adds `threshold`: a negative has weight 0 if the guide gives it at least this cosine with the anchor."""
+    """The settings of `WeightedContrastModel`, beside those of SimCSE.
+
+    Args:
+        threshold: A negative has weight 0 if the guide gives it at least this cosine with the anchor.
+        neighbour_weight: The weight of a term, which the paper lacks, that draws the guide's neighbours together.
+    """
 
     model_type = "pairlab-weighted"
 
     threshold: float = 0.9
+    neighbour_weight: float = 0.0
 
 
 class SimCSEModel(SingleEncoderModel):
@@ -78,6 +93,12 @@ class SimCSEModel(SingleEncoderModel):
         all_ids, _ = gather(text_ids, self.training)
         return repeats(text_ids, all_ids)
 
+    def guide_loss(
+        self, similarities: Tensor, negatives: Tensor, text_ids: Tensor, guide: Tensor | None
+    ) -> Tensor | float:
+        """Compute what a guide adds to the loss, from the (anchors, candidates) cosines. SimCSE has no guide."""
+        return 0.0
+
     def forward(
         self,
         input_ids: Tensor,  # (batch, length), or (batch, views, length)
@@ -108,12 +129,13 @@ class SimCSEModel(SingleEncoderModel):
         negatives = filled & ~F.one_hot(positives, len(filled)).bool()
         kept = negatives & ~self.masked(text_ids, guide).flatten(1)
         masked_share = (negatives & ~kept).sum() / negatives.sum().clamp(min=1)
+        guide_loss = self.guide_loss(similarities, negatives, text_ids, guide)
 
         if self.config.noise_negatives and self.training:
             noise = noise_negatives(anchors, len(candidates), self.config.temperature)
             similarities = torch.cat([similarities, anchors @ noise.T], 1)
             kept = F.pad(kept, (0, len(noise)), value=True)
-        loss = contrastive_loss(similarities, positives, kept, self.config.temperature)
+        loss = contrastive_loss(similarities, positives, kept, self.config.temperature) + guide_loss
         return loss, {"negatives": kept.sum(1).float().mean(), "masked_share": masked_share, **geometry(views)}
 
 
@@ -128,6 +150,17 @@ class WeightedContrastModel(SimCSEModel):
             return masked
         all_guides, _ = gather(guide, self.training)
         return masked | false_negatives(guide, all_guides, self.config.threshold)
+
+    def guide_loss(
+        self, similarities: Tensor, negatives: Tensor, text_ids: Tensor, guide: Tensor | None
+    ) -> Tensor | float:
+        if guide is None or not self.config.neighbour_weight:
+            return 0.0
+        all_guides, _ = gather(guide, self.training)
+        other_texts = without_hard_negatives(~super().masked(text_ids, guide)).flatten(1) & negatives
+        cosines = guide_cosines(guide, all_guides).flatten(1)
+        loss = neighbour_loss(similarities, cosines, other_texts, self.config.temperature)
+        return self.config.neighbour_weight * loss
 
 
 @torch.no_grad()

@@ -42,13 +42,23 @@ def repeats(ids: Tensor, all_ids: Tensor) -> Tensor:
     return same
 
 
-def false_negatives(guide: Tensor, all_guides: Tensor, threshold: float) -> Tensor:
-    """Mark each candidate whose cosine under the guide reaches `threshold` (Eq. 3), except hard negatives."""
+def guide_cosines(guide: Tensor, all_guides: Tensor) -> Tensor:
+    """Compute the guide's cosine of each anchor with each candidate: (anchors, rows, candidate slots)."""
     anchors = F.normalize(guide[:, ANCHOR].float(), dim=-1)
     candidates = F.normalize(all_guides[:, POSITIVE:].float(), dim=-1)
-    similar = torch.einsum("ag,rsg->ars", anchors, candidates) >= threshold
-    similar[:, :, HARD_NEGATIVE - 1 : HARD_NEGATIVE] = False
-    return similar
+    return torch.einsum("ag,rsg->ars", anchors, candidates)
+
+
+def without_hard_negatives(marked: Tensor) -> Tensor:
+    """Unmark the hard negatives among (anchors, rows, candidate slots). The guide has only read their sources."""
+    marked = marked.clone()
+    marked[:, :, HARD_NEGATIVE - 1 : HARD_NEGATIVE] = False
+    return marked
+
+
+def false_negatives(guide: Tensor, all_guides: Tensor, threshold: float) -> Tensor:
+    """Mark each candidate whose cosine under the guide reaches `threshold` (Eq. 3), except hard negatives."""
+    return without_hard_negatives(guide_cosines(guide, all_guides) >= threshold)
 
 
 def noise_negatives(anchors: Tensor, count: int, temperature: float, steps: int = 4, step_size: float = 1e-3) -> Tensor:

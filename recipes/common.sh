@@ -29,7 +29,12 @@ LAUNCH=("$PYTHON")
 case $PROFILE in
   paper) LAUNCH+=(-m accelerate.commands.launch ${ACCELERATE_CONFIG:+--config_file "$ACCELERATE_CONFIG"}) ;;
   small) ;;
-  paper-cpu) [[ $GROUP == crobi || $GROUP == str ]] || { echo "error: only the crobi and str recipes have PROFILE=paper-cpu." >&2; exit 2; } ;;
+  paper-cpu)
+    if [[ ! $GROUP =~ ^(crobi|str|weighted)$ ]]; then
+      echo "error: only the crobi, str and weighted recipes have PROFILE=paper-cpu." >&2
+      exit 2
+    fi
+    ;;
   smoke)
     DATA_DIR=$OUT/smoke/data
     [ -d "$OUT/smoke" ] || step "$PYTHON" "$ROOT/recipes/smoke_inputs.py" "$OUT/smoke"

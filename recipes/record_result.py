@@ -13,7 +13,7 @@ SETTINGS = (
     *("temperature", "threshold", "threshold_quantile", "corpus_negatives", "hard_negatives", "augmentations"),
     *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
     *("extend_vocabulary", "max_train_samples", "smart", "siamese"),
-    *("second_model_name_or_path", "encoder_weight", "folds"),
+    *("second_model_name_or_path", "encoder_weight", "folds", "neighbour_weight"),
     *("preset", "reuse_head", "fp16", "bf16"),
 )
 KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_|unseen_)?spearman(_low|_high)?|(test_)?member_\w+)/.*")

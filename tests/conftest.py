@@ -140,7 +140,7 @@ def cases(tiny, methods, tmp_path_factory):
     shared = PLAIN_SGD | {"model_name_or_path": tiny.steady, "per_device_train_batch_size": 16, "max_train_samples": 48}
     own = {
         "crobi": {"model_name_or_path": crobi, "bi_model_name_or_path": None, "max_predict_samples": 37},
-        "weighted": {"noise_negatives": False, "temperature": 0.5, "corpus_negatives": 1.5},
+        "weighted": {"noise_negatives": False, "temperature": 0.5, "corpus_negatives": 1.5, "neighbour_weight": 1.0},
         "simcse": {"max_train_samples": 16, "num_train_epochs": 2, "temperature": 0.5},
     }
     # Without dropout only the smoothness term is random, and at this step size it weighs next to nothing.

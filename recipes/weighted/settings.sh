@@ -12,6 +12,15 @@ settings() {
       pretraining=(--gradient_cache 32)
       finetuning=(--control false --early_stopping_patience 3)
       ;;
+    paper-cpu)
+      backbone=() # BERT for the language of the task
+      local guide=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+      [ "$1" != sst2 ] || guide=sentence-transformers/paraphrase-mpnet-base-v2
+      shared+=(--freeze_embeddings --max_seq_length 64 --per_device_train_batch_size 32 --learning_rate 3e-5)
+      pretraining=(--guide_model_name_or_path "$guide" --threshold_quantile 0.5 --temperature 0.2
+        --corpus_negatives 0.25 --hard_negatives 0.25 --num_train_epochs 1 --max_eval_samples 128)
+      finetuning=(--control false --num_train_epochs 2)
+      ;;
     small | smoke)
       local minilm=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
       backbone=(--model_name_or_path "$minilm" --num_layers 4)
@@ -54,7 +63,7 @@ full_method() {
 baselines() {
   case $PROFILE in
     paper) tasks=${TASKS:-takeaway food film} crnn=() encoders=() ;;
-    small | smoke) tasks=${TASKS:-takeaway} crnn=(--num_train_epochs 3) encoders=(--num_train_epochs 1) ;;
+    paper-cpu | small | smoke) tasks=${TASKS:-takeaway} crnn=(--num_train_epochs 3) encoders=(--num_train_epochs 1) ;;
   esac
   for task in $tasks; do
     settings "$task"

@@ -47,6 +47,7 @@ VALUES = {
     "weighting": False,
     "threshold": 0.1,
     "threshold_quantile": 0.2,
+    "neighbour_weight": 2.0,
     "augmentations": "none",
     "augmentation_language": "other",
     "hard_negatives": 0,

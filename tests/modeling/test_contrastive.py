@@ -3,6 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
+from scipy.stats import entropy
 
 from data_utils.pretraining import ContrastiveCollator
 from modeling import SimCSEModel, TextProcessor, WeightedContrastModel
@@ -56,6 +58,47 @@ def test_the_loss_is_equation_4(tiny, processor, threshold, rules):
     output = model(**collator(ROWS[:8]))
     assert output.loss.item() == pytest.approx(np.mean(losses), abs=1e-4)
     assert output.statistics["negatives"].item() == pytest.approx(np.mean(counts))
+
+
+@torch.no_grad()
+def test_the_neighbour_term_is_the_divergence_from_the_guide_over_other_texts(tiny, processor):
+    plain, drawing = (build(WeightedContrastModel, tiny.bert, neighbour_weight=weight) for weight in (0.0, 3.0))
+    collator = ContrastiveCollator(processor, ROWS, ("si", "nt"), hard_negatives=0.7, corpus_negatives=1.5, guide=GUIDE)
+    views = [collator.views(row) for row in ROWS[:8]]
+    vector = {view.text: plain(**processor(view.text)).embeddings[0].numpy() for row in views for view in row if view}
+    candidates = [view for row in views for view in (row[1], *row[3:]) if view]
+    divergences = []
+    for anchor, *_ in views:
+        others = [view for view in candidates if view.stands_for != anchor.text]
+        own = softmax([cosine(vector[anchor.text], vector[view.text]) / TEMPERATURE for view in others])
+        guides = softmax([cosine(GUIDE[anchor.guide_row], GUIDE[view.guide_row]) / TEMPERATURE for view in others])
+        divergences.append(entropy(guides, own))
+    batch = collator(ROWS[:8])
+    assert np.mean(divergences) > 0.1
+    assert (drawing(**batch).loss - plain(**batch).loss).item() == pytest.approx(3 * np.mean(divergences), abs=1e-3)
+
+
+def test_the_neighbour_term_gathers_the_guide_s_topics_which_contrast_alone_does_not(tiny, processor):
+    topics = torch.arange(12) % 3
+    batch = ContrastiveCollator(processor, ROWS, guide=np.eye(3)[topics])(ROWS[:12])
+    found = {}
+    for weight in (0.0, 1.0):
+        model = build(WeightedContrastModel, tiny.bert, neighbour_weight=weight, threshold=1.0 + 1e-3)
+        optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+        for _ in range(30):
+            optimizer.zero_grad()
+            model(**batch).loss.backward()
+            optimizer.step()
+        vectors = torch.nn.functional.normalize(model(**batch).embeddings)
+        nearest = (vectors @ vectors.T).fill_diagonal_(-1).argmax(1)
+        found[weight] = (topics[nearest] == topics).sum()
+    assert found[0.0] <= 8 and found[1.0] == 12
+
+
+def test_a_text_alone_in_its_batch_has_no_neighbour_term(tiny, processor):
+    model = build(WeightedContrastModel, tiny.bert, neighbour_weight=1.0).train()
+    loss, found = gradients(model, ContrastiveCollator(processor, ROWS, guide=GUIDE)(ROWS[:1]))
+    assert loss == 0 and found and not any(gradient.any() for gradient in found.values())
 
 
 def test_with_every_negative_masked_the_loss_and_its_gradient_are_zero(tiny, processor):

@@ -33,6 +33,7 @@ CONTRAST_DEFAULTS = {
 RANGES = {
     "threshold": (-1, 1),
     "threshold_quantile": (0, 1),
+    "neighbour_weight": (0, 1000),
     "hard_negatives": (0, 1),
     "corpus_negatives": (0, 1024),
     "deletion_ratio": (0, 1),
@@ -49,6 +50,7 @@ _ROWS = (
         defaults={
             **CONTRAST_DEFAULTS,
             "weighting": True,
+            "neighbour_weight": 0.0,
             "augmentations": ["si", "aav", "dn", "pr", "ae", "nt"],
             "hard_negatives": 1.0,
             "corpus_negatives": 1.0,
@@ -61,6 +63,7 @@ _ROWS = (
             "guide_prompt",
             "threshold",
             "threshold_quantile",
+            "neighbour_weight",
             "augmentations",
             "hard_negatives",
             "corpus_negatives",
@@ -112,6 +115,7 @@ class PretrainingArguments(BackboneArguments):
     deletion_ratio: float | None = flag(None, "The fraction of words that tsdae deletes.")
     preview: int | None = flag(None, "Print this many examples of each augmentation rule, and do not train.")
     guide_prompt: str | None = flag(None, "The guide's prefix for each text, such as 'query: ' for E5.")
+    neighbour_weight: float | None = flag(None, "The weight of a term that draws the guide's neighbours together.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,6 +131,8 @@ class PretrainingArguments(BackboneArguments):
                 raise UsageError(f"--{name} must lie between {low} and {high}.")
         if self.threshold is not None and self.threshold_quantile is not None:
             raise UsageError("Give --threshold or --threshold_quantile, not both.")
+        if self.neighbour_weight and not self.weighting:
+            raise UsageError("--neighbour_weight needs the guide. Leave out --weighting false.")
 
     @property
     def rules(self) -> list[str]:

@@ -50,7 +50,8 @@ def build_pretraining_model(args: PretrainingArguments, threshold: float | None)
         threshold: The guide's cosine from which a negative is masked, or None for the model's default.
     """
     method = METHODS[args.objective]
-    settings = {name: getattr(args, name) for name in CONTRAST_FLAGS if getattr(args, name) is not None}
+    loss_flags = (*CONTRAST_FLAGS, "neighbour_weight")
+    settings = {name: getattr(args, name) for name in loss_flags if getattr(args, name) is not None}
     if threshold is not None:
         settings["threshold"] = threshold
     model, processor = method.build(method, args, settings)
