@@ -106,10 +106,13 @@ class HeapWatch:
             return 0
         return int(status.read_text().split()[1]) * mmap.PAGESIZE
 
-    def __call__(self) -> None:
-        if self.libc and self.resident() > self.floor + MOST_GROWTH:
-            self.libc.malloc_trim(0)
-            self.floor = self.resident()
+    def __call__(self) -> bool:
+        """Return the freed memory if the process has grown too much. True if it had."""
+        if not self.libc or self.resident() <= self.floor + MOST_GROWTH:
+            return False
+        self.libc.malloc_trim(0)
+        self.floor = self.resident()
+        return True
 
 
 def tune_process() -> None:

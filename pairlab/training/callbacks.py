@@ -1,4 +1,4 @@
-"""Act between training steps: seed, estimate the time, and save so that a run can resume."""
+"""Act between training steps: seed, estimate the time, return freed memory, and save so that a run can resume."""
 
 import logging
 import signal
@@ -14,6 +14,7 @@ from accelerate import Accelerator
 from transformers import TrainerCallback
 
 from pairlab.errors import Interrupted
+from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
 
@@ -101,3 +102,20 @@ class SaveInTime(TrainerCallback):
             raise Interrupted(
                 f"Stopped by SIGTERM after step {state.global_step}. Run the same command again to resume."
             )
+
+
+class TrimHeap(TrainerCallback):
+    """Keeps the memory of a long run near what one step needs.
+
+    Growth counts from the end of the first step after each trim. Counted from the trim itself, the next step's
+    gradients and activations would be growth, and every step would trim.
+    """
+
+    def __init__(self) -> None:
+        self.watch: HeapWatch | None = None
+
+    def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+        if self.watch is None:
+            self.watch = HeapWatch()
+        elif self.watch():
+            self.watch = None

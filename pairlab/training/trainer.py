@@ -16,7 +16,7 @@ from modeling.losses import supervised_loss
 from pairlab.errors import TrainingError, cannot_write
 from pairlab.runs import checkpoints
 from pairlab.runs.files import read_json, write_json
-from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep
+from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep, TrimHeap
 from pairlab.training.sampling import EpochSampler, SeededRows
 from pairlab.training.used_rows import UsedRows, word_tables
 
@@ -75,6 +75,7 @@ class PairlabTrainer(Trainer):
         self.add_callback(SeedEachStep())
         self.add_callback(self.saver)
         self.add_callback(EstimateTime())
+        self.add_callback(TrimHeap())
 
     # Batches
 
