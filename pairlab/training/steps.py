@@ -25,6 +25,7 @@ from pairlab.runs.checksums import changed_files, files_in, write_checksums
 from pairlab.runs.files import LOG_FILE, write_json
 from pairlab.runs.folder import Run
 from pairlab.runtime import peak_memory
+from pairlab.training.amx import has_amx, use_amx_layers
 from pairlab.training.arguments import RunArguments, is_sharded
 from pairlab.training.lora import add_lora
 from pairlab.training.trainer import PairlabTrainer
@@ -68,6 +69,8 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
                 child.get_input_embeddings().requires_grad_(False)
     if args.uses_fast_path:
         use_unpadded_layers(model)
+        if args.bf16 and has_amx():
+            use_amx_layers(model)
     if args.use_peft:
         model = add_lora(model, args)
     if is_sharded(args):
