@@ -1,0 +1,67 @@
+"""The tables of Sentence-CROBI."""
+
+from recipes.tables.files import Table, figure, runs, stored
+
+PAIRS_HEADER = ["", "runs", "dev accuracy", "test accuracy", "test F1"]
+
+
+def pairs_row(title: str, name: str, rival: str = "", group: str = "crobi") -> list[str]:
+    metrics = (f"eval_{rival}accuracy", f"test_{rival}accuracy", f"test_{rival}f1")
+    return [
+        title,
+        "" if rival else str(len(runs(group, name))),
+        *(figure(group, name, key, digits=2) for key in metrics),
+    ]
+
+
+def ensemble_row(title: str, group: str, report: str, name: str) -> list[str]:
+    (task,) = stored(group, f"{report}.report")["tasks"]
+    ensemble = next(system for system in task["systems"] if system["name"] == name)
+    scores = (f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1"))
+    return [title, str(ensemble["members"]), *scores]
+
+
+def mrpc() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
+        pairs_row("its cross-encoder alone", "mrpc-cross"),
+        pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
+        pairs_row("majority class", "mrpc-crobi", "majority_"),
+        ["published: CROBI", "5", "", "89.09", "91.88"],
+        ["published: its ensemble", "15", "", "91.07", "93.35"],
+    ]
+
+
+def mrpc_minilms() -> Table:
+    rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
+    rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
+    rows |= {"CROBI after PAWS †": "crobi-after-paws"}
+    return [
+        PAIRS_HEADER,
+        *(pairs_row(title, f"minilms/mrpc-{name}") for title, name in rows.items()),
+        ensemble_row("ensemble of these CROBI runs", "crobi", "minilms/mrpc-ensemble", "all-crobi"),
+    ]
+
+
+def ablation() -> Table:
+    table = [["A", "B", "A − B", "95% interval", "bootstrap p", "McNemar p, seed 1", "Wilcoxon p"]]
+    for test in stored("crobi", "minilms/ablation.report")["tasks"][0]["comparisons"]:
+        low, high, difference = (
+            f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
+        )
+        p_values = (f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon"))
+        table.append([test["first"], test["second"], difference, f"{low} to {high}", *p_values])
+    return table
+
+
+def paws_qqp() -> Table:
+    table = [PAIRS_HEADER]
+    for task in ("PAWS", "QQP"):
+        name = f"minilms/{task.lower()}-crobi"
+        table += [pairs_row(f"{task} †: CROBI", name), pairs_row(f"{task} †: majority class", name, "majority_")]
+    return table
+
+
+def paper_size() -> Table:
+    return [["peak memory, GB"], [figure("crobi", "paper-size", "train_peak_memory_gb", scale=1)]]

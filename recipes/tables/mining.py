@@ -1,0 +1,31 @@
+"""The tables of duplicate mining."""
+
+from recipes.tables.files import Table, stored
+
+
+def duplicates() -> Table:
+    table = [["data", "rows", "precision", "recall", "F1", "F1 of cosine 0.85", "F1 of SemHash", "in the top five"]]
+    for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy", "bq": "BQ", "hadoop": "Hadoop"}.items():
+        found = stored("duplicates", f"quality-{name}")
+        own = [f"{found['default'][key]:.3f}" for key in ("precision", "recall", "f1", "top_five")]
+        others = [f"{found[system]['f1']:.3f}" for system in ("cosine", "semhash")]
+        if name == "hadoop":  # its links are too incomplete to tell precision
+            own[0] = own[2] = others[0] = others[1] = ""
+        table.append([title, f"{found['rows']:,}", *own[:3], *others, own[3]])
+        if "verdicts" in found:
+            refitted = [f"{found['verdicts'][key]:.3f}" for key in ("precision", "recall", "f1")]
+            table.append([f"{title}, after 100 verdicts", "", *refitted, "", "", ""])
+    return table
+
+
+def mining_quality() -> Table:
+    found, keys = stored("serve", "mining-quality"), ("retrieval_recall", "precision", "recall", "f1")
+    rows = {"with CROBI": "reranked", "cosine alone, threshold from dev": "cosine"}
+    rows |= {"any of 10 neighbours": "neighbours", "the same, by CROBI's own bi-encoder": "own_neighbours"}
+    return [
+        ["", "retrieval recall", "precision", "recall", "F1"],
+        *(
+            [title, *(f"{found[name][key]:.3f}" if key in found[name] else "" for key in keys)]
+            for title, name in rows.items()
+        ),
+    ]

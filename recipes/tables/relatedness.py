@@ -1,0 +1,113 @@
+"""The tables of relatedness."""
+
+from recipes.tables.files import Table, figure, runs, stored
+
+MEMBERS = {
+    "label_free": "label-free score",
+    "features": "regression on features",
+    "terms": "and on terms",
+    "second_encoder": "second encoder",
+}
+
+
+def _spearman(rows: dict[str, tuple[str, str]], languages: str) -> Table:
+    """Each row has a run's name, and a rival such as `lexical_` or the whole name of a metric."""
+    names = languages.split()
+    table = [["", *names, "mean"]]
+    for title, (name, rival) in rows.items():
+        metric = f"test_{rival}" if "spearman" in rival else f"test_{rival}spearman"
+        keys = [f"{metric}/{language.replace('esp', 'esp (dev)')}" for language in names]
+        if runs("str", name):
+            table.append([title, *(figure("str", name, key, 1, 3) for key in [*keys, metric])])
+    return table
+
+
+def _published(title: str, figures: str) -> list[str]:
+    return [title, *(cell.strip("-") for cell in figures.split())]
+
+
+def track_a() -> Table:
+    rivals = {
+        "stack": "",
+        "on pairs that share no sentence with train": "unseen_",
+        "its label-free score": "member_spearman_label_free",
+        "LaBSE's cosine": "member_spearman_frozen_encoder",
+        "character TF-IDF": "lexical_",
+    }
+    return [
+        *_spearman(
+            {title: ("a-stack", rival) for title, rival in rivals.items()}, "amh arq ary eng esp hau kin mar tel"
+        ),
+        _published("IITK, published", "0.55 0.34 0.36 0.81 0.59 0.22 0.14 0.67 0.28 0.440"),
+        _published("the task's baseline, published", "0.85 0.60 0.77 0.83 0.70 0.69 0.72 0.88 0.82 0.762"),
+    ]
+
+
+def track_a_members() -> Table:
+    table = [["", "dev alone", "adds on dev", "test alone", "encoder's seconds"]]
+    for member, title in MEMBERS.items():
+        keys = (f"eval_member_spearman_{member}", f"member_gain/{member}", f"test_member_spearman_{member}")
+        seconds = figure("str", "a-stack", f"member_seconds/{member}", 1, 0)
+        table.append([title, *(figure("str", "a-stack", key, 1, 3) for key in keys), seconds])
+    whole = [figure("str", "a-stack", f"{split}_spearman", 1, 3) for split in ("eval", "test")]
+    return [*table, ["the blend", whole[0], "", whole[1], ""]]
+
+
+def few_scores() -> Table:
+    metrics = {"stack": "cv_spearman", "character TF-IDF": "cv_lexical_spearman"}
+    metrics |= {title: f"cv_member_spearman_{member}" for member, title in MEMBERS.items()}
+    table = [["language", "pairs", *metrics]]
+    for language in ("arq", "hau", "mar"):
+        for size in (100, 300, 1000):
+            figures = [figure("str", f"few-{language}-{size}", key, 1, 3) for key in metrics.values()]
+            table.append([language, f"{size:,}", *figures])
+    return table
+
+
+def tracks_b_c() -> Table:
+    rows = {
+        "stack, Track B": ("b-stack", ""),
+        "the same similarities with equal weights": ("b-stack", "member_spearman_equal_weights"),
+        "stack, Track C": ("c-stack-all", ""),
+        "character TF-IDF": ("b-stack", "lexical_"),
+    }
+    return [
+        *_spearman(rows, "afr amh arb arq ary eng esp hau hin kin"),
+        _published("IITK, Track B, published", "- 0.07 - 0.49 0.36 0.81 0.59 0.38 - - -"),
+    ]
+
+
+def str_methods() -> Table:
+    names = ("jaccard", "jaccard-no-stop-words", "dice", "dice-no-stop-words", "tfidf", "ngd", "bigram")
+    table = [
+        row[:-1] for row in _spearman({name: (name, "") for name in (*names, "metric-mlp", "regressor")}, "amh eng hau")
+    ]
+    table.append(["regressor on ms-marco-MiniLM-L6-v2", "", figure("str", "eng-regressor", "test_spearman", 1, 3), ""])
+    for title, published in (("SimCSE", "0.55 0.81 0.22"), ("TSDAE", "0.07 0.81 0.38")):
+        ours = (figure("str", f"{language}-{title.lower()}", "test_spearman", 1, 3) for language in table[0][1:])
+        table += [[title, *ours], _published(f"{title}, published", published)]
+    return table
+
+
+def stsb() -> Table:
+    rows = {
+        "stack": "spearman",
+        "its label-free score": "member_spearman_label_free",
+        "its first encoder's cosine": "member_spearman_frozen_encoder",
+        "character TF-IDF": "lexical_spearman",
+    }
+    table = [["", "dev", "test"]]
+    for title, metric in rows.items():
+        table.append([title, *(figure("str", "stsb-stack", f"{split}_{metric}", 1, 3) for split in ("eval", "test"))])
+    return table
+
+
+def counting() -> Table:
+    run = stored("str", "counting")
+    sentences, pairs, memory = (
+        run["results"][key] for key in ("counted_sentences", "counted_pairs", "train_peak_memory_gb")
+    )
+    return [
+        ["text, MB", "sentences", "word pairs", "peak memory, GB"],
+        [f"{run['corpus_bytes'] / 1e6:.0f}", f"{sentences:,}", f"{pairs:,}", f"{memory:.1f}"],
+    ]
