@@ -80,10 +80,14 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("smoke") / "with a space"
 
 
+# These make the runs of other recipes again, with other sizes, seeds or tasks.
+VARIATIONS = ("errors", "significance", "paws_systems", "smart", "few_pairs", "tables", "full", "track_c", "few_scores")
+
+
 def smoke_case(recipe):
     """Benchmarks start many processes, each of which imports torch."""
     is_benchmark = recipe.parent.name in ("speed", "serve") or recipe.stem == "grid"
-    marks = [pytest.mark.exhaustive] if is_benchmark else []
+    marks = [pytest.mark.exhaustive] if is_benchmark or recipe.stem in VARIATIONS else []
     return pytest.param(recipe, id=f"{recipe.parent.name}/{recipe.name}", marks=marks)
 
 
