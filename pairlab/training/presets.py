@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 FEW_PAIRS = 1_000
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 # By language: the cross-encoder and the bi-encoder.
 PAIR_ENCODERS = {
     "en": ("cross-encoder/nli-deberta-v3-small", MINILM),
@@ -29,8 +30,8 @@ PRETRAINING_ENCODERS = {
 # By language: the encoders of the few-shot classifier.
 FEWSHOT_ENCODERS: dict[str, tuple[str, str | None]] = {
     "en": ("sentence-transformers/paraphrase-mpnet-base-v2", MINILM),
-    "zh": (MULTILINGUAL_MINILM, "google-bert/bert-base-chinese"),
-    "other": (MULTILINGUAL_MINILM, None),
+    "zh": (MULTILINGUAL_MPNET, "google-bert/bert-base-chinese"),
+    "other": (MULTILINGUAL_MPNET, None),
 }
 # By language: the stack's two frozen encoders, and the weight of each in its label-free score. The English ones know
 # their language far better than characters do.
