@@ -246,6 +246,8 @@ def _unpadded_class(module: nn.Module) -> type[UnpaddedLayers] | None:
         return None
     if not type(module.encoder).__module__.startswith("transformers."):
         return None
+    if getattr(module.config, "num_hidden_layers", None) == 0:  # only embeddings
+        return None
     if module.config.model_type in KNOWN_BACKBONES and not module.config.is_decoder:
         return UnpaddedLayers
     if module.config.model_type == "mpnet":

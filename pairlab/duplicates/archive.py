@@ -1,7 +1,7 @@
 """Find the records of an archive that are most like some queries, by vectors and by terms, and measure each pair."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,25 @@ def _row_products(left: csr_array, right: csr_array) -> np.ndarray:
     return left.multiply(right).sum(1)
 
 
+def _chunks(matrix: csr_array) -> Iterator[csr_array]:
+    return (matrix[start : start + CHUNK] for start in range(0, max(1, matrix.shape[0]), CHUNK))
+
+
+def _stacked(chunks: Iterable[csr_array], most_values: int) -> csr_array:
+    """Stack chunks of term weights as they come. `vstack` would hold them all, and then a copy."""
+    index_type = np.int32 if most_values < 2**31 else np.int64
+    values, columns = np.empty(most_values, np.float32), np.empty(most_values, index_type)
+    ends = [np.zeros(1, index_type)]
+    filled = 0
+    for chunk in chunks:
+        values[filled : filled + chunk.nnz] = chunk.data
+        columns[filled : filled + chunk.nnz] = chunk.indices
+        ends.append(chunk.indptr[1:].astype(index_type) + filled)
+        filled += chunk.nnz
+    starts = np.concatenate(ends)
+    return csr_array((values[:filled], columns[:filled], starts), (len(starts) - 1, BUCKETS))
+
+
 def _best_of_each(first: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """Return the positions of the `count` highest `values` for each number in `first`."""
     order = np.lexsort((-values, first))
@@ -76,7 +95,7 @@ class Archive:
         self.unrelated_cosine = unrelated_cosine
         self._count_frequencies(encoded.counts)
         self.profiles = self.profile(records, encoded)
-        self._records_with_term = self._rare_terms(self.profiles.tfidf).T.tocsr()
+        self._records_with_term = vstack(list(map(self._rare_terms, _chunks(self.profiles.tfidf))), "csr").T.tocsr()
 
         readable_rows = defaultdict(list)
         for row in np.flatnonzero(self.profiles.vector_weights).tolist():
@@ -120,9 +139,9 @@ class Archive:
         """Prepare records for comparing them with the archive's."""
         lengths = np.array([sum(map(len, record.fields)) for record in records], np.float32)
         weights = VECTOR_WEIGHT / np.sqrt(1 + lengths / WEIGHT_CHARACTERS) * encoded.vectors.any(1)
-        chunks = [self._tfidf(encoded.counts[start : start + CHUNK]) for start in range(0, max(1, len(records)), CHUNK)]
+        tfidf = _stacked(map(self._tfidf, _chunks(encoded.counts)), encoded.counts.nnz)
         parts = np.array([record.part for record in records], object)
-        return Profiles(encoded.vectors, weights, vstack(chunks, "csr"), encoded.counts[:, :BUCKETS], parts)
+        return Profiles(encoded.vectors, weights, tfidf, encoded.counts[:, :BUCKETS], parts)
 
     def _similarities(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
         own = self.profiles

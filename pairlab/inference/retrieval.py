@@ -12,7 +12,10 @@ Neighbours = tuple[np.ndarray, np.ndarray]  # cosines and key indices, each of s
 
 MOST_EXACT = 30_000**2  # comparisons, on a CPU
 BLOCK_SIZE = 30_000_000  # cosines that the exact search holds at once
-PROBES = 24  # clusters that FAISS searches for each query
+PROBES = 48  # clusters that FAISS searches for each query
+SHORTLIST = 3  # candidates from FAISS for each neighbour that is wanted
+FEWEST_COMPRESSED = 1000  # keys, to learn their compression from
+RERANKED_VALUES = 4_000_000  # of the candidates' vectors, held at once
 CHECKED_QUERIES = 500  # on which its recall is measured
 
 
@@ -52,13 +55,29 @@ def _inverted_file(keys: np.ndarray) -> Any:
         logger.warning("Comparing every text with every other. For a faster search: pip install 'pairlab[faiss]'")
         return None
     clusters = max(1, min(round(2 * len(keys) ** 0.5), len(keys) // 39))  # FAISS wants 39 points for each
-    index: Any = faiss.index_factory(keys.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
+    width = keys.shape[1]
+    # Four bits for every two dimensions are scanned ten times as fast as the vectors themselves.
+    storage = f"PQ{width // 2}x4fs" if len(keys) >= FEWEST_COMPRESSED and width % 2 == 0 else "Flat"
+    # The distance ranks as the cosine does, and suffers less from compression where all vectors point one way.
+    index: Any = faiss.index_factory(width, f"IVF{clusters},{storage}", faiss.METRIC_L2)
     index.cp.max_points_per_centroid = 64
     index.nprobe = PROBES
-    index.max_codes = 4 * PROBES * len(keys) // clusters  # equal vectors share a cluster, however many they are
     index.train(keys)
     index.add(keys)
     return index
+
+
+def _approximate_search(queries: np.ndarray, keys: np.ndarray, count: int, index: Any) -> Neighbours:
+    """Get a shortlist for each query from FAISS, and keep the best of it by their exact cosines."""
+    _, shortlists = index.search(queries, SHORTLIST * count)
+    cosines = np.empty(shortlists.shape, np.float32)
+    step = max(1, RERANKED_VALUES // (shortlists.shape[1] * keys.shape[1]))
+    for start in range(0, len(queries), step):
+        block = slice(start, start + step)
+        cosines[block] = np.einsum("qd,qcd->qc", queries[block], keys[shortlists[block]])
+    cosines[shortlists < 0] = -np.inf
+    best = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(cosines, best, 1), np.take_along_axis(shortlists, best, 1)
 
 
 class VectorSearch:
@@ -86,7 +105,7 @@ class VectorSearch:
         """Return up to `count` neighbours of each query. An approximate search pads its indices with -1."""
         count = min(count, len(self.keys))
         if self._index is not None:
-            return self._index.search(queries, count)
+            return _approximate_search(queries, self.keys, count, self._index)
         return _exact_search(queries, self.keys, count, self.device)
 
 

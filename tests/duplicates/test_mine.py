@@ -213,3 +213,9 @@ def test_real_models_keep_opposites_apart_and_join_paraphrases():
     same = ["How do I reset my password?", "How can I reset my password?"]
     found = pairlab.mine({"text": [*(text for pair in OPPOSITES for text in pair), *same]})
     assert groups(found, "text") == [sorted(same)]
+
+
+def test_records_that_are_weighed_in_chunks_give_the_same_pairs(tickets, flags, monkeypatch):
+    _, whole = pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)
+    monkeypatch.setattr("pairlab.duplicates.archive.CHUNK", 2)
+    pd.testing.assert_frame_equal(pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)[1], whole)

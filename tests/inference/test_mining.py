@@ -52,6 +52,18 @@ def test_candidates_are_the_nearest_and_the_cap_is_counted():
     assert find_candidates(vectors[4:], vectors[:5], 3, 0.9, exact=False).pairs.tolist() == [[0, 4], [1, 4]]
 
 
+@pytest.mark.parametrize("width", [64, 65])
+def test_faiss_gives_exact_cosines_of_the_nearest_although_all_vectors_point_one_way(monkeypatch, width):
+    monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
+    monkeypatch.setattr(retrieval, "RERANKED_VALUES", 100_000)
+    vectors = unit(np.random.default_rng(0).normal(3, 1, (2000, width))).astype("f")
+    cosines, indices = retrieval.VectorSearch(vectors, False, "cpu").search(vectors, 5)
+    _, nearest = retrieval.VectorSearch(vectors, True, "cpu").search(vectors, 5)
+    assert cosines == pytest.approx(np.take_along_axis(vectors @ vectors.T, indices, 1), abs=1e-5)
+    assert (np.diff(cosines) <= 0).all() and (indices[:, 0] == np.arange(2000)).all()
+    assert (nearest[:, 1:2] == indices).any(1).mean() > 0.9
+
+
 def test_faiss_finds_planted_pairs_and_says_its_true_recall(monkeypatch, caplog):
     monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

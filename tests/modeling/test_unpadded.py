@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, DebertaV2Config, DebertaV2Model, MPNetConfig
+from transformers import AutoModel, AutoModelForSequenceClassification, DebertaV2Config, DebertaV2Model, MPNetConfig
 
 from modeling import (
     CrobiForSequenceClassification,
@@ -77,3 +77,10 @@ def test_the_fast_path_gives_the_same_logits_and_gradients(tiny, kind, training,
     batch = {**processor(*zip(*pairs, strict=True)), "labels": torch.tensor([0, 1] * 3)[:rows]}
     torch.testing.assert_close(fast(**batch).logits, plain(**batch).logits)
     torch.testing.assert_close(gradients(fast, batch), gradients(plain, batch))
+
+
+def test_an_encoder_without_layers_gives_its_embeddings(tiny):
+    model = AutoModel.from_pretrained(tiny.bert, num_hidden_layers=0)
+    use_unpadded_layers(model)
+    ids = torch.tensor([[2, 7, 3]])
+    torch.testing.assert_close(model(ids).last_hidden_state, model.embeddings(ids))
