@@ -1,6 +1,5 @@
 """Time run_mine.py, paraphrase_mining, and queries to an index. Usage: RETRIEVER MAX_VETOED DATA_DIR TEXTS JSON"""
 
-import json
 import random
 import sys
 import tempfile
@@ -10,13 +9,11 @@ from pathlib import Path
 from statistics import median
 
 import pairlab
-from data_utils.arguments import DataArguments
-from data_utils.loading import load_data
 from pairlab.runs.files import write_json
 from recipes.processes import ROOT, timed
+from recipes.serve.texts import task_texts, write_texts
 
 QUERIES = 60
-TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")
 PEER = """import json, sys
 from sentence_transformers import SentenceTransformer, util
 util.paraphrase_mining(SentenceTransformer(sys.argv[1]), [json.loads(line)["text"] for line in open(sys.argv[2])])"""
@@ -35,19 +32,13 @@ def time_queries(folder: Path, texts: Sequence[str], max_vetoed: int) -> dict[st
 
 def main(argv: Sequence[str]) -> None:
     retriever, max_vetoed, data_dir, size, target = argv
-    tasks = (
-        load_data(DataArguments(task_name=task, data_dir=data_dir or None), 1 if task == "sst2" else 2)
-        for task in TASKS
-    )
-    distinct = {
-        " ".join(text.casefold().split()): text for data in tasks for row in data.texts() for text in row["texts"]
-    }
+    distinct = task_texts(data_dir)
     if int(size) > len(distinct):
         raise SystemExit(f"The tasks have only {len(distinct):,} distinct texts. Lower SIZES.")
-    texts = random.Random(0).sample(list(distinct.values()), int(size))
+    texts = random.Random(0).sample(distinct, int(size))
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "texts.jsonl")).write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-        index = Path(folder, "index")
+        file, index = Path(folder, "texts.jsonl"), Path(folder, "index")
+        write_texts(file, texts)
         models = ("--bi_model_name_or_path", retriever, "--max_vetoed", max_vetoed, "--index_dir", index)
         ours, printed = timed(
             ROOT / "run_mine.py", *models, "--input_file", file, "--output_file", Path(folder, "out.csv")
