@@ -2,5 +2,5 @@
 # How well mining finds QQP's labelled duplicates.
 source "$(dirname "$0")/settings.sh"
 
-pairs qqp crobi+whole 1 "$@"
-measure mining-quality mining_quality.py "$OUT/qqp-crobi+whole-seed1" "$retriever"
+pairs qqp crobi 1 "$@"
+measure mining-quality mining_quality.py "$OUT/qqp-crobi-seed1" "$retriever"

@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # What the recipes that put a trained model to work share.
 source "$(dirname "$0")/../crobi/settings.sh"
-use_minilms
 
 retriever=sentence-transformers/all-MiniLM-L6-v2
 [ "$PROFILE" != smoke ] || retriever=$OUT/smoke/tiny
