@@ -12,7 +12,7 @@ TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")
 
 def task_texts(data_dir: str) -> list[str]:
     """Return the distinct texts of seven English tasks. With an empty `data_dir` they come from the Hub."""
-    distinct = {}
+    distinct: dict[str, str] = {}
     for task in TASKS:
         data = load_data(DataArguments(task_name=task, data_dir=data_dir or None), 1 if task == "sst2" else 2)
         distinct |= {" ".join(text.casefold().split()): text for row in data.texts() for text in row["texts"]}
