@@ -100,10 +100,9 @@ class Archive:
         readable_rows = defaultdict(list)
         for row in np.flatnonzero(self.profiles.vector_weights).tolist():
             readable_rows[records[row].part].append(row)
-        self.searches = {}
-        for part, rows in readable_rows.items():
-            vectors = encoded.vectors if len(rows) == len(records) else encoded.vectors[rows]
-            self.searches[part] = (np.array(rows), VectorSearch(vectors, exact, device))
+        self.searches = {
+            part: VectorSearch(encoded.vectors, exact, device, rows=rows) for part, rows in readable_rows.items()
+        }
         self._has_parts = any(record.part for record in records)
         self._neighbourhoods = np.full(len(records), np.nan)
 
@@ -181,9 +180,8 @@ class Archive:
         found = []
         for part, own_rows in rows_by_part.items():
             if part in self.searches:
-                archive_rows, search = self.searches[part]
-                _, indices = search.search(queries.vectors[own_rows], count)
-                pairs = np.stack([np.repeat(own_rows, indices.shape[1]), archive_rows[indices.ravel()]])
+                _, indices = self.searches[part].search(queries.vectors[own_rows], count)
+                pairs = np.stack([np.repeat(own_rows, indices.shape[1]), indices.ravel()])
                 found.append(pairs[:, indices.ravel() >= 0])
         return found
 

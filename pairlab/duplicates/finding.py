@@ -159,7 +159,7 @@ def _note_limits(found: Found, profiles: Profiles, count: int) -> None:
     sides = [accepted["first"], accepted["second"]] if found.is_within else [accepted["first"]]
     if crowded := int((np.bincount(np.concatenate(sides)) >= count).sum()):
         decider.caps.append(f"{crowded:,} texts may have more duplicates than --neighbours {count}.")
-    if any(search.is_approximate for _, search in decider.archive.searches.values()):
+    if any(search.is_approximate for search in decider.archive.searches.values()):
         decider.caps.append("The search by vectors was approximate (--exact_search).")
 
 

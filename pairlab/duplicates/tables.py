@@ -32,6 +32,7 @@ PAIR_COLUMNS = {
 REVIEW_COLUMNS = {"id_1": str, "id_2": str, "text_1": str, "text_2": str, "verdict": str}
 NEAR_MISS = 0.1  # a rejected pair is listed if it is this close to the threshold
 LONGEST_TEXT = 32_000  # that fits a sheet's cell
+RANKED_RECORDS = 50_000  # at once
 LISTED = ["first", "second", "cosine", "score", "duplicate", "decided_by", "shared_code", "margin"]
 
 
@@ -45,17 +46,29 @@ def _shown_pairs(found: Found) -> pd.DataFrame:
     return pairs.assign(score=score)[[*LISTED, "closeness"]]
 
 
-def _ranked(found: Found) -> pd.DataFrame:
-    """List each distinct record's pairs, with the likeliest duplicate first. Ranks count its own copies too."""
-    pairs = _shown_pairs(found)
+def _ranked(found: Found) -> Iterator[pd.DataFrame]:
+    """List each distinct record's pairs, with the likeliest duplicate first. Ranks count its own copies too.
+
+    They come for a block of records at a time, since most are never shown.
+    """
+    sides = [_shown_pairs(found)]
     copies = np.zeros(len(found.queries), int)
     if found.is_within:
-        pairs = pd.concat([pairs, pairs.rename(columns={"first": "second", "second": "first"})], ignore_index=True)
+        sides.append(sides[0].rename(columns={"first": "second", "second": "first"}))
         copies += [len(rows) - 1 for rows in found.queries.rows] or 0
-    # An accepted pair goes before the others, and one that a person has rejected goes last.
-    standing = np.where(pairs["duplicate"], -1 - pairs["margin"], pairs["decided_by"] == "verdict")
-    pairs = pairs.iloc[np.lexsort((-pairs["closeness"], standing, pairs["first"]))]
-    return pairs.assign(rank=pairs.groupby("first").cumcount() + 1 + copies[pairs["first"]])
+    for start in range(0, max(1, len(found.queries)), RANKED_RECORDS):
+        in_block = [side[side["first"].between(start, start + RANKED_RECORDS - 1)] for side in sides]
+        pairs = pd.concat(in_block, ignore_index=True)
+        # An accepted pair goes before the others, and one that a person has rejected goes last.
+        standing = np.where(pairs["duplicate"], -1 - pairs["margin"], pairs["decided_by"] == "verdict")
+        pairs = pairs.iloc[np.lexsort((-pairs["closeness"], standing, pairs["first"]))]
+        yield pairs.assign(rank=pairs.groupby("first").cumcount() + 1 + copies[pairs["first"]])
+
+
+def _worth_listing(pairs: pd.DataFrame, top_k: int | None) -> pd.DataFrame:
+    if top_k:
+        return pairs[pairs["rank"] <= top_k]
+    return pairs[(pairs["margin"] > -NEAR_MISS) | ~pairs["decided_by"].isin(["score", "cosine"])]
 
 
 def _copy_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
@@ -76,11 +89,7 @@ def list_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
     With `top_k`, these are each row's likeliest duplicates, row by row. Without it, they are the duplicates, the surest
     first, and then the pairs that were nearly accepted.
     """
-    pairs = _ranked(found)
-    if top_k:
-        pairs = pairs[pairs["rank"] <= top_k]
-    else:
-        pairs = pairs[(pairs["margin"] > -NEAR_MISS) | ~pairs["decided_by"].isin(["score", "cosine"])]
+    pairs = pd.concat([_worth_listing(block, top_k) for block in _ranked(found)], ignore_index=True)
     first_rows = found.archive.first_rows
     pairs = pairs.assign(row_2=first_rows[pairs["second"]])
     if found.is_within and not top_k:

@@ -14,6 +14,8 @@ MOST_EXACT = 30_000**2  # comparisons, on a CPU
 BLOCK_SIZE = 30_000_000  # cosines that the exact search holds at once
 PROBES = 48  # clusters that FAISS searches for each query
 SHORTLIST = 3  # candidates from FAISS for each neighbour that is wanted
+TRAINING_KEYS = 64  # for each cluster
+ADDED_KEYS = 50_000  # at once
 FEWEST_COMPRESSED = 1000  # keys, to learn their compression from
 RERANKED_VALUES = 4_000_000  # of the candidates' vectors, held at once
 CHECKED_QUERIES = 500  # on which its recall is measured
@@ -47,23 +49,25 @@ def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str
     return torch.cat(cosines).cpu().numpy(), torch.cat(indices).cpu().numpy()
 
 
-def _inverted_file(keys: np.ndarray) -> Any:
-    """Build FAISS's inverted-file index. Returns None if FAISS is not installed."""
+def _inverted_file(keys: np.ndarray, rows: np.ndarray) -> Any:
+    """Build FAISS's inverted-file index of `keys[rows]`. Returns None if FAISS is not installed."""
     try:
         import faiss
     except ImportError:
         logger.warning("Comparing every text with every other. For a faster search: pip install 'pairlab[faiss]'")
         return None
-    clusters = max(1, min(round(2 * len(keys) ** 0.5), len(keys) // 39))  # FAISS wants 39 points for each
+    clusters = max(1, min(round(2 * len(rows) ** 0.5), len(rows) // 39))  # FAISS wants 39 points for each
     width = keys.shape[1]
     # Four bits for every two dimensions are scanned ten times as fast as the vectors themselves.
-    storage = f"PQ{width // 2}x4fs" if len(keys) >= FEWEST_COMPRESSED and width % 2 == 0 else "Flat"
+    storage = f"PQ{width // 2}x4fs" if len(rows) >= FEWEST_COMPRESSED and width % 2 == 0 else "Flat"
     # The distance ranks as the cosine does, and suffers less from compression where all vectors point one way.
     index: Any = faiss.index_factory(width, f"IVF{clusters},{storage}", faiss.METRIC_L2)
-    index.cp.max_points_per_centroid = 64
+    index.cp.max_points_per_centroid = TRAINING_KEYS
     index.nprobe = PROBES
-    index.train(keys)
-    index.add(keys)
+    index.train(keys[rows[:: max(1, len(rows) // (TRAINING_KEYS * clusters))]])
+    for start in range(0, len(rows), ADDED_KEYS):
+        block = rows[start : start + ADDED_KEYS]
+        index.add_with_ids(keys[block], block)
     return index
 
 
@@ -88,14 +92,20 @@ class VectorSearch:
         exact: Never search approximately, as is otherwise done among many keys on a CPU.
         device: Where to search. By default on CUDA, if it is available.
         queries: How many queries there will be. By default as many as keys.
+        rows: The keys to search among, in ascending order. By default all.
     """
 
-    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, queries: int | None = None) -> None:
-        self.keys = keys
+    def __init__(
+        self, keys: np.ndarray, exact: bool, device: str | None, queries: int | None = None, rows: Any = None
+    ) -> None:
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self._rows = np.arange(len(keys)) if rows is None else np.asarray(rows)
+        size = len(self._rows)
         self._index = None
-        if not exact and torch.device(self.device).type == "cpu" and (queries or len(keys)) * len(keys) > MOST_EXACT:
-            self._index = _inverted_file(keys)
+        if not exact and torch.device(self.device).type == "cpu" and (queries or size) * size > MOST_EXACT:
+            self._index = _inverted_file(keys, self._rows)
+        # Only the exact search needs its keys side by side, which takes a copy.
+        self._keys = keys if self.is_approximate or size == len(keys) else keys[self._rows]
 
     @property
     def is_approximate(self) -> bool:
@@ -103,10 +113,11 @@ class VectorSearch:
 
     def search(self, queries: np.ndarray, count: int) -> Neighbours:
         """Return up to `count` neighbours of each query. An approximate search pads its indices with -1."""
-        count = min(count, len(self.keys))
+        count = min(count, len(self._rows))
         if self._index is not None:
-            return _approximate_search(queries, self.keys, count, self._index)
-        return _exact_search(queries, self.keys, count, self.device)
+            return _approximate_search(queries, self._keys, count, self._index)
+        cosines, places = _exact_search(queries, self._keys, count, self.device)
+        return cosines, self._rows[places]
 
 
 def _measure_recall(queries: np.ndarray, keys: np.ndarray, found: np.ndarray, lowest: float, within: bool) -> float:

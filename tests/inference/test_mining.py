@@ -64,6 +64,16 @@ def test_faiss_gives_exact_cosines_of_the_nearest_although_all_vectors_point_one
     assert (nearest[:, 1:2] == indices).any(1).mean() > 0.9
 
 
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_search_among_some_keys_names_them_by_their_rows_among_all(monkeypatch, exact):
+    monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
+    monkeypatch.setattr(retrieval, "ADDED_KEYS", 400)
+    vectors = unit(np.random.default_rng(0).normal(size=(3000, 32))).astype("f")
+    odd = np.arange(1, 3000, 2)
+    _, indices = retrieval.VectorSearch(vectors, exact, "cpu", rows=odd).search(vectors, 3)
+    assert np.isin(indices, odd).all() and (indices[odd, 0] == odd).all()
+
+
 def test_faiss_finds_planted_pairs_and_says_its_true_recall(monkeypatch, caplog):
     monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

@@ -61,7 +61,8 @@ def test_two_processes(cases, two_processes, tmp_path, name):
 
 
 def test_accumulation_adds_no_negatives_and_the_log_says_so(cases, tmp_path):
-    flags = {"weighting": False, "augmentations": "none", "corpus_negatives": 0, "per_device_train_batch_size": 4}
+    flags = {"weighting": False, "neighbour_weight": 0, "augmentations": "none", "corpus_negatives": 0}
+    flags["per_device_train_batch_size"] = 4
     assert (
         results(run_case(cases, "weighted", tmp_path, gradient_accumulation_steps=4, **flags))["train_negatives"] == 3
     )
