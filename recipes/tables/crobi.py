@@ -33,6 +33,14 @@ def mrpc() -> Table:
     ]
 
 
+def preset_tasks() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("QQP: CROBI, 15,000 pairs", "qqp-crobi"),
+        pairs_row("QQP: majority class", "qqp-crobi", "majority_"),
+    ]
+
+
 def mrpc_minilms() -> Table:
     rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
     rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
@@ -55,12 +63,9 @@ def ablation() -> Table:
     return table
 
 
-def paws_qqp() -> Table:
-    table = [PAIRS_HEADER]
-    for task in ("PAWS", "QQP"):
-        name = f"minilms/{task.lower()}-crobi"
-        table += [pairs_row(f"{task} †: CROBI", name), pairs_row(f"{task} †: majority class", name, "majority_")]
-    return table
+def paws_minilms() -> Table:
+    name = "minilms/paws-crobi"
+    return [PAIRS_HEADER, pairs_row("CROBI", name), pairs_row("majority class", name, "majority_")]
 
 
 def paper_size() -> Table:

@@ -33,3 +33,16 @@ def fewshot_review() -> Table:
         labels = found["labels_a_round"] * len(found["by_rank"]["accuracy"][0])
         table.append([path.stem.removeprefix("review-"), *suspects, str(labels), *last, covered])
     return table
+
+
+def against_setfit() -> Table:
+    cases = [("takeaway-16", "takeaway, 16 labels", "macro_f1"), ("sst2-16", "sst2, 16 labels", "macro_f1")]
+    cases.append(("banking77-5", "Banking77, 5 a class", "accuracy"))
+    table = [["data", "metric", "fewshot", "SetFit", "seconds: fewshot", "SetFit"]]
+    for name, title, metric in cases:
+        draws = stored("fewshot", f"against_setfit-{name}")["draws"]
+        systems = [[draw[system] for draw in draws] for system in ("fewshot", "setfit")]
+        scores = [mean_and_deviation([100 * draw[metric] for draw in system], 1) for system in systems]
+        seconds = [f"{fmean(draw['seconds'] for draw in system):.0f}" for system in systems]
+        table.append([title, metric.replace("_f1", "-F1"), *scores, *seconds])
+    return table

@@ -1,6 +1,6 @@
 """The tables of duplicate mining."""
 
-from recipes.tables.files import Table, stored
+from recipes.tables.files import Table, cost, stored
 
 
 def duplicates() -> Table:
@@ -29,3 +29,28 @@ def mining_quality() -> Table:
             for title, name in rows.items()
         ),
     ]
+
+
+def mining_speed() -> Table:
+    found = stored("serve", "mining-speed-100000")
+    return [
+        ["", "seconds", "peak memory, GB"],
+        ["pairlab mine", *cost(found["pairlab"])],
+        ["paraphrase_mining", *cost(found["paraphrase_mining"])],
+    ]
+
+
+def index_queries() -> Table:
+    queries = stored("serve", "mining-speed-100000")["queries"]
+    table = [["", "first query, seconds", "median, ms"]]
+    for title, name in {"without the NLI model": "plain", "with it": "with_veto"}.items():
+        table.append([title, f"{queries[name]['first_seconds']:.0f}", f"{queries[name]['median_ms']:.0f}"])
+    return table
+
+
+def mining_scale() -> Table:
+    table = [["texts", "seconds", "peak memory, GB", "planted duplicates found"]]
+    for size in (100_000, 1_000_000):
+        found = stored("serve", f"mining-scale-{size}")
+        table.append([f"{size:,}", *cost(found), f"{found['planted_recall']:.3f}"])
+    return table
