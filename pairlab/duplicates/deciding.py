@@ -24,6 +24,16 @@ SAME_VECTOR = 0.99  # the cosine of texts that may differ only in the order of t
 FEWEST_JUDGED = 50  # pairs, to tell that a model gives one answer to all
 
 
+def _decided_by_score(pairs: pd.DataFrame) -> np.ndarray:
+    return pairs["decided_by"].array == "score"
+
+
+def _overrule(pairs: pd.DataFrame, rows: list[int], decided_by: str, margin: float) -> None:
+    if rows:  # setting no rows would still cost a single query milliseconds
+        pairs.loc[rows, "decided_by"] = decided_by
+        pairs.loc[rows, "margin"] = margin
+
+
 @dataclass
 class Decider:
     """Decides pairs of a query and a record of the archive.
@@ -106,12 +116,14 @@ class Decider:
 
     def _apply_vetoes(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
         """Check the accepted pairs. Those that the encoder cannot tell apart go first, then the weakest."""
-        accepted = pairs[(pairs["margin"] >= 0) & (pairs["decided_by"] == "score")]
-        accepted = accepted.iloc[np.lexsort((accepted["margin"], accepted["cosine"] < SAME_VECTOR))]
+        margins, cosines = pairs["margin"].to_numpy(), pairs["cosine"].to_numpy()
+        accepted = np.flatnonzero((margins >= 0) & _decided_by_score(pairs))
+        accepted = accepted[np.lexsort((margins[accepted], cosines[accepted] < SAME_VECTOR))]
+        columns = [pairs[name].to_numpy()[accepted].tolist() for name in ("first", "second", "shared_code")]
         negated = []
         to_ask: dict[int, tuple[str, str]] = {}
         unasked = 0
-        for row, first, second, shared_code in accepted[["first", "second", "shared_code"]].itertuples():
+        for row, first, second, shared_code in zip(accepted.tolist(), *columns, strict=True):
             titles = (queries[first].title, archive[second].title)
             if differ_by_negation(*titles):
                 negated.append(row)
@@ -124,9 +136,8 @@ class Decider:
         contradicting = []
         if self.veto:
             contradicting = np.array(list(to_ask), int)[self.veto.contradictions(list(to_ask.values()))].tolist()
-        pairs.loc[negated, "decided_by"] = "negation"
-        pairs.loc[contradicting, "decided_by"] = "contradiction"
-        pairs.loc[negated + contradicting, "margin"] = -CLEAR_MARGIN
+        _overrule(pairs, negated, "negation", -CLEAR_MARGIN)
+        _overrule(pairs, contradicting, "contradiction", -CLEAR_MARGIN)
         if unasked:
             limit = self.settings.max_vetoed
             self.caps.append(f"{unasked:,} accepted pairs were not checked for contradictions (--max_vetoed {limit}).")
@@ -146,13 +157,17 @@ class Decider:
             `duplicate` and `decided_by`.
         """
         signals = self.measure(first, second)
-        pairs = pd.DataFrame({"first": first, "second": second, **signals, "closeness": scoring.closeness(signals)})
-        pairs["margin"] = pairs["margin"].astype(float)
-        pairs["model_score"] = np.nan
-        pairs["decided_by"] = pd.Categorical(["cosine" if self.band else "score"], list(REASONS)).repeat(len(pairs))
-        maybe_copies = pairs[pairs["lexical"] > 0.999][["first", "second"]].itertuples()
-        copies = [row for row, ours, theirs in maybe_copies if queries[ours].key == archive[theirs].key]
-        pairs.loc[copies, ["margin", "decided_by"]] = [1.0, "exact"]
+        decided_by = np.full(len(first), list(REASONS).index("cosine" if self.band else "score"), np.int8)
+        decisions = {
+            "margin": signals["margin"].astype(float),
+            "closeness": scoring.closeness(signals),
+            "model_score": np.full(len(first), np.nan),
+            "decided_by": pd.Categorical.from_codes(decided_by, dtype=DECIDERS),
+        }
+        pairs = pd.DataFrame({"first": first, "second": second} | signals | decisions)
+        maybe_copies = np.flatnonzero(signals["lexical"] > 0.999).tolist()
+        copies = [row for row in maybe_copies if queries[first[row]].key == archive[second[row]].key]
+        _overrule(pairs, copies, "exact", 1.0)
         if self.judge:
             self._ask_judge(pairs, queries, archive)
         if verdicts:
@@ -160,9 +175,10 @@ class Decider:
         if self.band is None:
             self._apply_vetoes(pairs, queries, archive)
             alike = scoring.similarity_score(signals) >= self.settings.min_score
-            differ = (pairs["conflict"] > 0) & (pairs["margin"] < 0) & (pairs["decided_by"] == "score")
-            pairs.loc[alike & differ & self.settings.compare_numbers, "decided_by"] = "numbers"
-        pairs["duplicate"] = pairs["margin"] >= 0
+            differ = (signals["conflict"] > 0) & (pairs["margin"].to_numpy() < 0) & _decided_by_score(pairs)
+            if self.settings.compare_numbers and (alike & differ).any():
+                pairs.loc[alike & differ, "decided_by"] = "numbers"
+        pairs["duplicate"] = pairs["margin"].to_numpy() >= 0
         return pairs
 
 
@@ -177,3 +193,4 @@ REASONS = {
     "cosine": ("a cosine at or above the threshold", "a cosine below the threshold"),
     "model": ("accepted by the pair model", "rejected by the pair model"),
 }
+DECIDERS = pd.CategoricalDtype(list(REASONS))

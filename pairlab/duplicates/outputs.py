@@ -16,6 +16,7 @@ from data_utils.inputs import InputArguments, OutputArguments
 from pairlab.duplicates import page, tables
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.job import MiningJob
+from pairlab.duplicates.listing import list_pairs
 from pairlab.duplicates.verdicts import has_verdicts
 from pairlab.inference.errors import InferenceError
 
@@ -90,7 +91,7 @@ class OutputFiles:
     def write(self, job: MiningJob, found: Found) -> str:
         """Write all files, which take the place of older ones together at the end. Returns a summary."""
         values = tables.group_values(found)
-        pairs = tables.list_pairs(found, job.settings.top_k)
+        pairs = list_pairs(found, job.settings.top_k)
         if suffix_of(self.pairs) == ".xlsx" and len(pairs) > MOST_SHEET_ROWS:
             pairs = pairs[:MOST_SHEET_ROWS]
             found.decider.caps.append(

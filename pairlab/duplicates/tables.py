@@ -9,6 +9,7 @@ import pandas as pd
 
 from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
+from pairlab.duplicates.listing import NEAR_MISS, list_pairs
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.verdicts import Verdict
 from pairlab.inference.tables import DIGITS
@@ -30,80 +31,7 @@ PAIR_COLUMNS = {
     "reason": str,
 }
 REVIEW_COLUMNS = {"id_1": str, "id_2": str, "text_1": str, "text_2": str, "verdict": str}
-NEAR_MISS = 0.1  # a rejected pair is listed if it is this close to the threshold
 LONGEST_TEXT = 32_000  # that fits a sheet's cell
-RANKED_RECORDS = 50_000  # at once
-LISTED = ["first", "second", "cosine", "score", "duplicate", "decided_by", "shared_code", "margin"]
-
-
-def _shown_pairs(found: Found) -> pd.DataFrame:
-    """Return the pairs with the score to show: the pair model's, or the default one as verdicts have corrected it."""
-    pairs, decider = found.pairs, found.decider
-    score = pairs["model_score"]
-    if decider.band is None:
-        is_scored = pairs["decided_by"].isin(["score", "numbers"])
-        score = (pairs["margin"] + decider.settings.min_score).clip(0, 1).where(is_scored, pairs["score"])
-    return pairs.assign(score=score)[[*LISTED, "closeness"]]
-
-
-def _ranked(found: Found) -> Iterator[pd.DataFrame]:
-    """List each distinct record's pairs, with the likeliest duplicate first. Ranks count its own copies too.
-
-    They come for a block of records at a time, since most are never shown.
-    """
-    sides = [_shown_pairs(found)]
-    copies = np.zeros(len(found.queries), int)
-    if found.is_within:
-        sides.append(sides[0].rename(columns={"first": "second", "second": "first"}))
-        copies += [len(rows) - 1 for rows in found.queries.rows] or 0
-    for start in range(0, max(1, len(found.queries)), RANKED_RECORDS):
-        in_block = [side[side["first"].between(start, start + RANKED_RECORDS - 1)] for side in sides]
-        pairs = pd.concat(in_block, ignore_index=True)
-        # An accepted pair goes before the others, and one that a person has rejected goes last.
-        standing = np.where(pairs["duplicate"], -1 - pairs["margin"], pairs["decided_by"] == "verdict")
-        pairs = pairs.iloc[np.lexsort((-pairs["closeness"], standing, pairs["first"]))]
-        yield pairs.assign(rank=pairs.groupby("first").cumcount() + 1 + copies[pairs["first"]])
-
-
-def _worth_listing(pairs: pd.DataFrame, top_k: int | None) -> pd.DataFrame:
-    if top_k:
-        return pairs[pairs["rank"] <= top_k]
-    return pairs[(pairs["margin"] > -NEAR_MISS) | ~pairs["decided_by"].isin(["score", "cosine"])]
-
-
-def _copy_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
-    """List the exact copies within a table: each beside the first of them, or with `top_k` each row's first few."""
-    listed = []
-    for rows in found.queries.rows if found.is_within else ():
-        for row in rows if top_k else rows[:1]:
-            others = [other for other in rows[: top_k + 1 if top_k else None] if other != row][:top_k]
-            listed += [(row, other, rank) for rank, other in enumerate(others, 1)]
-    pairs = pd.DataFrame(np.array(sorted(listed), int).reshape(-1, 3), columns=["row_1", "row_2", "rank"])
-    score = 1.0 if found.decider.band is None else np.nan
-    return pairs.assign(cosine=1.0, score=score, duplicate=True, decided_by="exact", shared_code=False, margin=2.0)
-
-
-def list_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
-    """List pairs by their rows, from 0.
-
-    With `top_k`, these are each row's likeliest duplicates, row by row. Without it, they are the duplicates, the surest
-    first, and then the pairs that were nearly accepted.
-    """
-    pairs = pd.concat([_worth_listing(block, top_k) for block in _ranked(found)], ignore_index=True)
-    first_rows = found.archive.first_rows
-    pairs = pairs.assign(row_2=first_rows[pairs["second"]])
-    if found.is_within and not top_k:
-        pairs = pairs.assign(row_1=first_rows[pairs["first"]])
-        pairs = pairs[pairs["row_1"] < pairs["row_2"]]
-    else:
-        pairs = pairs.assign(
-            row_1=pd.Series([found.queries.rows[index] for index in pairs["first"]], pairs.index, object)
-        )
-        pairs = pairs.explode("row_1").astype({"row_1": int})
-    pairs = pd.concat([_copy_pairs(found, top_k), pairs.astype({"decided_by": str})], ignore_index=True)
-    if top_k:
-        return pairs.sort_values(["row_1", "rank"])
-    return pairs.sort_values(["margin", "score", "cosine"], ascending=False, kind="stable")
 
 
 def _rounded(value: float) -> float | None:
@@ -127,7 +55,9 @@ def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[list[Any]]:
 def pair_frame(found: Found, top_k: int | None) -> pd.DataFrame:
     """Return the content of the pairs file as a DataFrame."""
     frame = pd.DataFrame(list(pair_rows(found, list_pairs(found, top_k))), columns=list(PAIR_COLUMNS))
-    return frame.astype({"score": float, "duplicate": bool})
+    frame["score"] = frame["score"].astype(float)
+    frame["duplicate"] = frame["duplicate"].astype(bool)
+    return frame
 
 
 def group_values(found: Found) -> list[list[Any]]:

@@ -218,5 +218,5 @@ def test_real_models_keep_opposites_apart_and_join_paraphrases():
 def test_records_that_are_weighed_and_ranked_in_chunks_give_the_same_pairs(tickets, flags, monkeypatch):
     _, whole = pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)
     monkeypatch.setattr("pairlab.duplicates.archive.CHUNK", 2)
-    monkeypatch.setattr("pairlab.duplicates.tables.RANKED_RECORDS", 2)
+    monkeypatch.setattr("pairlab.duplicates.listing.RANKED_RECORDS", 2)
     pd.testing.assert_frame_equal(pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)[1], whole)

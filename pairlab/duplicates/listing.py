@@ -1,0 +1,112 @@
+"""Choose the pairs to list, and rank them.
+
+This works on arrays: for a single query to an index, a DataFrame's overhead would be most of the time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pairlab.duplicates.finding import Found
+
+Columns = dict[str, np.ndarray]
+
+NEAR_MISS = 0.1  # a rejected pair is listed if it is this close to the threshold
+RANKED_RECORDS = 50_000  # at once
+SIGNALS = ("first", "second", "cosine", "duplicate", "decided_by", "shared_code", "margin", "closeness")
+
+
+def _take(pairs: Columns, chosen: np.ndarray) -> Columns:
+    return {name: values[chosen] for name, values in pairs.items()}
+
+
+def _concatenate(parts: list[Columns]) -> Columns:
+    """Join the columns that the first part has."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _shown_pairs(found: Found) -> Columns:
+    """Return the pairs with the score to show: the pair model's, or the default one as verdicts have corrected it."""
+    pairs = {name: found.pairs[name].to_numpy() for name in SIGNALS}
+    if found.decider.band is None:
+        is_scored = (pairs["decided_by"] == "score") | (pairs["decided_by"] == "numbers")
+        corrected = (pairs["margin"] + found.decider.settings.min_score).clip(0, 1)
+        return pairs | {"score": np.where(is_scored, corrected, found.pairs["score"].to_numpy())}
+    return pairs | {"score": found.pairs["model_score"].to_numpy()}
+
+
+def _ranked(found: Found) -> Iterator[Columns]:
+    """List each distinct record's pairs, with the likeliest duplicate first. Ranks count its own copies too.
+
+    They come for a block of records at a time, since most are never shown.
+    """
+    shown = _shown_pairs(found)
+    sides = [shown]
+    copies = np.zeros(len(found.queries), int)
+    if found.is_within:
+        sides.append(shown | {"first": shown["second"], "second": shown["first"]})
+        copies += [len(rows) - 1 for rows in found.queries.rows] or 0
+    for start in range(0, max(1, len(found.queries)), RANKED_RECORDS):
+        end = start + RANKED_RECORDS
+        pairs = _concatenate([_take(side, (start <= side["first"]) & (side["first"] < end)) for side in sides])
+        # An accepted pair goes before the others, and one that a person has rejected goes last.
+        standing = np.where(pairs["duplicate"], -1 - pairs["margin"], pairs["decided_by"] == "verdict")
+        pairs = _take(pairs, np.lexsort((-pairs["closeness"], standing, pairs["first"])))
+        first = pairs["first"]
+        pairs_before = np.arange(len(first)) - np.searchsorted(first, first)
+        yield pairs | {"rank": 1 + copies[first] + pairs_before}
+
+
+def _worth_listing(pairs: Columns, top_k: int | None) -> Columns:
+    if top_k:
+        return _take(pairs, pairs["rank"] <= top_k)
+    is_overruled = (pairs["decided_by"] != "score") & (pairs["decided_by"] != "cosine")
+    return _take(pairs, (pairs["margin"] > -NEAR_MISS) | is_overruled)
+
+
+def _with_rows(found: Found, pairs: Columns, top_k: int | None) -> Columns:
+    """Name the records by their rows. Within a table and without `top_k` a pair stands once, and else for each copy."""
+    first_rows = found.archive.first_rows
+    pairs = pairs | {"row_2": first_rows[pairs["second"]]}
+    if found.is_within and not top_k:
+        pairs["row_1"] = first_rows[pairs["first"]]
+        return _take(pairs, pairs["row_1"] < pairs["row_2"])
+    rows = [found.queries.rows[index] for index in pairs["first"].tolist()]
+    places = np.repeat(np.arange(len(rows)), np.array([len(own) for own in rows], int))
+    return _take(pairs, places) | {"row_1": np.array([row for own in rows for row in own], int)}
+
+
+def _copy_pairs(found: Found, top_k: int | None) -> Columns:
+    """List the exact copies within a table: each beside the first of them, or with `top_k` each row's first few."""
+    listed = []
+    for rows in found.queries.rows if found.is_within else ():
+        for row in rows if top_k else rows[:1]:
+            others = [other for other in rows[: top_k + 1 if top_k else None] if other != row][:top_k]
+            listed += [(row, other, rank) for rank, other in enumerate(others, 1)]
+    row_1, row_2, rank = np.array(sorted(listed), int).reshape(-1, 3).T
+    same_for_all = {
+        "cosine": 1.0,
+        "score": 1.0 if found.decider.band is None else np.nan,
+        "duplicate": True,
+        "decided_by": "exact",
+        "shared_code": False,
+        "margin": 2.0,
+    }
+    constants = {name: np.full(len(listed), value) for name, value in same_for_all.items()}
+    return {"row_1": row_1, "row_2": row_2, "rank": rank, **constants}
+
+
+def list_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
+    """List pairs by their rows, from 0.
+
+    With `top_k`, these are each row's likeliest duplicates, row by row. Without it, they are the duplicates, the surest
+    first, and then the pairs that were nearly accepted.
+    """
+    blocks = [_with_rows(found, _worth_listing(block, top_k), top_k) for block in _ranked(found)]
+    pairs = _concatenate([_copy_pairs(found, top_k), *blocks])
+    if top_k:
+        order = np.lexsort((pairs["rank"], pairs["row_1"]))
+    else:
+        order = np.lexsort((-pairs["cosine"], -pairs["score"], -pairs["margin"]))
+    return pd.DataFrame(_take(pairs, order))
