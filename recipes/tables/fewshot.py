@@ -36,13 +36,11 @@ def fewshot_review() -> Table:
 
 
 def against_setfit() -> Table:
-    cases = [("takeaway-16", "takeaway, 16 labels", "macro_f1"), ("sst2-16", "sst2, 16 labels", "macro_f1")]
-    cases.append(("banking77-5", "Banking77, 5 a class", "accuracy"))
-    table = [["data", "metric", "fewshot", "SetFit", "seconds: fewshot", "SetFit"]]
-    for name, title, metric in cases:
-        draws = stored("fewshot", f"against_setfit-{name}")["draws"]
+    table = [["data and labels", "fewshot", "SetFit", "seconds: fewshot", "SetFit"]]
+    for path in sorted((RECIPES / "fewshot" / "results").glob("against_setfit-*.json")):
+        draws = stored("fewshot", path.stem)["draws"]
         systems = [[draw[system] for draw in draws] for system in ("fewshot", "setfit")]
-        scores = [mean_and_deviation([100 * draw[metric] for draw in system], 1) for system in systems]
+        scores = [mean_and_deviation([100 * draw["macro_f1"] for draw in system], 1) for system in systems]
         seconds = [f"{fmean(draw['seconds'] for draw in system):.0f}" for system in systems]
-        table.append([title, metric.replace("_f1", "-F1"), *scores, *seconds])
+        table.append([path.stem.removeprefix("against_setfit-"), *scores, *seconds])
     return table
