@@ -24,6 +24,7 @@ def ensemble_row(title: str, group: str, report: str, name: str) -> list[str]:
 def mrpc() -> Table:
     return [
         PAIRS_HEADER,
+        pairs_row("CROBI at the paper's size, from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
         pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
         pairs_row("its cross-encoder alone", "mrpc-cross"),
         pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
