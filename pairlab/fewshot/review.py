@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit, softmax
 from scipy.stats import binomtest
+from sklearn.linear_model import LogisticRegression
 
 VARIED_ROWS = 300  # at the top of the ranking; the others are ranked by doubt alone
 CANDIDATES = 5000  # the most doubtful rows, from which those are chosen
 SUSPECT_CHANCE = 0.5  # a given label is suspect below this fraction of the probability of a blind guess
+SURE_MARGIN = 1e-4  # keeps the log-odds of a confidence of 0 or 1 finite
 
 
 class Estimate(NamedTuple):
@@ -19,24 +22,50 @@ class Estimate(NamedTuple):
     high: float
 
 
+def importance_weights(held_out_confidence: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """Weigh each labelled row by how common its confidence is among the unlabelled rows. The weights sum to 1.
+
+    A logistic regression tells the two kinds of rows apart, and a row's weight is its odds of being unlabelled.
+    """
+    if not len(confidence):
+        return np.full(len(held_out_confidence), 1 / len(held_out_confidence))
+    both = np.concatenate([held_out_confidence, confidence])
+    log_odds = logit(both.clip(SURE_MARGIN, 1 - SURE_MARGIN))[:, None]
+    unlabelled = np.arange(len(both)) >= len(held_out_confidence)
+    return softmax(LogisticRegression().fit(log_odds, unlabelled).decision_function(log_odds[~unlabelled]))
+
+
+def effective_size(weights: np.ndarray) -> int:
+    """Count the rows of a random sample that would say as much as rows with these `weights` (Kish's formula)."""
+    return round(1 / np.square(weights).sum())
+
+
 def expected_accuracy(held_out_right: np.ndarray, held_out_confidence: np.ndarray, confidence: np.ndarray) -> Estimate:
     """Estimate the accuracy on the unlabelled rows.
 
     The labelled rows may be harder than the others, as they are once doubtful rows have been labelled first. So this
     is the mean confidence in the unlabelled rows, corrected by how far confidence overstates accuracy on the labelled
-    ones. The interval is Wilson's for that accuracy and as many rows as are labelled.
+    rows that are most like them. The interval is Wilson's, for that accuracy and those rows' effective size.
 
     Args:
         held_out_right: Whether each labelled row's held-out prediction is right.
         held_out_confidence: The confidence in each of those predictions.
         confidence: The confidence in each unlabelled row's prediction.
     """
-    value = held_out_right.mean()
+    weights = importance_weights(held_out_confidence, confidence)
+    value = weights @ held_out_right
     if len(confidence):
-        value += confidence.mean() - held_out_confidence.mean()
+        value += confidence.mean() - weights @ held_out_confidence
     value = float(np.clip(value, 0, 1))
-    low, high = binomtest(round(value * len(held_out_right)), len(held_out_right)).proportion_ci(method="wilson")
+    size = effective_size(weights)
+    low, high = binomtest(round(value * size), size).proportion_ci(method="wilson")
     return Estimate(value, float(low), float(high))
+
+
+def too_doubtful(held_out_confidence: np.ndarray, confidence: np.ndarray) -> bool:
+    """True if the labelled rows are so much more doubtful than the others that they say little about sure answers."""
+    size = effective_size(importance_weights(held_out_confidence, confidence))
+    return bool(size < len(held_out_confidence) / 2 and held_out_confidence.mean() < confidence.mean())
 
 
 def acceptable(confidence: np.ndarray, precision: float) -> tuple[int, float]:

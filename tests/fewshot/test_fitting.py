@@ -85,6 +85,33 @@ def test_the_estimate_allows_for_labelled_rows_that_are_harder():
     assert estimate.value == pytest.approx(0.85) and estimate.low < 0.8 and 0.89 < estimate.high < 0.93
 
 
+def sheet_with_errors_among_sure_rows(seed):
+    """Confidences, and whether each answer is right. The model does not know that a tenth of all answers are wrong."""
+    generator = np.random.default_rng(seed)
+    confidence = 1 / (1 + np.exp(-np.abs(generator.normal(3, 2, 3000))))
+    return confidence, generator.random(3000) < np.minimum(confidence, 0.9)
+
+
+@pytest.mark.parametrize("doubtful", [0, 80])
+def test_the_interval_holds_whether_or_not_doubtful_rows_were_labelled_first(doubtful):
+    held, warned = [], []
+    for seed in range(40):
+        confidence, right = sheet_with_errors_among_sure_rows(seed)
+        labelled = np.arange(3000) < 100 - doubtful
+        labelled[np.argsort(confidence)[:doubtful]] = True
+        estimate = review.expected_accuracy(right[labelled], confidence[labelled], confidence[~labelled])
+        held.append(estimate.low <= right[~labelled].mean() <= estimate.high)
+        warned.append(review.too_doubtful(confidence[labelled], confidence[~labelled]))
+    assert np.mean(held) >= 0.9
+    assert set(warned) == {bool(doubtful)}
+
+
+def test_without_unlabelled_rows_the_estimate_is_the_held_out_accuracy():
+    confidence = np.linspace(0, 1, 50)
+    assert review.expected_accuracy(np.arange(50) < 40, confidence, np.zeros(0)).value == pytest.approx(0.8)
+    assert not review.too_doubtful(confidence, np.zeros(0))
+
+
 def test_acceptable_rows_are_the_surest():
     assert review.acceptable(np.array([0.5, 0.99, 0.85, 0.7]), 0.9) == (2, 0.85)
     assert review.acceptable(np.array([0.6]), 0.9)[0] == 0

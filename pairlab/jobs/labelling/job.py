@@ -140,12 +140,17 @@ def _summarise(job: FewShotJob, found: Review) -> str:
     lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
     lines.append(
         f"Expected accuracy{', with every tag right' if job.data.tags else ''}: {accuracy.value:.0%} "
-        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), if your labelled rows are a random sample."
+        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%})."
     )
     for precision in PRECISIONS if predicted else ():
         count, lowest = review.acceptable(_confidence(predicted), precision)
         where = f": those with a confidence of {lowest:.3f} or more" if count else ""
         lines.append(f"At {precision:.0%} precision, about {count:,} rows can be accepted{where}.")
+    if review.too_doubtful(_confidence(held_out), _confidence(predicted)):
+        lines.append(
+            "Your labelled rows are more doubtful than the others, so these figures tend to be too high. "
+            "To check them, also label some rows picked at random."
+        )
     if suspects := int(found.suspects.sum()):
         lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
     if predicted:
