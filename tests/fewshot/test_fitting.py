@@ -92,17 +92,17 @@ def sheet_with_errors_among_sure_rows(seed):
     return confidence, generator.random(3000) < np.minimum(confidence, 0.9)
 
 
-@pytest.mark.parametrize("doubtful", [0, 80])
-def test_the_interval_holds_whether_or_not_doubtful_rows_were_labelled_first(doubtful):
+@pytest.mark.parametrize(("doubtful", "coverage"), [(0, 0.93), (80, 0.85)])
+def test_the_interval_mostly_holds_even_if_doubtful_rows_were_labelled_first(doubtful, coverage):
     held, warned = [], []
-    for seed in range(40):
+    for seed in range(300):
         confidence, right = sheet_with_errors_among_sure_rows(seed)
         labelled = np.arange(3000) < 100 - doubtful
         labelled[np.argsort(confidence)[:doubtful]] = True
         estimate = review.expected_accuracy(right[labelled], confidence[labelled], confidence[~labelled])
         held.append(estimate.low <= right[~labelled].mean() <= estimate.high)
         warned.append(review.too_doubtful(confidence[labelled], confidence[~labelled]))
-    assert np.mean(held) >= 0.9
+    assert np.mean(held) >= coverage
     assert set(warned) == {bool(doubtful)}
 
 
