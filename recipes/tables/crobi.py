@@ -39,6 +39,8 @@ def preset_tasks() -> Table:
         PAIRS_HEADER,
         pairs_row("QQP: CROBI, 15,000 pairs", "qqp-crobi"),
         pairs_row("QQP: majority class", "qqp-crobi", "majority_"),
+        pairs_row("MRPC: CROBI, 300 pairs", "mrpc-crobi+300"),
+        pairs_row("the same with `--reuse_head false`", "mrpc-crobi+300-random-head"),
     ]
 
 
