@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ import torch
 from recipes.processes import ROOT
 
 ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-BENCHMARK_PAIRS = 960
+TRAINING_PAIRS, TEST_PAIRS = 960, 1725
 
 
 def run_module(*arguments: object, check: bool = True) -> None:
@@ -45,19 +45,24 @@ def run_tests(scratch: Path) -> dict[str, Any]:
     return {"passed": dict(sorted(passed.items())), "failed": failed}
 
 
-def run_benchmark(scratch: Path) -> dict[str, Any]:
-    """Train encoders of the paper's sizes in bf16, as recipes/speed/training.sh does."""
-    inputs = scratch / "random"
+def run_benchmark(scratch: Path) -> Iterator[tuple[str, Any]]:
+    """Race encoders of the paper's sizes, as the recipes in recipes/speed/ do. Training is in bf16."""
+    inputs, run = scratch / "random", scratch / "random-large-cross"
     run_module("recipes.speed.stand_ins", inputs)
-    results = {}
-    for job in ("cross", "crobi"):
-        result = scratch / f"{job}.json"
-        flags = ["--data_dir", inputs / "data", "--rows", BENCHMARK_PAIRS, "--bf16"]
-        if job == "crobi":
-            flags += ["--second_model", inputs / "random-base"]
-        run_module("recipes.speed.race", job, inputs / "random-large", result, *flags)
-        results[job] = json.loads(result.read_text())
-    return results
+    large, base, data = inputs / "random-large", inputs / "random-base", ["--data_dir", inputs / "data"]
+    one_step = ["--model", "cross", "--model_name_or_path", large, "--max_steps", 1, "--output_dir", run]
+    run_module("run_glue_pairs", "--task_name", "mrpc", *data, *one_step)
+    races: dict[str, tuple[Path, list[object]]] = {
+        "cross": (large, ["--rows", TRAINING_PAIRS, "--bf16"]),
+        "crobi": (large, ["--rows", TRAINING_PAIRS, "--bf16", "--second_model", base]),
+        "weighted": (base, ["--rows", TRAINING_PAIRS, "--bf16", "--second_model", base]),
+        "predict": (run, ["--rows", TEST_PAIRS]),
+        "embed": (base, ["--rows", TEST_PAIRS]),
+    }
+    for race, (model, flags) in races.items():
+        result = scratch / f"{race}.json"
+        run_module("recipes.speed.race", race, model, result, *data, *flags)
+        yield race, json.loads(result.read_text())
 
 
 def main(argv: Sequence[str]) -> None:
@@ -71,11 +76,17 @@ def main(argv: Sequence[str]) -> None:
         "cards": torch.cuda.device_count(),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in libraries}},
     }
+
+    def save() -> None:
+        result["seconds"] = round(time.monotonic() - start)
+        result_file.write_text(json.dumps(result, indent=1) + "\n")
+
     with tempfile.TemporaryDirectory() as scratch:
-        for part, measure in (("tests", run_tests), ("speed", run_benchmark)):
-            result[part] = measure(Path(scratch))
-            result["seconds"] = round(time.monotonic() - start)
-            result_file.write_text(json.dumps(result, indent=1) + "\n")
+        result |= {"tests": run_tests(Path(scratch)), "speed": {}}
+        save()
+        for race, figures in run_benchmark(Path(scratch)):
+            result["speed"][race] = figures
+            save()
     print(f"Wrote {result_file}.")
     if result["tests"]["failed"]:
         raise SystemExit(f"{len(result['tests']['failed'])} tests did not pass.")

@@ -109,9 +109,11 @@ def _quantize(model: Any, backend: str, job: Job, folder: Path) -> None:
 
 
 def _load(kind: Any, name: str, backend: str, job: Job) -> Any:
-    """Load a `CrossEncoder` or a `SentenceTransformer` with one of the `BACKENDS`, which is converted once."""
+    """Load a `CrossEncoder` or a `SentenceTransformer` in torch, or converted once for one of the `BACKENDS`."""
     if backend == "torch":
         return kind(name)
+    if backend == "float16":
+        return kind(name, model_kwargs={"dtype": torch.float16})
     runtime, _, int8 = backend.partition(" ")
     folder = Path(job.backend_dir or job.scratch, f"{Path(job.model).name}-{runtime}")
     file = folder / runtime / BACKENDS[backend]
@@ -142,7 +144,7 @@ CONTENDERS = {
     "CrossEncoderTrainer, grouped": partial(cross, grouped=True),
     "GISTEmbedLoss": gist,
     "CrossEncoder.predict": predict,
-    **{f"CrossEncoder.predict, {name}": partial(predict, backend=name) for name in BACKENDS},
+    **{f"CrossEncoder.predict, {name}": partial(predict, backend=name) for name in ("float16", *BACKENDS)},
     "SentenceTransformer.encode": embed,
-    **{f"SentenceTransformer.encode, {name}": partial(embed, backend=name) for name in BACKENDS},
+    **{f"SentenceTransformer.encode, {name}": partial(embed, backend=name) for name in ("float16", *BACKENDS)},
 }

@@ -49,6 +49,21 @@ RACES = {
     ],
     "student": ["ours:teacher", "ours:pairlab", "ours:pairlab, int8"],
 }
+# On a GPU pairlab is in float16 by default and has no int8, so each side races in both floating-point formats.
+GPU_RACES = RACES | {
+    "predict": [
+        "peers:CrossEncoder.predict",
+        "peers:CrossEncoder.predict, float16",
+        "ours:pairlab --dtype float32",
+        "ours:pairlab",
+    ],
+    "embed": [
+        "peers:SentenceTransformer.encode",
+        "peers:SentenceTransformer.encode, float16",
+        "ours:pairlab embed --dtype float32",
+        "ours:pairlab embed",
+    ],
+}
 INFERENCE = ("predict", "embed", "student")
 Ask = Callable[[], dict[str, float]]
 
@@ -162,7 +177,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str]) -> None:
     args, device = parse(argv), torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    pythons = dict.fromkeys(RACES[args.race], sys.executable)
+    races = GPU_RACES if device.type == "cuda" else RACES
+    pythons = dict.fromkeys(races[args.race], sys.executable)
     if args.race in ("predict", "embed"):
         pythons |= {f"{RACES[args.race][0]}, {backend}": args.backend_python for backend in args.backend}
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
