@@ -64,6 +64,15 @@ def few_scores() -> Table:
     return table
 
 
+def few_scores_test() -> Table:
+    metrics = {"stack": "test_spearman", "character TF-IDF": "test_lexical_spearman"}
+    metrics |= {title: f"test_member_spearman_{member}" for member, title in MEMBERS.items()}
+    table = [["language", *metrics]]
+    for language in ("arq", "hau", "mar"):
+        table.append([language, *(figure("str", f"few-{language}-100", key, 1, 3) for key in metrics.values())])
+    return table
+
+
 def tracks_b_c() -> Table:
     rows = {
         "stack, Track B": ("b-stack", ""),
