@@ -10,6 +10,7 @@ from pairlab.evaluation.runs import ENSEMBLE, SavedRun, folder_name
 from pairlab.runs.identity import FREE_FLAGS
 
 OWN_DATA = "own data"
+LONGEST_SETTING = 40  # characters
 SEED_IN_PATH = re.compile(r"seed[-_=]?\d+")
 
 
@@ -95,6 +96,16 @@ def _group_seeds(runs: Sequence[SavedRun]) -> list[list[SavedRun]]:
     return groups
 
 
+def format_setting(value: Any) -> str:
+    """Write a setting as on the command line. Of a long value, such as a path, only the end is kept."""
+    if isinstance(value, list):
+        return " ".join(map(format_setting, value))
+    text = str(value)
+    if len(text) > LONGEST_SETTING:
+        return f"…{text[-LONGEST_SETTING:]}"
+    return text
+
+
 def _distinguishing_settings(system: System, namesakes: Sequence[System]) -> str:
     """Name up to two settings that tell a system from the others of its name."""
     run = system.runs[0]
@@ -102,7 +113,7 @@ def _distinguishing_settings(system: System, namesakes: Sequence[System]) -> str
     for other in namesakes:
         names += differences(run, other.runs[0])
     settings = _settings(run)
-    return ", ".join(f"{name} {str(settings[name])[-40:]}" for name in list(dict.fromkeys(names))[:2])
+    return ", ".join(f"{name} {format_setting(settings[name])}" for name in list(dict.fromkeys(names))[:2])
 
 
 def _make_names_unique(systems: Sequence[System]) -> None:

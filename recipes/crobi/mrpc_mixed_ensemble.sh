@@ -1,16 +1,20 @@
 #!/usr/bin/env bash
-# Ensembles of the runs of mrpc.sh with other finished MRPC runs, which OTHER_RUNS names. Choose among them on dev.
+# Ensembles of the run from roberta-large-mnli with the finished MRPC runs that OTHER_RUNS names, or else with the direct run:
+# with each of them, and with all. Choose among the ensembles on dev.
 source "$(dirname "$0")/settings.sh"
 
-for seed in $seeds; do
-  pairs mrpc crobi "$seed" "$@"
-  from_mnli_checkpoint "$seed" "$@"
-done
-ensembles=(--ensemble both "${RUNS[@]}")
 if [ -n "${OTHER_RUNS:-}" ]; then
   read -ra others <<<"$OTHER_RUNS"
-  RUNS+=("${others[@]}")
-  ensembles+=(--ensemble both-and-others "${RUNS[@]}")
-  ensembles+=(--ensemble large-mnli-and-others 'mrpc-crobi+large-mnli-*' "${others[@]}")
+else
+  pairs mrpc crobi 1 "$@"
+  others=("${RUNS[@]}")
 fi
+RUNS=()
+from_mnli_checkpoint 1 "$@"
+large=("${RUNS[@]}")
+RUNS+=("${others[@]}")
+
+ensembles=()
+for other in "${others[@]}"; do ensembles+=(--ensemble "with-${other##*/}" "${large[@]}" "$other"); done
+if [ ${#others[@]} -gt 1 ]; then ensembles+=(--ensemble with-all "${RUNS[@]}"); fi
 report mrpc-mixed-ensemble "${ensembles[@]}"

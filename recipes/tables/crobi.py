@@ -34,6 +34,14 @@ def mrpc() -> Table:
     ]
 
 
+def student() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("student", "mrpc-cross+student"),
+        pairs_row("control: labels alone, with as many steps", "mrpc-cross+control"),
+    ]
+
+
 def preset_tasks() -> Table:
     return [
         PAIRS_HEADER,

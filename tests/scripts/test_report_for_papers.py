@@ -71,6 +71,16 @@ def test_the_tables_show_the_baseline_a_collapse_and_the_flags_that_differ(runs,
     assert "| system | learning_rate | " in text and "| stuck | 2 |" in text
 
 
+def test_a_list_among_the_settings_is_written_as_on_the_command_line(tmp_path):
+    long_path = "experiments/" * 5 + "teacher"
+    for name, teachers in {"one": [long_path], "two": ["out/a", "out/b"]}.items():
+        write_run(tmp_path / "runs" / name, answers(1), positive="yes", teacher=teachers)
+    report(tmp_path / "out", [tmp_path / "runs"])
+    text = " ".join((tmp_path / "out/report.md").read_text("utf-8").split())
+    assert "| two | out/a out/b |" in text
+    assert "| one | …eriments/experiments/experiments/teacher |" in text
+
+
 def test_a_real_run_has_its_size_time_and_baselines(trained, tmp_path):
     (task,) = report(tmp_path, [trained("fewshot-tags")])
     (system,) = task["systems"]

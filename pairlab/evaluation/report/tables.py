@@ -7,6 +7,7 @@ from typing import Any
 
 from pairlab.evaluation.comparisons import ALPHA
 from pairlab.evaluation.summary import markdown_table, markdown_text
+from pairlab.evaluation.systems import format_setting
 
 Summary = Mapping[str, Any]
 
@@ -139,7 +140,7 @@ def _settings_table(task: Summary) -> Table:
     rows = [["system", *flags[:MOST_FLAGS], "parameters, M", "training, min"]]
     for system in systems:
         values = [system["flags"].get(name) for name in flags[:MOST_FLAGS]]
-        shown = ["-" if value is None else str(value)[-40:] for value in values]
+        shown = ["-" if value is None else format_setting(value) for value in values]
         size = f"{system['parameters'] / 1e6:,.2f}" if system["parameters"] else ""
         rows.append([system["name"], *shown, size, _format_duration(system["training_seconds"])])
     notes = []
