@@ -47,6 +47,8 @@ def preset_tasks() -> Table:
         PAIRS_HEADER,
         pairs_row("QQP: CROBI, 15,000 pairs", "qqp-crobi"),
         pairs_row("QQP: majority class", "qqp-crobi", "majority_"),
+        pairs_row("PAWS: CROBI, 2,000 pairs", "paws-crobi+2000"),
+        pairs_row("PAWS: majority class", "paws-crobi+2000", "majority_"),
         pairs_row("MRPC: CROBI, 300 pairs", "mrpc-crobi+300"),
         pairs_row("the same with `--reuse_head false`", "mrpc-crobi+300-random-head"),
     ]
@@ -72,11 +74,6 @@ def ablation() -> Table:
         p_values = (f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon"))
         table.append([test["first"], test["second"], difference, f"{low} to {high}", *p_values])
     return table
-
-
-def paws_minilms() -> Table:
-    name = "minilms/paws-crobi"
-    return [PAIRS_HEADER, pairs_row("CROBI", name), pairs_row("majority class", name, "majority_")]
 
 
 def paper_size() -> Table:
