@@ -25,6 +25,12 @@ def mrpc() -> Table:
     return [
         PAIRS_HEADER,
         pairs_row("CROBI at the paper's size, from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
+        ensemble_row(
+            "its ensemble with a small cross-encoder",
+            "crobi",
+            "paper-cpu/mrpc-mixed-ensemble",
+            "with-mrpc-cross+control-seed1",
+        ),
         pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
         pairs_row("its cross-encoder alone", "mrpc-cross"),
         pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
