@@ -34,7 +34,7 @@ def mrpc() -> Table:
         pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
         pairs_row("its cross-encoder alone", "mrpc-cross"),
         pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
-        pairs_row("majority class", "mrpc-crobi", "majority_"),
+        pairs_row("majority class", "mrpc-cross", "majority_"),
         ["published: CROBI", "5", "", "89.09", "91.88"],
         ["published: its ensemble", "15", "", "91.07", "93.35"],
     ]
