@@ -10,6 +10,7 @@ from scipy.special import log_expit, softmax
 from tqdm.auto import tqdm
 
 from pairlab.evaluation.decision import fit_temperature
+from pairlab.fewshot.class_names import add_name_similarity
 from pairlab.fewshot.features import Features
 from pairlab.fewshot.linear import Examples, Head, fit_logistic, prior_head
 from pairlab.fewshot.self_training import neighbour_graph, self_train
@@ -53,9 +54,14 @@ def _joined(first: Examples, second: Examples) -> Examples:
     return Examples(parts[0], parts[1], parts[2], first.tags)
 
 
-def _variants(features: Features, examples: Examples, graph: csr_array | None) -> Iterator[tuple[str, Head]]:
+def _variants(
+    features: Features, labelled: Examples, names: Examples, graph: csr_array | None
+) -> Iterator[tuple[str, Head]]:
     """Fit each variant, with the one to prefer first."""
+    examples = _joined(labelled, names)
     prior = prior_head(examples, features.width)
+    if not examples.tags:
+        prior = add_name_similarity(prior, features, labelled, features.dense[names.rows])
     plain = fit_logistic(features, examples, PENALTY, prior)
     if graph is not None:
         yield "self-trained", self_train(features, graph, examples, plain, PENALTY)
@@ -97,7 +103,7 @@ def fit_head(features: Features, examples: Examples, name_rows: Sequence[int], s
     Args:
         features: Those of distinct texts: the labelled ones, the unlabelled ones, and the classes' names.
         examples: The labels.
-        name_rows: The row of each class's name, which counts as one more example of it.
+        name_rows: The row of each class's name, which counts as one more example of it, and gives a first guess.
         seed: Seeds the folds.
         progress: Show a progress bar.
     """
@@ -108,19 +114,16 @@ def fit_head(features: Features, examples: Examples, name_rows: Sequence[int], s
     if not examples.tags and unlabelled >= max(FEWEST_UNLABELLED, len(examples.rows)):
         graph = neighbour_graph(features)
 
-    def fit(chosen: Examples) -> Iterator[tuple[str, Head]]:
-        return _variants(features, _joined(chosen, names), graph)
-
     folds = assign_folds(examples, seed)
     held_out: dict[str, np.ndarray] = {}
     for fold in tqdm(np.unique(folds), desc="Cross-validating", delay=1, disable=not progress):
         tested = folds == fold
-        for variant, head in fit(examples[~tested]):
+        for variant, head in _variants(features, examples[~tested], names, graph):
             logits = held_out.setdefault(variant, np.empty_like(examples.targets))
             logits[tested] = head.logits(features[examples.rows[tested]])
 
     best = choose_variant({variant: _row_scores(logits, examples) for variant, logits in held_out.items()})
-    head = next(head for variant, head in fit(examples) if variant == best)
+    head = next(head for variant, head in _variants(features, examples, names, graph) if variant == best)
     temperature = _temperature(held_out[best], examples, folds)
     logger.info(f"Cross-validation chose: {best}.")
     return Fit(Head(head.weights / temperature, head.bias / temperature), held_out[best] / temperature, best)

@@ -52,6 +52,26 @@ def test_unlabelled_rows_pay_where_classes_form_clusters():
     assert (fit.variant, alone.variant) == ("self-trained", "labels only") and accuracies[0] > accuracies[1] + 0.1
 
 
+def accuracy_with_names(name_classes):
+    """Fit to two labels a class. Each class's name lies in the middle of the class that `name_classes` gives it."""
+    accuracies = []
+    for seed in range(8):
+        features, truth = clusters(300, 3, 4.0, seed)
+        if name_classes:
+            features.dense[300:] = [0.1 * features.dense[:300][truth == name].mean(0) for name in name_classes]
+        else:
+            features.dense[300:] = 0
+        fit = fitted(features[np.r_[:6, 300:303]], examples(range(6), truth))
+        accuracies.append((fit.head.logits(features)[6:300].argmax(1) == truth[6:]).mean())
+    return np.mean(accuracies)
+
+
+def test_telling_names_help_and_misleading_ones_do_little_harm():
+    without = accuracy_with_names(None)
+    assert accuracy_with_names([0, 1, 2]) > without + 0.15
+    assert accuracy_with_names([1, 2, 0]) > without - 0.03
+
+
 def test_held_out_answers_know_nothing_of_random_labels():
     features, _ = clusters(400, 2, 50.0, width=512)
     labels = np.random.default_rng(1).integers(2, size=400)
