@@ -48,13 +48,22 @@ def student() -> Table:
     ]
 
 
+def chinese_cosine_row() -> list[str]:
+    results = stored("crobi", "bq-cosine")["results"]
+    scores = (f"{100 * results[key]:.2f}" for key in ("eval_accuracy", "test_accuracy", "test_f1"))
+    return ["BQ: multilingual MiniLM's cosine, with a fitted threshold", "", *scores]
+
+
 def preset_tasks() -> Table:
     return [
         PAIRS_HEADER,
         pairs_row("QQP: CROBI, 15,000 pairs", "qqp-crobi"),
         pairs_row("QQP: majority class", "qqp-crobi", "majority_"),
+        pairs_row("PAWS: CROBI, 7,000 pairs", "paws-crobi"),
         pairs_row("PAWS: CROBI, 2,000 pairs", "paws-crobi+2000"),
         pairs_row("PAWS: majority class", "paws-crobi+2000", "majority_"),
+        pairs_row("BQ: CROBI, 7,020 pairs", "bq-crobi"),
+        chinese_cosine_row(),
         pairs_row("MRPC: CROBI, 300 pairs", "mrpc-crobi+300"),
         pairs_row("the same with `--reuse_head false`", "mrpc-crobi+300-random-head"),
     ]
