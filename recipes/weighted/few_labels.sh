@@ -3,25 +3,39 @@
 source "$(dirname "$0")/settings.sh"
 
 case $PROFILE in
-  paper) sizes="64 500" schedule=(--learning_rate 3e-5) epochs=10 ;;
-  paper-cpu) sizes="64 500" schedule=() epochs=4 ;;
-  small | smoke) sizes=500 schedule=() epochs=4 ;;
+  paper) tasks="takeaway sst2" sizes="64 500" schedule=(--learning_rate 3e-5) epochs=10 ;;
+  paper-cpu) tasks=sst2 sizes="64 500" schedule=() epochs=4 ;;
+  small | smoke) tasks="takeaway sst2" sizes=500 schedule=() epochs=4 ;;
 esac
-for task in ${TASKS:-takeaway sst2}; do
+
+# prepare TASK SYSTEM FLAG...: pre-trains as SYSTEM says, and sets `start`, the flags that name its encoder.
+prepare() {
+  local name=$1-pretrain-$2
+  start=(--model_name_or_path "$OUT/$name")
+  case $2 in
+    no-pretraining) start=("${backbone[@]}") ;;
+    full) pretrain "$name" "${@:3}" ;;
+    no-augmentation) pretrain "$name" --augmentations none "${@:3}" ;;
+    no-weighting) pretrain "$name" --weighting false "${@:3}" ;;
+    neighbours) pretrain "$name" --neighbour_weight 1 "${@:3}" ;;
+    *) echo "error: unknown system '$2'. See recipes/README.md." >&2; exit 2 ;;
+  esac
+}
+
+for task in ${TASKS:-$tasks}; do
   settings "$task"
-  pretrain "$task-pretrain-full" "$@"
-  pretrain "$task-pretrain-no-augmentation" --augmentations none "$@"
-  pretrain "$task-pretrain-no-weighting" --weighting false "$@"
-  pretrain "$task-pretrain-neighbours" --neighbour_weight 1 "$@"
-  for size in ${SIZES:-$sizes}; do
-    # The last epoch is kept, since choosing one on the dev set would use more labels. Very few labels are read more
-    # often, or the control would be undertrained.
-    finetuning=(--control false --max_train_samples "$size" --per_device_train_batch_size 16 --eval_strategy no
-      --num_train_epochs $((size < 200 ? 4 * epochs : epochs)) "${schedule[@]}")
-    for seed in ${SEEDS:-1 2 3}; do
-      classify "$task-$size-no-pretraining-seed$seed" "${backbone[@]}" --seed "$seed" "$@"
-      for variant in full no-augmentation no-weighting neighbours; do
-        classify "$task-$size-$variant-seed$seed" --model_name_or_path "$OUT/$task-pretrain-$variant" --seed "$seed" "$@"
+  for system in ${SYSTEMS:-no-pretraining full no-augmentation no-weighting neighbours}; do
+    prepare "$task" "$system" "$@"
+    for size in ${SIZES:-$sizes}; do
+      # The last epoch is kept, since choosing one on the dev set would use more labels. Very few labels are read more
+      # often, or the control would be undertrained.
+      finetuning=(--control false --max_train_samples "$size" --per_device_train_batch_size 16 --eval_strategy no
+        --num_train_epochs $((size < 200 ? 4 * epochs : epochs)) "${schedule[@]}")
+      for seed in ${SEEDS:-1 2 3}; do
+        # With so few labels, their draw matters more than the seed. All systems get the same draws.
+        draw=()
+        if ((size < 200)); then draw=(--split_seed "$seed"); fi
+        classify "$task-$size-$system-seed$seed" "${start[@]}" --seed "$seed" "${draw[@]}" "$@"
       done
     done
   done
