@@ -30,7 +30,7 @@ for task in ${TASKS:-$tasks}; do
       # The last epoch is kept, since choosing one on the dev set would use more labels. Very few labels are read more
       # often, or the control would be undertrained.
       finetuning=(--control false --max_train_samples "$size" --per_device_train_batch_size 16 --eval_strategy no
-        --num_train_epochs $((size < 200 ? 4 * epochs : epochs)) "${schedule[@]}")
+        --save_strategy no --num_train_epochs $((size < 200 ? 4 * epochs : epochs)) "${schedule[@]}")
       for seed in ${SEEDS:-1 2 3}; do
         # With so few labels, their draw matters more than the seed. All systems get the same draws.
         draw=()
