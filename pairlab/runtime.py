@@ -53,7 +53,8 @@ def hardware(device: "torch.device") -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     if device.type == "cpu":
-        return f"{_processor_name()}, {torch.get_num_threads()} threads"
+        threads = torch.get_num_threads()
+        return f"{_processor_name()}, {threads} thread{'' if threads == 1 else 's'}"
     return device.type
 
 

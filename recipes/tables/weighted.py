@@ -1,6 +1,6 @@
 """The tables of weighted contrast."""
 
-from recipes.tables.files import Table, figure
+from recipes.tables.files import Table, figure, runs
 
 
 def _macro_f1(rows: dict[str, tuple[str, str]], tasks: tuple[str, ...]) -> Table:
@@ -25,3 +25,30 @@ def few_labels() -> Table:
     for part in ("augmentation", "weighting", "pre-training"):
         rows[f"without {part}"] = (f"500-no-{part.replace('-', '')}", "")
     return _macro_f1(rows | {"character TF-IDF": ("500-full", "tfidf_")}, ("takeaway", "sst2"))
+
+
+def _gains(size: int, system: str) -> str:
+    """Each run's test macro-F1 less that of the control with the same seed and labels."""
+    pretrained = runs("weighted", f"paper-cpu/sst2-{size}-{system}")
+    controls = runs("weighted", f"paper-cpu/sst2-{size}-no-pretraining")
+    gains = [
+        run["test_macro_f1"] - control["test_macro_f1"] for run, control in zip(pretrained, controls, strict=False)
+    ]
+    return ", ".join(f"{100 * gain:+.1f}" for gain in gains)
+
+
+def few_labels_bert() -> Table:
+    systems = {
+        "no pre-training": "no-pretraining",
+        "full method": "full",
+        "without augmentation": "no-augmentation",
+        "without weighting": "no-weighting",
+        "with the neighbour term": "neighbours",
+    }
+    table = [["labels", "", "dev", "test", "gain on test, by seed"]]
+    for size in (64, 500):
+        for title, system in systems.items():
+            name = f"paper-cpu/sst2-{size}-{system}"
+            scores = [figure("weighted", name, f"{split}_macro_f1") for split in ("eval", "test")]
+            table.append([str(size), title, *scores, "" if system == "no-pretraining" else _gains(size, system)])
+    return table
