@@ -14,7 +14,7 @@ SETTINGS = (
     *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
     *("extend_vocabulary", "max_train_samples", "smart", "siamese"),
     *("second_model_name_or_path", "encoder_weight", "folds", "neighbour_weight"),
-    *("preset", "reuse_head", "fp16", "bf16", "split_seed"),
+    *("preset", "reuse_head", "fp16", "bf16", "split_seed", "load_best_model_at_end"),
 )
 KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_|unseen_)?spearman(_low|_high)?|(test_)?member_\w+)/.*")
 

@@ -1,6 +1,7 @@
 """`--preset`: the papers' settings, or the encoders and schedule that do best in minutes on a CPU."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +12,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FEW_PAIRS = 1_000
+# With any of these flags, the user has a schedule of their own, and its best epoch is kept.
+SCHEDULE_FLAGS = {"num_train_epochs", "max_steps", "early_stopping_patience", "metric_for_best_model"}
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
@@ -60,7 +62,7 @@ def point_to_cpu_preset(args: "RunArguments") -> None:
 
 def pair_epochs(pairs: int) -> float:
     """Choose the number of epochs: the fewer pairs there are, the more often each is read."""
-    if pairs < FEW_PAIRS:
+    if pairs < 1_000:
         return 5.0
     if pairs < 10_000:
         return 3.0
@@ -69,8 +71,14 @@ def pair_epochs(pairs: int) -> float:
     return 1.0
 
 
-def pair_settings(pairs: int, chained: bool) -> dict[str, Any]:
-    """Return the CPU preset's flags for so many training pairs, `chained` after intermediate tasks or not."""
+def pair_settings(pairs: int, chained: bool, given: Collection[str]) -> dict[str, Any]:
+    """Return the CPU preset's flags for a pair model.
+
+    Args:
+        pairs: The number of training pairs.
+        chained: True if intermediate tasks come first.
+        given: The names of the flags that the user gave.
+    """
     settings: dict[str, Any] = {
         "learning_rate": 5e-5,
         "per_device_train_batch_size": 16,
@@ -78,8 +86,8 @@ def pair_settings(pairs: int, chained: bool) -> dict[str, Any]:
         "freeze_embeddings": True,
         "reuse_head": True,
     }
-    if pairs < FEW_PAIRS:  # on so few validation pairs, epochs tie in accuracy, and the first of them would be kept
-        settings["metric_for_best_model"] = "loss"
+    if SCHEDULE_FLAGS.isdisjoint(given):  # in so short a run, an earlier epoch that leads on validation leads by chance
+        settings["load_best_model_at_end"] = False
     if chained:
         settings["intermediate_epochs"] = [1.0]
     return settings

@@ -58,9 +58,15 @@ def test_the_pair_preset_follows_the_language_and_the_size(tiny, tiny_presets, t
         assert used["reuse_head"] and used["freeze_embeddings"]
 
 
-def test_with_few_pairs_the_preset_keeps_the_epoch_with_the_lowest_loss():
-    assert presets.pair_settings(300, chained=False)["metric_for_best_model"] == "loss"
-    assert "metric_for_best_model" not in presets.pair_settings(3000, chained=False)
+@pytest.mark.parametrize(
+    "schedule", [{}, {"num_train_epochs": 3}, {"early_stopping_patience": 9}, {"load_best_model_at_end": True}], ids=str
+)
+def test_the_pair_preset_keeps_its_last_epoch_and_the_best_of_a_user_s_schedule(tiny_presets, tmp_path, schedule):
+    """The model learns nothing, so the epochs tie and the first counts as the best."""
+    files = {"train_file": SAMPLES / "pairs_test.csv", "validation_file": SAMPLES / "pairs_train.csv"}
+    flags = {"num_train_epochs": None, "learning_rate": 1e-12, "model": "cross"} | schedule
+    found = results(run("glue_pairs", tmp_path, preset="cpu", **files, **flags))
+    assert (found["kept_step"] == found["train_steps"]) == (not schedule)
 
 
 def test_flags_and_config_files_override_the_preset(tiny, tiny_presets, tmp_path):

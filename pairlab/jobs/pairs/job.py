@@ -94,7 +94,7 @@ class PairJob(SupervisedJob):
         encoders = (CROSS_ENCODER, BI_ENCODER)
         if preset.preset == "cpu" and train_rows:
             encoders = presets.PAIR_ENCODERS[main_language(train_rows)]
-            flags.set_defaults(presets.pair_settings(len(train_rows), chained))
+            flags.set_defaults(presets.pair_settings(len(train_rows), chained, flags.given))
         args = run_arguments(flags)
         model_args = flags.build(PairModelArguments)
         if preset.preset == "paper" and train_rows and not model_args.model_name_or_path:
