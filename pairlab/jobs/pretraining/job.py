@@ -79,7 +79,9 @@ class PretrainingJob(Job):
 
     def idle_flags(self) -> dict[str, str]:
         idle = super().idle_flags()
-        if not self.model_args.rules and not self.model_args.hard_negatives:
+        if "nt" not in self.model_args.rules:
+            idle["hard_negatives"] = "they come from the rule nt, which is not among --augmentations"
+        if not self.model_args.rules:
             idle["augmentation_language"] = "this run rewrites no text by rule"
         return idle
 
