@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 # With any of these flags, the user has a schedule of their own, and its best epoch is kept.
 SCHEDULE_FLAGS = {"num_train_epochs", "max_steps", "early_stopping_patience", "metric_for_best_model"}
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/paraphrase-mpnet-base-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 # By language: the cross-encoder and the bi-encoder.
@@ -23,22 +24,22 @@ PAIR_ENCODERS = {
     "zh": ("google-bert/bert-base-chinese", MULTILINGUAL_MINILM),
     "other": ("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", MULTILINGUAL_MINILM),
 }
-# By language: the encoder and the guide.
+# By language: the encoder, and a larger guide, from which it has something to learn.
 PRETRAINING_ENCODERS = {
-    "en": (MINILM, MULTILINGUAL_MINILM),
-    "zh": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
-    "other": (MULTILINGUAL_MINILM, MULTILINGUAL_MINILM),
+    "en": (MINILM, MPNET),
+    "zh": (MULTILINGUAL_MINILM, MULTILINGUAL_MPNET),
+    "other": (MULTILINGUAL_MINILM, MULTILINGUAL_MPNET),
 }
 # By language: the encoders of the few-shot classifier.
 FEWSHOT_ENCODERS: dict[str, tuple[str, str | None]] = {
-    "en": ("sentence-transformers/paraphrase-mpnet-base-v2", MINILM),
+    "en": (MPNET, MINILM),
     "zh": (MULTILINGUAL_MPNET, "google-bert/bert-base-chinese"),
     "other": (MULTILINGUAL_MPNET, None),
 }
 # By language: the stack's two frozen encoders, and the weight of each in its label-free score. The English ones know
 # their language far better than characters do.
 RELATEDNESS_ENCODERS = {
-    "en": ("sentence-transformers/paraphrase-mpnet-base-v2", MINILM, 8.0),
+    "en": (MPNET, MINILM, 8.0),
     "other": ("sentence-transformers/LaBSE", MULTILINGUAL_MINILM, 2.0),
 }
 # From this many labels on, a classifier's encoder is fine-tuned: one of these, with these flags.
@@ -99,7 +100,10 @@ def pretraining_settings(given: Any) -> dict[str, Any]:
     if given.objective != "tsdae":
         settings["per_device_train_batch_size"] = 32
     if given.objective == "weighted":
-        settings |= {"temperature": 0.2, "corpus_negatives": 0.25, "hard_negatives": 0.25}
-        if given.threshold is None and given.weighting is not False:
-            settings["threshold_quantile"] = 0.5
+        settings |= {"learning_rate": 1e-4, "temperature": 0.2, "corpus_negatives": 0.25}
+        settings |= {"augmentations": ["none"], "hard_negatives": 0.25}  # the second is for users who turn on nt
+        if given.weighting is not False:
+            settings["neighbour_weight"] = 1.0
+            if given.threshold is None:
+                settings["threshold_quantile"] = 0.5
     return settings

@@ -88,6 +88,14 @@ def test_the_pretraining_preset_suits_every_objective(tiny, tiny_presets, tmp_pa
     assert used["model_name_or_path"] == tiny.bert
     assert used["guide_model_name_or_path"] == (tiny.steady if guided else None)
     assert (used["threshold_quantile"] is not None) == (not flags)
+    assert bool(used["neighbour_weight"]) == guided
+
+
+@pytest.mark.parametrize(("rules", "idle"), [(None, True), ("si", True), ("nt", False)])
+def test_hard_negatives_without_their_rule_are_said_to_have_no_effect(tiny_presets, tmp_path, caplog, rules, idle):
+    flags = {"train_file": SAMPLES / "reviews_zh.csv", "augmentations": rules, "hard_negatives": 1, "check_data": True}
+    run("contrastive_pretrain", tmp_path, preset="cpu", **flags)
+    assert ("--hard_negatives has no effect" in caplog.text) == idle
 
 
 @pytest.mark.parametrize("method", ["cross", "crobi"])
