@@ -3,6 +3,6 @@
 source "$(dirname "$0")/settings.sh"
 
 for seed in $seeds; do
-  for system in cross crobi bi; do pairs mrpc "$system" "$seed" "$@"; done
+  for system in ${SYSTEMS:-cross crobi bi}; do pairs mrpc "$system" "$seed" "$@"; done
 done
 report ablation
