@@ -80,15 +80,23 @@ def mrpc_minilms() -> Table:
     ]
 
 
-def ablation() -> Table:
+def _paired_tests(report: str) -> Table:
     table = [["A", "B", "A − B", "95% interval", "bootstrap p", "McNemar p, seed 1", "Wilcoxon p"]]
-    for test in stored("crobi", "minilms/ablation.report")["tasks"][0]["comparisons"]:
+    for test in stored("crobi", f"{report}.report")["tasks"][0]["comparisons"]:
         low, high, difference = (
             f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
         )
         p_values = (f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon"))
         table.append([test["first"], test["second"], difference, f"{low} to {high}", *p_values])
     return table
+
+
+def ablation() -> Table:
+    return _paired_tests("minilms/ablation")
+
+
+def preset_ablation() -> Table:
+    return _paired_tests("ablation")
 
 
 def paper_size() -> Table:

@@ -52,3 +52,14 @@ def few_labels_bert() -> Table:
             scores = [figure("weighted", name, f"{split}_macro_f1") for split in ("eval", "test")]
             table.append([str(size), title, *scores, "" if system == "no-pretraining" else _gains(size, system)])
     return table
+
+
+def pretraining_preset() -> Table:
+    table = [["task", "labels", "dev: control", "pre-trained", "test: control", "pre-trained", "gain on test, by seed"]]
+    for task in ("sst2", "takeaway"):
+        for size in (64, 500):
+            name = f"{task}-{size}-preset"
+            metrics = [f"{split}_{rival}macro_f1" for split in ("eval", "test") for rival in ("control_", "")]
+            gains = ", ".join(f"{100 * run['test_gain']:+.1f}" for run in runs("weighted", name))
+            table.append([task, str(size), *(figure("weighted", name, metric) for metric in metrics), gains])
+    return table
