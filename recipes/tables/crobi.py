@@ -65,7 +65,8 @@ def preset_tasks() -> Table:
         pairs_row("BQ: CROBI, 7,020 pairs", "bq-crobi"),
         chinese_cosine_row(),
         pairs_row("MRPC: CROBI, 300 pairs", "mrpc-crobi+300"),
-        pairs_row("the same with `--reuse_head false`", "mrpc-crobi+300-random-head"),
+        pairs_row("with `--metric_for_best_model loss`", "mrpc-crobi+300-lowest-loss"),
+        pairs_row("with that and `--reuse_head false`", "mrpc-crobi+300-random-head-lowest-loss"),
     ]
 
 
@@ -80,8 +81,8 @@ def mrpc_minilms() -> Table:
     ]
 
 
-def _paired_tests(report: str) -> Table:
-    table = [["A", "B", "A − B", "95% interval", "bootstrap p", "McNemar p, seed 1", "Wilcoxon p"]]
+def _paired_tests(report: str, first_seed: int) -> Table:
+    table = [["A", "B", "A − B", "95% interval", "bootstrap p", f"McNemar p, seed {first_seed}", "Wilcoxon p"]]
     for test in stored("crobi", f"{report}.report")["tasks"][0]["comparisons"]:
         low, high, difference = (
             f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
@@ -92,11 +93,11 @@ def _paired_tests(report: str) -> Table:
 
 
 def ablation() -> Table:
-    return _paired_tests("minilms/ablation")
+    return _paired_tests("minilms/ablation", first_seed=1)
 
 
 def preset_ablation() -> Table:
-    return _paired_tests("ablation")
+    return _paired_tests("ablation", first_seed=2)
 
 
 def paper_size() -> Table:
