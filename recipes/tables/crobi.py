@@ -64,10 +64,25 @@ def preset_tasks() -> Table:
         pairs_row("PAWS: majority class", "paws-crobi+2000", "majority_"),
         pairs_row("BQ: CROBI, 7,020 pairs", "bq-crobi"),
         chinese_cosine_row(),
-        pairs_row("MRPC: CROBI, 300 pairs", "mrpc-crobi+300"),
-        pairs_row("with `--metric_for_best_model loss`", "mrpc-crobi+300-lowest-loss"),
-        pairs_row("with that and `--reuse_head false`", "mrpc-crobi+300-random-head-lowest-loss"),
     ]
+
+
+def few_pairs() -> Table:
+    random_head = "with `--reuse_head false`"
+    rows = [
+        ("MRPC, accuracy: CROBI", "mrpc-crobi+300", "accuracy"),
+        ("with `--metric_for_best_model loss`", "mrpc-crobi+300-lowest-loss", "accuracy"),
+        ("with that and `--reuse_head false`", "mrpc-crobi+300-random-head-lowest-loss", "accuracy"),
+        ("STS-B, Spearman: CROBI", "stsb-crobi+300", "spearman"),
+        (random_head, "stsb-crobi+300-random-head", "spearman"),
+        ("MNLI, accuracy: CROBI", "mnli-crobi+300", "accuracy"),
+        (random_head, "mnli-crobi+300-random-head", "accuracy"),
+        ("its cross-encoder before training", "mnli-cross+untrained", "accuracy"),
+    ]
+    table = [["", "dev", "test"]]
+    for title, name, metric in rows:
+        table.append([title, *(figure("crobi", name, f"{split}_{metric}") for split in ("eval", "test"))])
+    return table
 
 
 def mrpc_minilms() -> Table:

@@ -103,6 +103,7 @@ def stsb() -> Table:
         "stack": "spearman",
         "its label-free score": "member_spearman_label_free",
         "its first encoder's cosine": "member_spearman_frozen_encoder",
+        "its second encoder's cosine": "member_spearman_second_encoder",
         "character TF-IDF": "lexical_spearman",
     }
     table = [["", "dev", "test"]]
