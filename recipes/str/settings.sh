@@ -41,3 +41,9 @@ cosine_after() {
   train "$name" run_str.py --track "$2" --language "$3" --model bi --frozen --model_name_or_path "$OUT/$name-encoder" \
     --do_eval --do_predict "${@:4}"
 }
+
+# cosine_before_tsdae LANGUAGE FLAG...: the control of TSDAE, whose first token is pooled in the same way.
+cosine_before_tsdae() {
+  train "$1-before-tsdae" run_str.py --track b --language "$1" --model bi --frozen --pooling cls \
+    --model_name_or_path google-bert/bert-base-uncased --do_eval --do_predict "${@:2}"
+}
