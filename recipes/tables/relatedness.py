@@ -87,15 +87,25 @@ def tracks_b_c() -> Table:
 
 
 def str_methods() -> Table:
-    names = ("jaccard", "jaccard-no-stop-words", "dice", "dice-no-stop-words", "tfidf", "ngd", "bigram")
-    table = [
-        row[:-1] for row in _spearman({name: (name, "") for name in (*names, "metric-mlp", "regressor")}, "amh eng hau")
+    counting_runs = ("jaccard", "jaccard-no-stop-words", "dice", "dice-no-stop-words", "tfidf", "ngd", "bigram")
+    rows = {name: (name, "") for name in counting_runs}
+    rows["42-feature network"] = ("paper-cpu/metric-mlp", "")
+    rows["mBERT regressor"] = ("paper-cpu/regressor-own-vocabulary", "")
+    rows["with added vocabulary"] = ("paper-cpu/regressor", "")
+    table = [row[:-1] for row in _spearman(rows, "amh eng hau")]
+
+    def by_language(title: str, run: str) -> list[str]:
+        names = (f"paper-cpu/{language}-{run}" for language in table[0][1:])
+        return [title, *(figure("str", name, "test_spearman", 1, 3) for name in names)]
+
+    return [
+        *table,
+        by_language("SimCSE", "simcse"),
+        _published("SimCSE, published", "0.55 0.81 0.22"),
+        by_language("BERT's first token, before TSDAE", "before-tsdae"),
+        by_language("TSDAE", "tsdae"),
+        _published("TSDAE, published", "0.07 0.81 0.38"),
     ]
-    table.append(["regressor on ms-marco-MiniLM-L6-v2", "", figure("str", "eng-regressor", "test_spearman", 1, 3), ""])
-    for title, published in (("SimCSE", "0.55 0.81 0.22"), ("TSDAE", "0.07 0.81 0.38")):
-        ours = (figure("str", f"{language}-{title.lower()}", "test_spearman", 1, 3) for language in table[0][1:])
-        table += [[title, *ours], _published(f"{title}, published", published)]
-    return table
 
 
 def stsb() -> Table:
