@@ -187,7 +187,7 @@ class StackModel(Classifier):
         second_input_ids: Tensor | None = None,  # as bi_input_ids
         second_attention_mask: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        """Run the encoders and count the terms. Without `cross`, the trained encoder is skipped and scores 0."""
+        """Run the encoders and count the terms. Without `cross`, the tuned encoders are skipped and score 0."""
         language = self.terms.language(term_ids, term_counts)
         term_features = self._term_features(term_ids, term_counts, language)
         vectors, matches = self.similarities(self.bi_encoder, bi_input_ids, bi_attention_mask, language)
@@ -202,7 +202,9 @@ class StackModel(Classifier):
             "terms": self.term_score(term_ids, term_counts),
             "joint": joint,
         }
-        if self.config.second_pooling:
+        if self.config.second_is_tuned and not cross:
+            signals[SECOND_ENCODER] = matches.new_zeros(len(matches), 1)
+        elif self.config.second_pooling:
             assert second_input_ids is not None and second_attention_mask is not None
             second = embed(self.second_encoder, second_input_ids, second_attention_mask, self.config.second_pooling)
             u, v = second.float().unbind(1)

@@ -67,6 +67,7 @@ def test_a_tuned_second_encoder_gets_no_credit_for_remembering_train(tiny, tmp_p
     stack = run("str", tmp_path / "stack", validation_fraction=0, **files, **flags)
     model = pairlab.load(stack).model
     assert model.config.second_is_tuned and model.blend.weight[0, -1] == 0 and model.free_mixes[0, -1] == 0
+    assert "member_seconds/second_encoder" not in results(stack)  # it has not read train again
     points = torch.randn(4, len(model.feature_names) + 1)
     changed = points.index_fill(1, torch.tensor(len(model.feature_names) - 1), 9.0)
     assert torch.equal(model.kernel_inputs(points), model.kernel_inputs(changed))

@@ -201,6 +201,7 @@ def fit_stack(
         train = []
     others = [*validation, *at_most(unlabelled, MOST_PAIRS)]
     with timing_encoders(model) as seconds:
+        # The tuned encoders have seen train, so their scores for it would be of no use.
         of_train = fitted.collect(lambda **batch: model.signals(**batch, cross=False), train)
         of_others = fitted.collect(model.signals, others)
     fitted.results |= {f"member_seconds/{name}": value for name, value in seconds.items()}
