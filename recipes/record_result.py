@@ -22,6 +22,9 @@ KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_|unseen_)?spearman(_low|_
 def summarise(folder: Path) -> dict[str, Any]:
     run, results = (json.loads((folder / name).read_text("utf-8")) for name in ("run.json", "all_results.json"))
     settings = {name: run["arguments"][name] for name in SETTINGS if run["arguments"].get(name) is not None}
+    for name, value in settings.items():
+        if name.endswith("model_name_or_path") and Path(value).is_dir():
+            settings[name] = Path(value).name
     if teachers := run["arguments"].get("teacher"):
         settings |= {
             name: run["arguments"][name] for name in ("altered_copies", "teacher_weight", "teacher_temperature")

@@ -8,7 +8,7 @@ import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
 from pairlab.training.trainer import PairlabTrainer
-from recipes import results_page
+from recipes import record_result, results_page
 from recipes.speed import race, stand_ins
 from tests.helpers import ROOT, parse_only, read_json
 
@@ -152,6 +152,12 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
         assert len((folder / "ensembles/qqp-crobi/QQP.tsv").read_text().splitlines()) == 1 + 12
     if recipe.stem == "track_a":
         assert len(list(folder.glob("ensembles/*/pred_*_a.csv"))) == 9
+
+
+def test_a_result_file_names_local_encoders_without_their_paths(trained):
+    folder = trained("stack")
+    given = Path(read_json(folder / "run.json")["arguments"]["bi_model_name_or_path"])
+    assert given.is_absolute() and record_result.summarise(folder)["settings"]["bi_model_name_or_path"] == given.name
 
 
 def test_a_relaunch_skips_finished_runs_and_resumes_the_broken_one(tmp_path, monkeypatch, caplog):
