@@ -17,7 +17,7 @@ def runs(group: str, name: str) -> list[dict[str, Any]]:
 
 
 def mean_and_deviation(values: list[float], digits: int) -> str:
-    return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+    return f"{fmean(values):z.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
 
 
 def figure(group: str, name: str, metric: str, scale: int = 100, digits: int = 1) -> str:

@@ -2,6 +2,7 @@
 
 from recipes.tables.files import Table, figure, runs, stored
 
+TUNED_STACK = "paper-cpu/a-stack"
 MEMBERS = {
     "label_free": "label-free score",
     "features": "regression on features",
@@ -27,30 +28,40 @@ def _published(title: str, figures: str) -> list[str]:
 
 
 def track_a() -> Table:
-    rivals = {
-        "stack": "",
-        "on pairs that share no sentence with train": "unseen_",
-        "its label-free score": "member_spearman_label_free",
-        "LaBSE's cosine": "member_spearman_frozen_encoder",
-        "character TF-IDF": "lexical_",
+    rows = {
+        "tuned stack": (TUNED_STACK, ""),
+        "on pairs that share no sentence with train": (TUNED_STACK, "unseen_"),
+        "its cross-encoder": (TUNED_STACK, "member_spearman_cross_encoder"),
+        "its bi-encoder": ("paper-cpu/a-bi", ""),
+        "frozen stack": ("a-stack", ""),
+        "on those pairs": ("a-stack", "unseen_"),
+        "its label-free score": ("a-stack", "member_spearman_label_free"),
+        "frozen LaBSE's cosine": ("a-stack", "member_spearman_frozen_encoder"),
+        "character TF-IDF": ("a-stack", "lexical_"),
     }
     return [
-        *_spearman(
-            {title: ("a-stack", rival) for title, rival in rivals.items()}, "amh arq ary eng esp hau kin mar tel"
-        ),
+        *_spearman(rows, "amh arq ary eng esp hau kin mar tel"),
         _published("IITK, published", "0.55 0.34 0.36 0.81 0.59 0.22 0.14 0.67 0.28 0.440"),
         _published("the task's baseline, published", "0.85 0.60 0.77 0.83 0.70 0.69 0.72 0.88 0.82 0.762"),
     ]
 
 
-def track_a_members() -> Table:
+def _members(stack: str, members: dict[str, str]) -> Table:
     table = [["", "dev alone", "adds on dev", "test alone", "encoder's seconds"]]
-    for member, title in MEMBERS.items():
+    for member, title in members.items():
         keys = (f"eval_member_spearman_{member}", f"member_gain/{member}", f"test_member_spearman_{member}")
-        seconds = figure("str", "a-stack", f"member_seconds/{member}", 1, 0)
-        table.append([title, *(figure("str", "a-stack", key, 1, 3) for key in keys), seconds])
-    whole = [figure("str", "a-stack", f"{split}_spearman", 1, 3) for split in ("eval", "test")]
+        seconds = figure("str", stack, f"member_seconds/{member}", 1, 0)
+        table.append([title, *(figure("str", stack, key, 1, 3) for key in keys), seconds])
+    whole = [figure("str", stack, f"{split}_spearman", 1, 3) for split in ("eval", "test")]
     return [*table, ["the blend", whole[0], "", whole[1], ""]]
+
+
+def track_a_members() -> Table:
+    return _members(TUNED_STACK, MEMBERS | {"second_encoder": "bi-encoder", "cross_encoder": "cross-encoder"})
+
+
+def track_a_frozen_members() -> Table:
+    return _members("a-stack", MEMBERS)
 
 
 def few_scores() -> Table:
