@@ -30,11 +30,11 @@ def _published(title: str, figures: str) -> list[str]:
 def track_a() -> Table:
     rows = {
         "tuned stack": (TUNED_STACK, ""),
-        "on pairs that share no sentence with train": (TUNED_STACK, "unseen_"),
+        "tuned, on pairs that share no sentence with train": (TUNED_STACK, "unseen_"),
         "its cross-encoder": (TUNED_STACK, "member_spearman_cross_encoder"),
         "its bi-encoder": ("paper-cpu/a-bi", ""),
         "frozen stack": ("a-stack", ""),
-        "on those pairs": ("a-stack", "unseen_"),
+        "frozen, on pairs that share no sentence with train": ("a-stack", "unseen_"),
         "its label-free score": ("a-stack", "member_spearman_label_free"),
         "frozen LaBSE's cosine": ("a-stack", "member_spearman_frozen_encoder"),
         "character TF-IDF": ("a-stack", "lexical_"),
