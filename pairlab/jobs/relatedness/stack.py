@@ -20,7 +20,6 @@ from pairlab.jobs.relatedness.scoring import CALIBRATION_ROWS, Rows, Scorer, at_
 Signals = dict[str, Tensor]
 
 MOST_PAIRS = 30_000  # of each split, to fit on
-TRANSFER_WEIGHT = 0.3  # of the trained encoder beside the label-free score, where a language has no labels
 LABEL_FREE, FEATURES, TERMS, CROSS_ENCODER, SECOND = range(5)  # the members' columns
 
 
@@ -150,7 +149,7 @@ def _fit_transfer(model: Any, signals: Signals, labelled: Rows) -> None:
     """Fit the blend for languages without labels. `labelled` are the first rows of `signals`, and set the scale.
 
     Feature weights from other languages do harm, so there are none. The trained encoder counts in a language
-    as far as it agrees with the label-free score there.
+    as far as it agrees with the label-free score there, and at most as much as that score.
     """
     free, trained = model.members(signals)[:, [LABEL_FREE, CROSS_ENCODER]].unbind(1)
     for language in signals["language"].unique():
@@ -158,7 +157,7 @@ def _fit_transfer(model: Any, signals: Signals, labelled: Rows) -> None:
         free_scores, trained_scores = free[chosen], trained[chosen]
         if len(free_scores) > 2 and free_scores.std() * trained_scores.std() > 0:
             agreement = torch.stack([free_scores, trained_scores]).corrcoef()[0, 1].clamp(min=0)
-            slope = TRANSFER_WEIGHT * agreement**3 * free_scores.std() / trained_scores.std()
+            slope = agreement**label_free.AGREEMENT_POWER * free_scores.std() / trained_scores.std()
             model.trained_scales[language] = torch.stack([slope, -slope * trained_scores.mean()])
         else:
             model.trained_scales[language] = 0
