@@ -1,8 +1,11 @@
 """The tables of relatedness."""
 
+from statistics import fmean
+
 from recipes.tables.files import Table, figure, runs, stored
 
 TUNED_STACK = "paper-cpu/a-stack"
+TRACK_C_RUNS = ("paper-cpu/c-stack-afr-amh-arb-ary-esp-hin-ind-kin-pan", "paper-cpu/c-stack-arq-eng-hau")
 MEMBERS = {
     "label_free": "label-free score",
     "features": "regression on features",
@@ -84,15 +87,27 @@ def few_scores_test() -> Table:
     return table
 
 
+def _track_c_row(title: str, metric: str, languages: str) -> list[str]:
+    """Take each language from the run that has it as a target."""
+    results = {key: value for name in TRACK_C_RUNS for key, value in stored("str", name)["results"].items()}
+    values = [results[f"{metric}/{language.replace('esp', 'esp (dev)')}"] for language in languages.split()]
+    return [title, *(f"{value:.3f}" for value in [*values, fmean(values)])]
+
+
 def tracks_b_c() -> Table:
+    languages = "afr amh arb arq ary eng esp hau hin kin"
     rows = {
-        "stack, Track B": ("b-stack", ""),
-        "the same similarities with equal weights": ("b-stack", "member_spearman_equal_weights"),
-        "stack, Track C": ("c-stack-all", ""),
+        "Track C, CPU preset": ("c-stack-all", ""),
+        "Track B": ("b-stack", ""),
+        "its similarities with equal weights": ("b-stack", "member_spearman_equal_weights"),
         "character TF-IDF": ("b-stack", "lexical_"),
     }
+    header, *body = _spearman(rows, languages)
     return [
-        *_spearman(rows, "afr amh arb arq ary eng esp hau hin kin"),
+        header,
+        _track_c_row("Track C, full depth", "test_spearman", languages),
+        _track_c_row("its cross-encoder", "test_member_spearman_cross_encoder", languages),
+        *body,
         _published("IITK, Track B, published", "- 0.07 - 0.49 0.36 0.81 0.59 0.38 - - -"),
     ]
 
