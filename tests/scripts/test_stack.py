@@ -7,12 +7,14 @@ import pytest
 import torch
 
 import pairlab
+from data_utils.semrel import WITH_TRAIN
+from modeling import StackModel
 from modeling.unpadded import UnpaddedLayers
-from pairlab.jobs.relatedness import blending
+from pairlab.jobs.relatedness import blending, stack
 from pairlab.runs.files import read_predictions
 from pairlab.training import presets
 from tests.helpers import read_json, results, run, write_csv
-from tests.scripts.test_str import overlapping
+from tests.scripts.test_str import NO_FILES, overlapping, write_semrel
 
 HEADER = ("text1", "text2", "score")
 
@@ -59,15 +61,33 @@ def test_an_encoder_that_says_nothing_fades_from_the_label_free_score(tiny, tmp_
     assert pairlab.load(folder).model.free_mixes[0, -1] < 0.02
 
 
+@pytest.mark.parametrize(("sign", "weight"), [(1, 1), (-1, 0)])
+def test_a_transferred_encoder_counts_as_far_as_it_agrees_with_the_label_free_score(
+    train, tmp_path, monkeypatch, sign, weight
+):
+    members = StackModel.members
+
+    def with_a_copying_encoder(model, signals):
+        copied = 7 + sign * 30 * members(model, signals)[:, stack.LABEL_FREE]
+        return members(model, signals | {"joint": copied})
+
+    monkeypatch.setattr(StackModel, "members", with_a_copying_encoder)
+    flags = NO_FILES | {"track": "c", "language": ["afr"], "data_dir": write_semrel(tmp_path / "data")}
+    slopes = pairlab.load(train("stack", tmp_path / "out", **flags)).model.trained_scales[:, 0]
+    # Spanish has no validation pairs to measure the agreement on, so the encoder is left out there.
+    expected = [0 if language == "esp" else weight for language in (*WITH_TRAIN, "afr")]
+    np.testing.assert_allclose(30 * slopes, expected, atol=1e-3)
+
+
 def test_a_tuned_second_encoder_gets_no_credit_for_remembering_train(tiny, tmp_path):
     files = {"train_file": write_csv(tmp_path / "train.csv", [HEADER, *noise(60)])}
     flags = {"model_name_or_path": tiny.steady, "num_train_epochs": 10, "learning_rate": 1e-2, "save_strategy": "no"}
     tuned = run("str", tmp_path / "bi", model="bi", validation_fraction=0, **files, **flags)
     flags = {"bi_model_name_or_path": tiny.bert, "second_model_name_or_path": tuned, "cross_encoder": False}
-    stack = run("str", tmp_path / "stack", validation_fraction=0, **files, **flags)
-    model = pairlab.load(stack).model
+    folder = run("str", tmp_path / "stack", validation_fraction=0, **files, **flags)
+    model = pairlab.load(folder).model
     assert model.config.second_is_tuned and model.blend.weight[0, -1] == 0 and model.free_mixes[0, -1] == 0
-    assert "member_seconds/second_encoder" not in results(stack)  # it has not read train again
+    assert "member_seconds/second_encoder" not in results(folder)  # it has not read train again
     points = torch.randn(4, len(model.feature_names) + 1)
     changed = points.index_fill(1, torch.tensor(len(model.feature_names) - 1), 9.0)
     assert torch.equal(model.kernel_inputs(points), model.kernel_inputs(changed))

@@ -152,7 +152,7 @@ def _fit_transfer(model: Any, signals: Signals, labelled: Rows) -> None:
     as far as it agrees with the label-free score there, and at most as much as that score.
     """
     free, trained = model.members(signals)[:, [LABEL_FREE, CROSS_ENCODER]].unbind(1)
-    for language in signals["language"].unique():
+    for language in range(model.config.num_languages):
         chosen = signals["language"] == language
         free_scores, trained_scores = free[chosen], trained[chosen]
         if len(free_scores) > 2 and free_scores.std() * trained_scores.std() > 0:
