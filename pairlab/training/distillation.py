@@ -91,7 +91,8 @@ class DistillationData:
 
     def answered(self, targets: Targets) -> list[dict[str, Any]]:
         """Return the rows, each with the teacher's logits or score as the student gives them. Frees the teacher."""
-        key = (self.versions, self.teacher_classes, *(row["texts"] for row in self.rows))
+        dtype = self.teacher.members[0].source.dtype
+        key = (self.versions, dtype, self.teacher_classes, *(row["texts"] for row in self.rows))
         logits = cached_outputs("teacher", key, self.args.teacher_cache_dir, self._write_logits)
         self.teacher = None
         if self.classes and targets.names:  # a trained student has its own order of classes

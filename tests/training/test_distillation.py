@@ -84,6 +84,15 @@ def test_an_ensemble_answers_copies_and_unlabelled_pairs_but_no_test_pair(taught
     np.testing.assert_allclose(np.exp([row["teacher"] for row in batches]), expected, atol=1e-5)
 
 
+def test_with_bf16_the_teacher_answers_in_it_and_has_a_cache_file_of_its_own(taught, tmp_path, monkeypatch):
+    for module in ("pairlab.jobs.pairs.job", "pairlab.inference.precision"):
+        monkeypatch.setattr(f"{module}.bf16_is_faster", lambda: True)
+    taught(folder="float32", max_steps=1)
+    taught(folder="bfloat16", max_steps=1, bf16=True)
+    first, second = (np.load(path) for path in (tmp_path / "cache").glob("*.npy"))
+    assert 0 < np.abs(np.exp(first) - np.exp(second)).max() < 0.02
+
+
 def test_classes_are_matched_by_name_or_by_side(taught, trained, batches, tmp_path):
     rows = [(*pair, ("different", "alike")[number % 2]) for number, pair in enumerate(PAIRS[:20])]
     file = write_csv(tmp_path / "own.csv", [("text1", "text2", "label"), *rows])

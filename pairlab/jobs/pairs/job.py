@@ -25,6 +25,7 @@ from pairlab.parsing import Flags
 from pairlab.runs.files import stored_arguments
 from pairlab.runs.folder import Run
 from pairlab.runs.identity import parent_run
+from pairlab.runtime import bf16_is_faster
 from pairlab.training import presets
 from pairlab.training.arguments import RunArguments
 from pairlab.training.class_weights import class_weights
@@ -58,7 +59,8 @@ def load_teacher(
     if "train" not in data.splits:
         raise UsageError("--teacher needs training data. Give --train_file or --task_name.")
     rows = with_unlabelled(data, data_args, distillation.unlabelled_file, distillation.altered_copies)
-    teacher = Predictor(distillation.teacher, str(args.device), trust, args.fast_path)
+    dtype = "half" if args.bf16 and args.use_cpu and bf16_is_faster() else "auto"  # on a GPU, auto is half
+    teacher = Predictor(distillation.teacher, str(args.device), trust, args.fast_path, dtype=dtype)
     return DistillationData(distillation, teacher, rows, Targets(data.label_names, data.positive_label), trust)
 
 
