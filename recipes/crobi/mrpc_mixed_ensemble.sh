@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Ensembles of the run from roberta-large-mnli with the finished MRPC runs that OTHER_RUNS names, or else with the direct run:
+# Ensembles of the runs from roberta-large-mnli with the finished MRPC runs that OTHER_RUNS names, or else with the direct run:
 # with each of them, and with all. Choose among the ensembles on dev.
 source "$(dirname "$0")/settings.sh"
 
@@ -10,7 +10,7 @@ else
   others=("${RUNS[@]}")
 fi
 RUNS=()
-from_mnli_checkpoint 1 "$@"
+for seed in $costly_seeds; do from_mnli_checkpoint "$seed" "$@"; done
 large=("${RUNS[@]}")
 RUNS+=("${others[@]}")
 

@@ -11,7 +11,7 @@ else
 fi
 for seed in $seeds; do
   pairs mrpc cross+control "$seed" --num_train_epochs 8 "$@"
-  pairs mrpc cross+student "$seed" --num_train_epochs 2 --altered_copies 3 --teacher "${teachers[@]}" \
-    --teacher_cache_dir "$OUT/cache" "$@"
+  pairs mrpc cross+student "$seed" --num_train_epochs 2 --altered_copies 3 --load_best_model_at_end false \
+    --teacher "${teachers[@]}" --teacher_cache_dir "$OUT/cache" "$@"
 done
 report student
