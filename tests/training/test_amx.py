@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from modeling import linear
 from pairlab.training import amx, steps
 
 
@@ -34,6 +35,7 @@ def test_the_layer_gives_the_stock_outputs_and_gradients(shape, bias, frozen, ha
 @pytest.mark.parametrize(("flags", "used"), [({}, True), ({"use_peft": True}, True), ({"fast_path": False}, False)])
 def test_a_run_in_bfloat16_takes_the_layers_on_the_fast_path(train, tmp_path, monkeypatch, flags, used):
     monkeypatch.setattr(steps, "has_amx", lambda: True)
+    monkeypatch.setattr(linear, "onednn_is_faster", lambda: False)  # an AMD processor would get its own layers first
     with mock.patch.object(amx._Linear, "apply", wraps=amx._Linear.apply) as own_product:
         train("crobi", tmp_path, bf16=True, max_steps=2, **flags)
     assert own_product.called == used
