@@ -53,16 +53,14 @@ class _Linear(torch.autograd.Function):
 
 
 class OneDnnLinear(nn.Linear):
-    """Gives large products on a CPU to oneDNN, in few shapes."""
+    """Gives large float32 products on a CPU to oneDNN."""
 
     def forward(self, input: Tensor) -> Tensor:
-        small = input.numel() * self.out_features < LEAST_MULTIPLICATIONS
-        if small or input.device.type != "cpu" or torch.compiler.is_compiling():
+        plain = input.device.type == "cpu" and input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if not plain or torch.compiler.is_compiling() or input.numel() * self.out_features < LEAST_MULTIPLICATIONS:
             return F.linear(input, self.weight, self.bias)
         rows = input.reshape(-1, self.in_features)
-        in_float32 = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        linear = _Linear.apply if in_float32 else F.linear  # torch itself gives bfloat16 to oneDNN
-        product = linear(_padded(rows), self.weight, self.bias)
+        product = _Linear.apply(_padded(rows), self.weight, self.bias)
         return product[: len(rows)].view(*input.shape[:-1], self.out_features)
 
 
