@@ -24,7 +24,8 @@ def ensemble_row(title: str, group: str, report: str, name: str) -> list[str]:
 def mrpc() -> Table:
     return [
         PAIRS_HEADER,
-        pairs_row("CROBI at the paper's size, from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
+        pairs_row("CROBI at the paper's size", "paper-cpu/mrpc-crobi"),
+        pairs_row("the same from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
         ensemble_row(
             "its ensemble with a small cross-encoder",
             "crobi",
