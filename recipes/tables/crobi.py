@@ -27,7 +27,13 @@ def mrpc() -> Table:
         pairs_row("CROBI at the paper's size", "paper-cpu/mrpc-crobi"),
         pairs_row("the same from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
         ensemble_row(
-            "its ensemble with a small cross-encoder",
+            "ensemble of the first row and the second's seed 2",
+            "crobi",
+            "paper-cpu/mrpc-large-ensemble",
+            "with-mrpc-crobi-seed1",
+        ),
+        ensemble_row(
+            "ensemble of the second's seed 1 and a small cross-encoder",
             "crobi",
             "paper-cpu/mrpc-mixed-ensemble",
             "with-mrpc-cross+control-seed1",
