@@ -12,5 +12,7 @@ PAIRS = [
 ]
 
 if __name__ == "__main__":
-    for pair, answer in zip(PAIRS, pairlab.load(sys.argv[1]).predict(PAIRS), strict=True):
+    # A paraphrase is one in either order, but a cross-encoder's answer depends on which text comes first.
+    answers = pairlab.load(sys.argv[1]).predict(PAIRS, both_orders=True)
+    for pair, answer in zip(PAIRS, answers, strict=True):
         print(f"{answer['prediction']:15} {answer['probabilities'][answer['prediction']]:.2f}  {' | '.join(pair)}")
