@@ -91,7 +91,7 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
         checkpoint = str(checkpoint)
     # The Trainer logs to standard output, which is for results.
     with redirect_stdout(sys.stderr), trainer.saver.listening(args.handle_sigterm):
-        output = trainer.train(resume_from_checkpoint=checkpoint)
+        trainer.train(resume_from_checkpoint=checkpoint)
 
     state = trainer.state
     losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
@@ -100,7 +100,7 @@ def train(trainer: PairlabTrainer) -> dict[str, Any]:
         kept_step = state.best_global_step
     return {
         "train_loss": fmean(losses or [trainer.mean_loss]),
-        "train_runtime": output.metrics["train_runtime"],  # of this launch only
+        "train_runtime": trainer.training_seconds,
         "train_peak_memory_gb": peak_memory(args.device) / 1e9,
         "train_steps": state.global_step,
         "kept_step": kept_step,

@@ -1,5 +1,6 @@
 """The stock Trainer, with the corrections that exact and honest runs need."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -64,6 +65,7 @@ class PairlabTrainer(Trainer):
         self.last_checkpoint: Path | None = None
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.unlogged: dict[str, Any] | None = None  # from the checkpoint that training resumes
+        self.started = time.monotonic()
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if self.train_dataset:
             self.train_dataset: Any = SeededRows(self.train_dataset, self.data_seed)
@@ -151,9 +153,14 @@ class PairlabTrainer(Trainer):
         super().log(logs, *args, **kwargs)
 
     def _describe_unlogged(self) -> dict[str, Any]:
-        """Describe what has been summed for the next log entry, which the stock checkpoint loses."""
+        """Describe what the stock checkpoint loses: the sums for the next log entry, and the time so far."""
         loss = self.accelerator.reduce(self._tr_loss.detach().clone(), "mean").item()
-        return {"loss": loss, "since_step": self._globalstep_last_logged, "statistics": self.statistics}
+        return {
+            "loss": loss,
+            "since_step": self._globalstep_last_logged,
+            "statistics": self.statistics,
+            "seconds": self.training_seconds,
+        }
 
     def _restore_unlogged(self) -> None:
         if self.unlogged:
@@ -161,6 +168,11 @@ class PairlabTrainer(Trainer):
             self._globalstep_last_logged = self.unlogged["since_step"]
             self.statistics.update(self.unlogged["statistics"])
             self.unlogged = None
+
+    @property
+    def training_seconds(self) -> float:
+        """The time since training began, with that of earlier launches up to the checkpoint that it resumed."""
+        return time.monotonic() - self.started
 
     @property
     def mean_loss(self) -> float:
@@ -187,8 +199,10 @@ class PairlabTrainer(Trainer):
     # The optimizer
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        self.started = time.monotonic()
         if isinstance(resume_from_checkpoint, str) and Path(resume_from_checkpoint, UNLOGGED_FILE).is_file():
             self.unlogged = read_json(Path(resume_from_checkpoint, UNLOGGED_FILE))
+            self.started -= self.unlogged.get("seconds", 0.0)  # older checkpoints lack it
         try:
             return super().train(resume_from_checkpoint, *args, **kwargs)
         finally:

@@ -3,6 +3,7 @@
 import random
 import shutil
 import stat
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -125,6 +126,22 @@ def test_a_resumed_run_logs_the_losses_of_an_undisturbed_one(train, tmp_path, me
     for name in ("loss", "alignment"):
         logs = [[entry.get(name) for entry in read_json(run / "training_log.json")] for run in (whole, resumed)]
         assert logs[0] == logs[1]
+
+
+def test_a_resumed_run_counts_the_time_of_every_launch(train, tmp_path, monkeypatch):
+    clock, step = SimpleNamespace(now=0.0), PairlabTrainer.training_step
+
+    def step_of_a_minute(*args, **kwargs):
+        clock.now += 60
+        return step(*args, **kwargs)
+
+    monkeypatch.setattr("pairlab.training.trainer.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(PairlabTrainer, "training_step", step_of_a_minute)
+    for stop in (2, 4):
+        interrupt(train, "cross", tmp_path, stop, **FLAGS)
+        clock.now += 3600
+    resumed = results(train("cross", tmp_path, **FLAGS))
+    assert resumed["train_runtime"] == 60 * resumed["train_steps"]
 
 
 def test_repeating_a_finished_run_keeps_the_checkpoints_that_it_kept(train, tmp_path):

@@ -70,7 +70,7 @@ def parameter_count(run: SavedRun) -> int | None:
 
 
 def training_seconds(system: System) -> float | None:
-    """Return the mean training time of a system's runs. For a run that was resumed, it is that of the last launch."""
+    """Return the mean training time of a system's runs."""
     times = [run.results["train_runtime"] for run in system.runs if run.results.get("train_runtime")]
     return fmean(times) if times else None
 
