@@ -50,8 +50,10 @@ def mrpc() -> Table:
 def student() -> Table:
     return [
         PAIRS_HEADER,
+        pairs_row("teacher", "paper-cpu/mrpc-crobi"),
         pairs_row("student", "mrpc-cross+student"),
         pairs_row("control: labels alone, with as many steps", "mrpc-cross+control"),
+        pairs_row("labels alone, for the preset's three epochs", "mrpc-cross"),
     ]
 
 
