@@ -1,20 +1,15 @@
 #!/usr/bin/env bash
-# Ensembles of the runs from roberta-large-mnli with the finished MRPC runs that OTHER_RUNS names, or else with the direct run:
-# with each of them, and with all. Choose among the ensembles on dev.
+# The ensemble of the direct run and those from roberta-large-mnli: alone, with each of the finished MRPC runs that
+# OTHER_RUNS names, and with all of them. Choose among the ensembles on dev.
 source "$(dirname "$0")/settings.sh"
 
-if [ -n "${OTHER_RUNS:-}" ]; then
-  read -ra others <<<"$OTHER_RUNS"
-else
-  pairs mrpc crobi 1 "$@"
-  others=("${RUNS[@]}")
-fi
-RUNS=()
+pairs mrpc crobi 1 "$@"
 for seed in $costly_seeds; do from_mnli_checkpoint "$seed" "$@"; done
 large=("${RUNS[@]}")
-RUNS+=("${others[@]}")
+ensembles=(--ensemble large "${large[@]}")
 
-ensembles=()
+read -ra others <<<"${OTHER_RUNS:-}"
+RUNS+=("${others[@]}")
 for other in "${others[@]}"; do ensembles+=(--ensemble "with-${other##*/}" "${large[@]}" "$other"); done
 if [ ${#others[@]} -gt 1 ]; then ensembles+=(--ensemble with-all "${RUNS[@]}"); fi
 report mrpc-mixed-ensemble "${ensembles[@]}"
