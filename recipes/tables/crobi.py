@@ -22,28 +22,28 @@ def ensemble_row(title: str, group: str, report: str, name: str) -> list[str]:
 
 
 def mrpc() -> Table:
+    mixed = "paper-cpu/mrpc-mixed-ensemble"
     return [
         PAIRS_HEADER,
         pairs_row("CROBI at the paper's size", "paper-cpu/mrpc-crobi"),
         pairs_row("the same from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
-        ensemble_row(
-            "ensemble of the first row and the second's seed 2",
-            "crobi",
-            "paper-cpu/mrpc-large-ensemble",
-            "with-mrpc-crobi-seed1",
-        ),
-        ensemble_row(
-            "ensemble of the second's seed 1 and a small cross-encoder",
-            "crobi",
-            "paper-cpu/mrpc-mixed-ensemble",
-            "with-mrpc-cross+control-seed1",
-        ),
+        ensemble_row("ensemble of the first row and the second's seed 2", "crobi", mixed, "large"),
+        ensemble_row("the same with the preset's CROBI after PAWS", "crobi", mixed, "with-mrpc-crobi-after-paws-seed1"),
         pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
         pairs_row("its cross-encoder alone", "mrpc-cross"),
         pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
         pairs_row("majority class", "mrpc-cross", "majority_"),
         ["published: CROBI", "5", "", "89.09", "91.88"],
         ["published: its ensemble", "15", "", "91.07", "93.35"],
+    ]
+
+
+def comparison_systems() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("nli-deberta-v3-small, the preset's cross-encoder", "mrpc-cross"),
+        pairs_row("ModernBERT-base", "mrpc-modernbert"),
+        pairs_row("albert-base-v2", "mrpc-albert"),
     ]
 
 
