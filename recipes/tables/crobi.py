@@ -47,6 +47,14 @@ def comparison_systems() -> Table:
     ]
 
 
+def chains() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("the preset's CROBI", "mrpc-crobi"),
+        pairs_row("after PAWS", "mrpc-crobi-after-paws"),
+    ]
+
+
 def student() -> Table:
     return [
         PAIRS_HEADER,
