@@ -104,10 +104,12 @@ def _linear_stand_in(states: Tensor, logits: Tensor, dropout: float) -> Tensor:
 
 
 def start_crobi_head(model: Any, processor: Any, classifier: PreTrainedModel | None, probe: Probe) -> None:
-    """Make the first hidden units of a new CROBI head carry the signals, and let the output layer read only those.
+    """Make the first hidden units of a new CROBI head carry the signals, and write the probe into the output layer.
 
     `classifier` is the stock model whose encoder is the cross-encoder. Heads differ between architectures, so its
-    head is not copied: a linear map of the pair's vector stands in for it.
+    head is not copied: a linear map of the pair's vector stands in for it. The output layer then reads the signals
+    only. Without a classifier, it keeps its random weights for the other units, since they are the only way by which
+    the cross-encoder gets a gradient.
     """
 
     def pair_vector_and_distance(batch: Any) -> Tensor:
@@ -137,6 +139,7 @@ def start_crobi_head(model: Any, processor: Any, classifier: PreTrainedModel | N
         head.dense.weight[:count, :width] = units[:, :width]
         head.dense.weight[:count, -1] = units[:, -1]
         head.dense.bias[:count] = offsets
-        head.out_proj.weight.zero_()
+        if classifier is not None:
+            head.out_proj.weight.zero_()
         head.out_proj.weight[:, :count] = weight
         head.out_proj.bias.copy_(bias)

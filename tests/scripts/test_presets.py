@@ -5,6 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from modeling import load_checkpoint
 from pairlab.runs.files import read_predictions
 from pairlab.training import callbacks, presets
 from tests.helpers import SAMPLES, largest_difference, read_json, results, run, sample_rows, write_csv
@@ -129,6 +130,14 @@ def test_without_a_trained_head_crobi_starts_from_the_distance(tiny, tmp_path):
     flags = {"model_name_or_path": tiny.roberta, "bi_model_name_or_path": tiny.bert, "reuse_head": True}
     folder = run("glue_pairs", tmp_path / "run", train_file=file, test_file=file, **NO_TRAINING, **flags)
     assert results(folder)["test_accuracy"] > 0.9
+
+
+def test_without_a_trained_head_the_cross_encoder_learns_from_the_first_step(tiny, tmp_path):
+    flags = {"model_name_or_path": tiny.roberta, "bi_model_name_or_path": tiny.bert, "reuse_head": True}
+    folder = run("glue_pairs", tmp_path, train_file=SAMPLES / "pairs_test.csv", **NO_TRAINING, **flags)
+    model, processor = load_checkpoint(str(folder))
+    model(**processor(["prices rose"], ["prices fell"]), labels=torch.tensor([0])).loss.backward()
+    assert model.cross_encoder.get_input_embeddings().weight.grad.norm() > 1e-6
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi"])
