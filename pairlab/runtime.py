@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 M_TRIM_THRESHOLD = -1
 M_MMAP_MAX = -4
 MOST_GROWTH = 600 * 10**6  # bytes
+KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")  # oneDNN's own, and torch's in front of it
+KEPT_KERNELS = 64  # about those of one training step
 LEAST_BF16_GAIN = 1.3  # in a matrix product, to make up for the conversions around it
 
 _in_command = ContextVar("in_command", default=False)
@@ -128,6 +130,16 @@ def tune_process() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def keep_few_kernels() -> None:
+    """Make oneDNN's caches small, unless the user has set their sizes. Call it before the first matrix product.
+
+    In bfloat16, oneDNN compiles a kernel for each shape, and without padding nearly every batch has new shapes. The
+    1,024 kernels that it would keep lie between the tensors on the heap, so that freed memory cannot be used again.
+    """
+    for name in KERNEL_CACHES:
+        os.environ.setdefault(name, str(KEPT_KERNELS))
+
+
 @contextmanager
 def command_process() -> Iterator[None]:
     """Declare that, within the block, the process belongs to one of our commands."""
@@ -138,7 +150,10 @@ def command_process() -> Iterator[None]:
         _in_command.reset(token)
 
 
-def tune_command_process() -> None:
+def tune_command_process(bf16: bool = False) -> None:
     """Tune the process if it is a command's. That of a Python caller is left alone."""
-    if _in_command.get():
-        tune_process()
+    if not _in_command.get():
+        return
+    tune_process()
+    if bf16:
+        keep_few_kernels()

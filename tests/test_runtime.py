@@ -1,9 +1,13 @@
+import os
 import platform
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
+import torch
 
-from pairlab import runtime
+from pairlab import parsing, runtime
+from pairlab.training.arguments import RunArguments
 from pairlab.training.callbacks import TrimHeap
 from tests.helpers import python
 
@@ -17,6 +21,13 @@ del blocks[:-1]
 before = watch.resident()
 watch()
 print(before - start, watch.resident() - start)"""
+
+EACH_SHAPE_TWICE = """import sys, torch
+from pairlab import runtime
+if sys.argv[1] == "few":
+    runtime.keep_few_kernels()
+for rows in [*range(2, 102)] * 2:
+    torch.ops.mkldnn._linear_pointwise(torch.ones(rows, 32), torch.ones(32, 32), None, "none", [], "")"""
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is tuned")
@@ -38,3 +49,28 @@ def test_training_counts_growth_from_the_step_after_each_trim(monkeypatch):
     for now["gigabytes"] in (10.0, 10.4, 10.7, 10.1, 10.2, 10.6, 10.8):
         callback.on_step_end()
     assert trimmed_at == [10.7, 10.8]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_onednn_reads_the_size_that_we_give_its_cache():
+    def compiled(kernels):
+        return python("-c", EACH_SHAPE_TWICE, kernels, ONEDNN_VERBOSE="profile_create").stdout.count("cache_miss")
+
+    assert compiled("few") >= compiled("stock") + 100
+
+
+@pytest.mark.parametrize(
+    ("process", "flags", "expected"),
+    [
+        (runtime.command_process, ["--bf16"], "64"),
+        (runtime.command_process, [], None),
+        (runtime.command_process, ["--bf16", "--fast_path", "false"], None),
+        (nullcontext, ["--bf16"], None),
+    ],
+)
+def test_only_a_command_in_bfloat16_keeps_few_kernels_and_a_user_s_size_stays(monkeypatch, process, flags, expected):
+    monkeypatch.setattr(runtime, "tune_process", lambda: None)
+    monkeypatch.setattr(os, "environ", {"LRU_CACHE_CAPACITY": "7"})
+    with process():
+        parsing.read_flags([RunArguments], ["--output_dir", "out", *flags])
+    assert os.environ.get("ONEDNN_PRIMITIVE_CACHE_CAPACITY") == expected and os.environ["LRU_CACHE_CAPACITY"] == "7"
