@@ -52,6 +52,8 @@ def chains() -> Table:
         PAIRS_HEADER,
         pairs_row("the preset's CROBI", "mrpc-crobi"),
         pairs_row("after PAWS", "mrpc-crobi-after-paws"),
+        pairs_row("CROBI on two distilroberta-base", "mrpc-crobi+plain-encoders"),
+        pairs_row("after MNLI", "mrpc-crobi-after-mnli+plain-encoders"),
     ]
 
 
@@ -104,13 +106,7 @@ def few_pairs() -> Table:
 
 def mrpc_minilms() -> Table:
     rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
-    rows |= {"cross-encoder with SMART": "cross-smart", "CROBI after MNLI †": "crobi-after-mnli"}
-    rows |= {"CROBI after PAWS †": "crobi-after-paws"}
-    return [
-        PAIRS_HEADER,
-        *(pairs_row(title, f"minilms/mrpc-{name}") for title, name in rows.items()),
-        ensemble_row("ensemble of these CROBI runs", "crobi", "minilms/mrpc-ensemble", "all-crobi"),
-    ]
+    return [PAIRS_HEADER, *(pairs_row(title, f"minilms/mrpc-{name}") for title, name in rows.items())]
 
 
 def _paired_tests(report: str, first_seed: int) -> Table:
