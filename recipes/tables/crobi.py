@@ -27,6 +27,7 @@ def mrpc() -> Table:
         PAIRS_HEADER,
         pairs_row("CROBI at the paper's size", "paper-cpu/mrpc-crobi"),
         pairs_row("the same from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
+        pairs_row("that with `--reuse_head --learning_rate 1e-5`", "paper-cpu/mrpc-crobi+large-mnli-reused-head"),
         ensemble_row("ensemble of the first row and the second's seed 2", "crobi", mixed, "large"),
         ensemble_row("the same with the preset's CROBI after PAWS", "crobi", mixed, "with-mrpc-crobi-after-paws-seed1"),
         pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
