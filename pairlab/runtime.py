@@ -23,7 +23,7 @@ M_TRIM_THRESHOLD = -1
 M_MMAP_MAX = -4
 MOST_GROWTH = 600 * 10**6  # bytes
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")  # oneDNN's own, and torch's in front of it
-KEPT_KERNELS = 64  # about those of one training step
+KEPT_KERNELS = 64  # enough for the layers of a step to share theirs; with none, training is slower
 LEAST_BF16_GAIN = 1.3  # in a matrix product, to make up for the conversions around it
 
 _in_command = ContextVar("in_command", default=False)
@@ -133,8 +133,8 @@ def tune_process() -> None:
 def keep_few_kernels() -> None:
     """Make oneDNN's caches small, unless the user has set their sizes. Call it before the first matrix product.
 
-    In bfloat16, oneDNN compiles a kernel for each shape, and without padding nearly every batch has new shapes. The
-    1,024 kernels that it would keep lie between the tensors on the heap, so that freed memory cannot be used again.
+    In bfloat16, oneDNN compiles a kernel for each shape of matrix. The fast path drops padding, so nearly every batch
+    has new shapes. By default oneDNN keeps 1,024 kernels, which lie between the tensors and fragment the heap.
     """
     for name in KERNEL_CACHES:
         os.environ.setdefault(name, str(KEPT_KERNELS))
