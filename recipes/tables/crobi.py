@@ -58,6 +58,15 @@ def chains() -> Table:
     ]
 
 
+def smart() -> Table:
+    return [
+        PAIRS_HEADER,
+        pairs_row("six epochs with SMART", "mrpc-cross-smart+6-epochs"),
+        pairs_row("six epochs without", "mrpc-cross+6-epochs"),
+        pairs_row("the preset's three epochs", "mrpc-cross"),
+    ]
+
+
 def student() -> Table:
     return [
         PAIRS_HEADER,
