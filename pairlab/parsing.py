@@ -173,7 +173,7 @@ def read_flags(
         if action:
             given.add(action.dest)
     if getattr(values, "fast_path", True) and all(getattr(kind, "always_needs_torch", True) for kind in kinds):
-        runtime.tune_command_process(bf16=getattr(values, "bf16", False))
+        runtime.tune_command_process()
     return Flags(values, given)
 
 

@@ -119,10 +119,14 @@ class HeapWatch:
 
 
 def tune_process() -> None:
-    """Flush denormal numbers to zero, and let the allocator keep freed memory. This lasts as long as the process."""
+    """Flush denormal numbers to zero, keep few kernels, and let the allocator keep freed memory.
+
+    This lasts as long as the process. Call it before the first matrix product.
+    """
     import torch
 
     torch.set_flush_denormal(True)
+    keep_few_kernels()
     libc = _glibc()
     if libc:
         # By default each large tensor is mapped afresh, and all its pages fault again in every step.
@@ -131,10 +135,10 @@ def tune_process() -> None:
 
 
 def keep_few_kernels() -> None:
-    """Make oneDNN's caches small, unless the user has set their sizes. Call it before the first matrix product.
+    """Make oneDNN's caches small, unless the user has set their sizes. It reads them once, at its first use.
 
-    In bfloat16, oneDNN compiles a kernel for each shape of matrix. The fast path drops padding, so nearly every batch
-    has new shapes. By default oneDNN keeps 1,024 kernels, which lie between the tensors and fragment the heap.
+    oneDNN compiles a kernel for each shape of tensor. The fast path drops padding, so nearly every batch has new
+    shapes. By default oneDNN keeps 1,024 kernels, which lie between the tensors and fragment the heap.
     """
     for name in KERNEL_CACHES:
         os.environ.setdefault(name, str(KEPT_KERNELS))
@@ -150,10 +154,7 @@ def command_process() -> Iterator[None]:
         _in_command.reset(token)
 
 
-def tune_command_process(bf16: bool = False) -> None:
+def tune_command_process() -> None:
     """Tune the process if it is a command's. That of a Python caller is left alone."""
-    if not _in_command.get():
-        return
-    tune_process()
-    if bf16:
-        keep_few_kernels()
+    if _in_command.get():
+        tune_process()

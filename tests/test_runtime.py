@@ -25,7 +25,7 @@ print(before - start, watch.resident() - start)"""
 EACH_SHAPE_TWICE = """import sys, torch
 from pairlab import runtime
 if sys.argv[1] == "few":
-    runtime.keep_few_kernels()
+    runtime.tune_process()
 for rows in [*range(2, 102)] * 2:
     torch.ops.mkldnn._linear_pointwise(torch.ones(rows, 32), torch.ones(32, 32), None, "none", [], "")"""
 
@@ -52,7 +52,10 @@ def test_training_counts_growth_from_the_step_after_each_trim(monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
-def test_onednn_reads_the_size_that_we_give_its_cache():
+def test_onednn_reads_the_size_that_we_give_its_cache(monkeypatch):
+    for name in runtime.KERNEL_CACHES:
+        monkeypatch.delenv(name, raising=False)
+
     def compiled(kernels):
         return python("-c", EACH_SHAPE_TWICE, kernels, ONEDNN_VERBOSE="profile_create").stdout.count("cache_miss")
 
@@ -63,13 +66,14 @@ def test_onednn_reads_the_size_that_we_give_its_cache():
     ("process", "flags", "expected"),
     [
         (runtime.command_process, ["--bf16"], "64"),
-        (runtime.command_process, [], None),
-        (runtime.command_process, ["--bf16", "--fast_path", "false"], None),
+        (runtime.command_process, [], "64"),
+        (runtime.command_process, ["--fast_path", "false"], None),
         (nullcontext, ["--bf16"], None),
     ],
 )
-def test_only_a_command_in_bfloat16_keeps_few_kernels_and_a_user_s_size_stays(monkeypatch, process, flags, expected):
-    monkeypatch.setattr(runtime, "tune_process", lambda: None)
+def test_only_a_command_keeps_few_kernels_and_a_user_s_size_stays(monkeypatch, process, flags, expected):
+    monkeypatch.setattr(runtime, "_glibc", lambda: None)
+    monkeypatch.setattr(torch, "set_flush_denormal", lambda _: None)
     monkeypatch.setattr(os, "environ", {"LRU_CACHE_CAPACITY": "7"})
     with process():
         parsing.read_flags([RunArguments], ["--output_dir", "out", *flags])
