@@ -25,6 +25,8 @@ def summarise(folder: Path) -> dict[str, Any]:
     for name, value in settings.items():
         if name.endswith("model_name_or_path") and Path(value).is_dir():
             settings[name] = Path(value).name
+    if settings.get("smart"):
+        settings |= {name: value for name, value in run["arguments"].items() if name.startswith("smart_")}
     if teachers := run["arguments"].get("teacher"):
         settings |= {
             name: run["arguments"][name] for name in ("altered_copies", "teacher_weight", "teacher_temperature")

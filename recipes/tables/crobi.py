@@ -62,7 +62,8 @@ def smart() -> Table:
     return [
         PAIRS_HEADER,
         pairs_row("six epochs with SMART", "mrpc-cross-smart+6-epochs"),
-        pairs_row("six epochs without", "mrpc-cross+6-epochs"),
+        pairs_row("the same with `--smart_momentum 0.99`", "mrpc-cross-smart+6-epochs-short-average"),
+        pairs_row("six epochs without SMART", "mrpc-cross+6-epochs"),
         pairs_row("the preset's three epochs", "mrpc-cross"),
     ]
 
