@@ -22,7 +22,7 @@ import torch
 from recipes.processes import ROOT
 
 ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-TRAINING_PAIRS, TEST_PAIRS = 960, 1725
+TRAINING_PAIRS, TEST_PAIRS = 3668, 1725  # as many as MRPC has
 
 
 def run_module(*arguments: object, check: bool = True) -> None:
