@@ -12,7 +12,6 @@ from pairlab.errors import UsageError
 from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.jobs.classification import arguments as classification
 from pairlab.jobs.labelling.arguments import LabelArguments
-from pairlab.jobs.labelling.sheet import read_sheet
 from pairlab.jobs.pairs import arguments as pairs
 from pairlab.jobs.pretraining import arguments as pretraining
 from pairlab.jobs.relatedness import arguments as relatedness
@@ -260,22 +259,10 @@ def label(table: Table, **flags: Any) -> "pd.DataFrame":
     Returns:
         A new DataFrame with the table's rows and the command's columns. `attrs["summary"]` is what the command prints.
     """
-    import pandas as pd
-
-    from pairlab.inference.tables import as_frame
-    from pairlab.jobs.labelling.job import label_sheet
+    from pairlab.jobs.labelling.job import label_table
 
     source, args = parse_table_keywords([LabelArguments], table, flags)
-    sheet = read_sheet(source, args)
-    labelled = label_sheet(sheet, args)
-    if isinstance(table, pd.DataFrame):
-        table = table.drop(columns=sheet.earlier_columns)
-        for row, corrected in sheet.corrections.items():
-            table = table.astype({sheet.label_column: object})
-            table.iloc[row, table.columns.get_loc(sheet.label_column)] = corrected
-    frame = as_frame(table, sheet.table, labelled.added, labelled.rows)
-    frame.attrs["summary"] = labelled.summary
-    return frame
+    return label_table(table, source, args)
 
 
 def mine(table: Table, return_pairs: bool = False, **flags: Any) -> Any:

@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from data_utils.formats.memory import InMemory
+from data_utils.inputs import InputArguments
 from data_utils.tags import MULTI_LABEL
 from pairlab.errors import UsageError
 from pairlab.evaluation.summary import markdown_table
 from pairlab.fewshot import review
-from pairlab.inference.tables import tags_cell
+from pairlab.inference.tables import as_frame, tags_cell
 from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
 from pairlab.jobs.classification.fewshot import FewShotJob, FittedModel
 from pairlab.jobs.labelling.arguments import LabelArguments
-from pairlab.jobs.labelling.sheet import ADDED_COLUMNS, Sheet
+from pairlab.jobs.labelling.sheet import ADDED_COLUMNS, Sheet, read_sheet
 from pairlab.parsing import as_words, read_flags
 from pairlab.runs.folder import remove_run, stored_record
 from pairlab.training.supervised import score_records
@@ -197,3 +199,17 @@ def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
         with job.open_run() as run:
             job.save(run, fitted, job.evaluate(fitted))
     return labelled
+
+
+def label_table(table: Any, source: InputArguments, args: LabelArguments) -> pd.DataFrame:
+    """Label `table`, which `source` reads, and return its rows with the answers. See `pairlab.label`."""
+    sheet = read_sheet(source, args)
+    labelled = label_sheet(sheet, args)
+    if isinstance(table, pd.DataFrame):
+        table = table.drop(columns=sheet.earlier_columns)
+        for row, corrected in sheet.corrections.items():
+            table = table.astype({sheet.label_column: object})
+            table.iloc[row, table.columns.get_loc(sheet.label_column)] = corrected
+    frame = as_frame(table, sheet.table, labelled.added, labelled.rows)
+    frame.attrs["summary"] = labelled.summary
+    return frame
