@@ -1,7 +1,7 @@
 """Load the labelled splits that the data flags name."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -42,6 +42,7 @@ class Data:
         notes: What the run records about each split, such as its source.
         tags: True if each label is a list of tags, of which `label_names` has all.
         unlabelled: The rows of the training data that have texts and no label, where a method asked for them.
+        text_columns: The columns that the texts of the first split were read from.
     """
 
     splits: dict[str, list[Row]]
@@ -51,6 +52,7 @@ class Data:
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     tags: bool = False
     unlabelled: list[Row] = field(default_factory=list)
+    text_columns: Sequence[str] = ()
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
         """Return the rows of all splits except those in `but`, without their labels."""
@@ -108,12 +110,12 @@ def _open_wanted_tables(
     return {split: tables[split] for split in SPLITS if split in tables and split in kept}
 
 
-def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> tuple[dict[str, list[Row]], str]:
-    """Return the rows of each split, and the name of the first split's label column."""
+def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> tuple[dict[str, list[Row]], Columns]:
+    """Return the rows of each split, and the columns of the first."""
     given = Columns(args.text_columns, args.label_column, args.id_column)
     splits = {}
     first_table = None
-    label_column = ""
+    first_columns = given
     tag_columns = []
     if args.problem_type == MULTI_LABEL:
         tag_columns = find_tag_columns(next(iter(tables.values())), args.tag_columns, args.label_column)
@@ -128,8 +130,8 @@ def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> t
         splits[split] = read_rows(table, columns, strict_ids=args.id_column is not None)
         if first_table is None:
             first_table = table
-            label_column = columns.label or ""
-    return splits, label_column
+            first_columns = columns
+    return splits, first_columns
 
 
 def _clear_placeholder_labels(splits: dict[str, list[Row]], task: Task | None, from_hub: bool) -> None:
@@ -260,10 +262,10 @@ def load_data(
         raise DataError(f"--problem_type {MULTI_LABEL} is for your own single texts, and takes no --positive_label.")
     task = find_task(args.task_name, texts) if args.task_name else None
     tables = _open_wanted_tables(args, task, wanted, intermediate)
-    splits, label_column = _read_splits(args, tables, texts)
+    splits, columns = _read_splits(args, tables, texts)
     _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
 
-    data = Data(splits, None, None, task, tags=has_tags)
+    data = Data(splits, None, None, task, tags=has_tags, text_columns=columns.texts or ())
     for split, rows in splits.items():
         data.notes[split] = {"source": tables[split].source}
         if task:
@@ -278,7 +280,7 @@ def load_data(
     if has_tags:
         data.label_names = apply_tags(splits)
     else:
-        _apply_classes_or_scores(args, data, label_column, texts)
+        _apply_classes_or_scores(args, data, columns.label or "", texts)
 
     if "train" in splits and "validation" not in splits and args.validation_fraction:
         _hold_out_validation(args, data)
