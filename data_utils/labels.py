@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from .errors import DataError
+from .formats.escapes import unescape
 from .formats.headers import name_key
 from .rows import Row
 
@@ -41,7 +42,8 @@ TAG_SEPARATOR = re.compile(r"[,;|，；、]")
 
 
 def _normalize_spelling(cell: object) -> str:
-    return _ZERO_FRACTION.sub(r"\1", " ".join(str(cell).split()))
+    text = unescape(str(cell))  # our CSV may have come here by way of a workbook or a DataFrame
+    return _ZERO_FRACTION.sub(r"\1", " ".join(text.split()))
 
 
 def label_key(cell: object) -> str:

@@ -3,6 +3,7 @@
 import logging
 from functools import cache
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -25,6 +26,12 @@ NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
     torch.set_num_threads(1)  # tiny models lose time to more
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_notes_of_written_files(tmp_path_factory):
+    with patch("data_utils.formats.replacing.notes_folder", return_value=tmp_path_factory.mktemp("written")):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import DataError
 from .cells import as_text
 from .delimited import Records, find_layout, first_rows, read_delimited
+from .escapes import unescape
 from .headers import (
     HEADER_SEARCH_ROWS,
     TEXT_NAMES,
@@ -141,7 +142,7 @@ def _skip_title(records: Records, named_columns: Collection[str], path: Path) ->
 
 def _is_from_spreadsheet(open_text: Opener) -> bool:
     with open_text() as file:
-        return file.encoding != "utf-8-sig" or file.buffer.read(3) == codecs.BOM_UTF8
+        return codecs.lookup(file.encoding).name != "utf-8"
 
 
 def _memory_table(source: InMemory, columns: Sequence[str] | None, keep_blank_rows: bool) -> Table:
@@ -172,7 +173,7 @@ def read_table(
 
     Args:
         file: A path, a DataFrame, a `datasets.Dataset`, a list of dicts, a dict of columns, or a list of strings.
-        encoding: The encoding of a text file. By default UTF-8, or else a guess.
+        encoding: The encoding of a text file. By default it is detected.
         columns: The names of the columns of a file that has no header.
         sheet: The sheet of a workbook. By default the first that is visible and not empty.
         keep_blank_rows: Keep blank rows, so that answers line up with the input. Those at a file's end are dropped.
@@ -207,7 +208,7 @@ def read_table(
     if layout.start > 1 and not columns:
         top = first_rows(open_text, replace(layout, start=1))
         layout = replace(layout, start=confirm_header(top, layout.start, named_columns, path))
-    records = read_delimited(open_text, layout, str(path))
+    records = ((line, list(map(unescape, cells))) for line, cells in read_delimited(open_text, layout, str(path)))
     table = _table_of_records(path, records, columns, keep_blank_rows, more_columns)
     return replace(table, from_spreadsheet=_is_from_spreadsheet(open_text), delimiter=layout.delimiter)
 

@@ -1,4 +1,4 @@
-"""Stream rows into a file of any supported format. The file is written atomically."""
+"""Stream rows into a file of any supported format. The file is written atomically, and an edited one is kept."""
 
 import csv
 import datetime
@@ -10,13 +10,15 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..atomic import atomic_write, temporary_sibling
+from ..atomic import temporary_sibling
 from ..errors import DataError
 from .cells import Typed, as_text, value_of
+from .escapes import escape
+from .replacing import replacing
 from .tables import Table, suffix_of
 
 Rows = Iterable[Sequence[str]]
@@ -27,8 +29,6 @@ MOST_SHEET_COLUMNS = 16_384
 LONGEST_SHEET_CELL = 32_767
 PARQUET_GROUP_ROWS = 8192
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER_OR_DASH = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?|-")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # JSON allows these in strings, but some readers take them for the end of a line.
 _UNICODE_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}
@@ -45,10 +45,10 @@ def _unique_names(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
-def _escape_formula(cell: str) -> str:
-    if _FORMULA.match(cell) and not _NUMBER_OR_DASH.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+def _is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)  # also where the file system ignores letter case
+    return first.resolve() == second.resolve()
 
 
 def _json_value(value: Any) -> Any:
@@ -122,7 +122,7 @@ class Output:
         if path.is_dir():
             raise DataError(f"{path} is a folder. Name a file.")
         for other in inputs:
-            if other and path.resolve() == Path(other).expanduser().resolve():
+            if other and _is_same_file(path, Path(other).expanduser()):
                 raise DataError(f"{path} is also one of the other files of this command. Name another.")
         if suffix == ".xlsx":
             rows = self._check_sheet_size(rows)
@@ -139,7 +139,9 @@ class Output:
         writers = {".parquet": self._write_parquet, ".xlsx": self._write_workbook, ".jsonl": self._write_json_lines}
         write = writers.get(suffix_of(self.path), self._write_delimited)
         with self._reporting_os_errors(), ExitStack() as alone:
-            temporary = (together or alone).enter_context(atomic_write(self.path))
+            temporary = (together or alone).enter_context(
+                replacing(self.path, self.source.source if self.source else "")
+            )
             write(temporary, (list(map(as_text, row)) for row in rows))
 
     @contextmanager
@@ -166,12 +168,10 @@ class Output:
     def _write_delimited(self, temporary: Path, rows: Rows) -> None:
         # Excel takes a file for UTF-8 only by its BOM, which trips other readers. So only its own files get one.
         encoding = "utf-8-sig" if self.source and self.source.from_spreadsheet else "utf-8"
-        escape = _escape_formula if self.escape_formulas else str
         with self._open_text(temporary, encoding) as file:
             writer = csv.writer(file, delimiter=self._delimiter())
-            writer.writerow(map(escape, self.columns))
-            for row in rows:
-                writer.writerow(map(escape, row))
+            for row in chain([self.columns], rows):
+                writer.writerow(escape(cell, self.escape_formulas) for cell in row)
 
     def _write_json_lines(self, temporary: Path, rows: Rows) -> None:
         names = _unique_names(self.columns)

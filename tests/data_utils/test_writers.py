@@ -17,6 +17,7 @@ from data_utils.formats.writers import Output
 FORMS = ["a.csv", "a.tsv", "a.jsonl", "a.parquet", "a.xlsx", "a.csv.gz"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =cmd|' /C calc'!A0", "\t=1", "＝1"]
 ODD = ["None", "007", '"', "a,b", "a\tb", "a\r\nb", "#N/A", "_x000D_", "\x07", " a ", "<r>a</r>", *FORMULAS]
+ODD += ["'", "'a", "'=1", "''@a", "'-1", "+ve"]
 CELLS = st.sampled_from(ODD) | st.text(
     st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufffe\uffff"), max_size=6
 )
@@ -37,14 +38,14 @@ def convert(source, target):
     return target
 
 
-@given(rows=st.lists(st.tuples(CELLS, CELLS), max_size=4))
+@given(rows=st.lists(st.tuples(CELLS, CELLS), max_size=4), escape=st.booleans())
 @pytest.mark.parametrize("form", FORMS)
-def test_any_table_is_written_and_read_back_unchanged(tmp_path_factory, form, rows):
+def test_any_table_is_written_and_read_back_unchanged(tmp_path_factory, form, rows, escape):
     path, rows = (
         tmp_path_factory.getbasetemp() / form,
         [["first", "", "x"], *([f"{n:03}", *row] for n, row in enumerate(rows))],
     )
-    Output(path, header("id", "text", "note"), escape_formulas=False).write(rows)
+    Output(path, header("id", "text", "note"), escape_formulas=escape).write(rows)
     assert cells(path) == [["id", "text", "note"], *rows]
 
 
@@ -111,6 +112,20 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, for
     with pytest.raises(KeyboardInterrupt):
         Output(tmp_path / form, header("text")).write(rows())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_that_someone_has_changed_is_copied_before_it_is_replaced(tmp_path, form):
+    path = tmp_path / form
+    for text in ("first", "second"):
+        Output(path, header("text")).write([[text]])
+    assert list(tmp_path.iterdir()) == [path]
+    for typed in ("typed", "typed again"):
+        path.write_text(typed)
+        Output(path, header("text")).write([["new"]])
+    assert cells(path) == [["text"], ["new"]]
+    copies = [tmp_path / form.replace("a.", f"a.backup-{number}.") for number in (1, 2)]
+    assert [copy.read_text() for copy in copies] == ["typed", "typed again"]
 
 
 def test_what_cannot_be_written_is_refused_beforehand(tmp_path, monkeypatch):
