@@ -6,7 +6,7 @@ from typing import Any, Literal
 from .errors import DataError
 from .formats.memory import as_source
 
-ENCODING_HELP = "The encoding of text files. Default: UTF-8, else UTF-16, GB18030 or Windows-1252 as detected."
+ENCODING_HELP = "The encoding of text files. Default: detected."
 COLUMN_NAMES_HELP = "The names of all columns, for files without a header. Default: the header's."
 SHEET_HELP = "Which sheet of a workbook to read. Default: the first that is visible and not empty."
 TEXT_COLUMNS_HELP = "The columns that hold the texts. Default: found by their names, such as text or sentence1."

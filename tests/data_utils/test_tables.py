@@ -56,14 +56,8 @@ def test_encodings(tmp_path, stored, flag):
     ("name", "content", "message"),
     [
         ("a.csv", b"", "is empty"),
-        (
-            "a.csv",
-            ("text,label\n" + "Доставка была быстрой, и еда очень вкусная.,1\n" * 3).encode("cp1251"),
-            "--encoding",
-        ),
-        ("a.csv", "text,label\n好吃,1\n很好,1\n".encode() + b"caf\xe9,1\n", "line 4 is not UTF-8, though"),
-        ("a.csv", "text,label\na,1\n".encode("utf-16-le"), "NUL bytes"),
-        ("a.csv", b"PK\3\4", "Rename it to .xlsx"),
+        ("a.csv", "text,label\n好吃,1\n很好,1\n".encode() + b"caf\xe9,1\n", "UTF-8, except in lines such as 'caf"),
+        ("a.csv", b"PK\3\4\x14\0\0\0\x08\0" * 20, "rename it to .xlsx"),
         ("a.jsonl", b"", "is empty"),
         ("a.jsonl", b'{"a": ' + b"[" * 101 + b"]" * 101 + b"}", "nested deeper"),
         ("a.json", b"[" * 100_000, "nested deeper"),
@@ -82,20 +76,35 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, messag
         cells(tmp_path / name)
 
 
-WESTERN = [
-    "Le café était fermé, et nous sommes allés à la plage.",
-    "Die Straße ist für größere Fahrzeuge gesperrt.",
-    "¿Dónde está la estación? El niño llegó mañana.",
-    "The café is near the station.",
-]
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "latin-1"])
-@pytest.mark.parametrize("text", WESTERN)
-def test_western_text_is_recognised(tmp_path, caplog, encoding, text):
-    rows = [["text", "label"], [text, "1"], ["It’s “fine” – €5" if encoding == "cp1252" else "Plain.", "0"]]
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("cp1252", "Le café était fermé|Nous sommes allés à la plage|Très bon séjour|L’hôtel est bien situé"),
+        ("latin-1", "Die Straße ist für größere Fahrzeuge gesperrt."),
+        ("latin-1", "¿Dónde está la estación? El niño llegó mañana."),
+        ("cp1252", "The café is near the station.|It’s “fine” – €5"),
+        ("cp949", "배송이 너무 늦었습니다|음식이 맛있어요"),
+        ("euc_jp", "配達がとても遅かったです|料理は美味しかった"),
+        ("cp932", "配達がとても遅かったです|料理は美味しかった"),
+        ("big5", "送貨速度很慢|這家餐廳的東西很好吃"),
+        ("cp1250", "Przesyłka dotarła uszkodzona|Świetna obsługa i miły właściciel"),
+        ("cp1254", "Kargo çok geç geldi|Ürün güzel ama fiyatı yüksek, beğenmedim"),
+        ("cp1251", "Доставка была быстрой|Еда очень вкусная"),
+        ("utf-16-le", "No mark|at the start"),
+    ],
+    ids=lambda value: value if value.isascii() else "",
+)
+def test_the_encoding_is_found(tmp_path, encoding, texts):
+    rows = [["text", "label"], *([text, "1"] for text in texts.split("|"))]
     (tmp_path / "a.csv").write_bytes(write_csv(tmp_path / "b.csv", rows).read_bytes().decode().encode(encoding))
-    assert cells(tmp_path / "a.csv") == rows and "as cp1252: line 2" in caplog.text
+    assert cells(tmp_path / "a.csv") == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
+@pytest.mark.parametrize("last", [1, 100_000])
+def test_the_encoding_is_found_after_megabytes_of_ascii(tmp_path, encoding, last):
+    (tmp_path / "a.txt").write_bytes(("text\n" + "plain\n" * 400_000 + "Еда очень вкусная\n" * last).encode(encoding))
+    assert cells(tmp_path / "a.txt")[-1] == ["Еда очень вкусная"]
 
 
 @pytest.mark.parametrize("lines", [8, 121])
