@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from ..errors import DataError
+
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -16,6 +18,12 @@ class Typed(str):
 
 class FormulaError(str):
     """A workbook cell that shows an error, such as `#N/A`. It is written back, but is no text, label or id."""
+
+
+class Uncomputed(str):
+    """A formula whose result is not stored in its workbook. It is written back as text; `place` names its cell."""
+
+    place: str
 
 
 class WrittenFloat(float):
@@ -60,6 +68,10 @@ def content_of(cell: str) -> str:
     """Return what a cell means as a text, label or id: an error in a workbook counts as empty."""
     if isinstance(cell, FormulaError):
         return ""
+    if isinstance(cell, Uncomputed):
+        raise DataError(
+            f"{cell.place} is a formula without a stored result. Open the file in a spreadsheet program, and save it."
+        )
     return cell
 
 

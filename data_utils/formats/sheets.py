@@ -1,12 +1,14 @@
 """Read one sheet of a workbook. calamine reads the values, and openpyxl what it leaves out: errors and formats."""
 
+import datetime
 import logging
 import re
 import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,16 +16,19 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..errors import DataError
-from .cells import FormulaError, Typed, as_text
+from .cells import FormulaError, Typed, Uncomputed, as_text
 from .delimited import Records
 from .headers import is_blank
 from .limits import check_file, check_workbook, xml_blocks
 
 logger = logging.getLogger(__name__)
 
+Place = tuple[int, int]  # a row and a column, counted from 0
+
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
 _ERROR_OR_FORMAT = re.compile(rb"""\st=["']e["']|<(?:\w+:)?xf\s[^<>]{0,900}numFmtId=["'][1-9]""")
+_FORMULA_WITHOUT_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\s[^<>]{0,900}/>)(?!\s*<(?:\w+:)?v>[^<])")
 _QUOTED_OR_ESCAPED = re.compile(r'"([^"]*)"|\\(.)')
 # A number format for codes, such as 00000, 00000-0000 or "ID-"000: zeros among literal characters.
 _CODE_FORMAT = re.compile(r'(?:0|[-() ]|"[^"0]*"|\\[^0])+')
@@ -31,10 +36,10 @@ _CODE_FORMAT = re.compile(r'(?:0|[-() ]|"[^"0]*"|\\[^0])+')
 
 @dataclass
 class _CellDetails:
-    """The error values and number formats of a sheet, by row and column, counted from 0."""
+    """The number formats of a sheet's cells, and the `values` that take the place of calamine's."""
 
-    errors: dict[tuple[int, int], str] = field(default_factory=dict)
-    formats: dict[tuple[int, int], str] = field(default_factory=dict)
+    values: dict[Place, Any] = field(default_factory=dict)
+    formats: dict[Place, str] = field(default_factory=dict)
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, name: str | None) -> Any:
@@ -56,37 +61,65 @@ def _choose_sheet(book: CalamineWorkbook, path: Path, name: str | None) -> Any:
     return chosen
 
 
-def _has_errors_or_formats(path: Path) -> bool:
+def _occurs(pattern: re.Pattern[bytes], path: Path) -> bool:
+    """True if the XML of a workbook has this pattern. An .xls file has no XML."""
+    if not zipfile.is_zipfile(path):
+        return False
     with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
-            if entry.filename.endswith(".xml") and any(map(_ERROR_OR_FORMAT.search, xml_blocks(archive, entry))):
+            if entry.filename.endswith(".xml") and any(map(pattern.search, xml_blocks(archive, entry))):
                 return True
     return False
 
 
-def _read_details(path: Path, sheet: Any) -> _CellDetails:
-    """Read the errors and number formats of a sheet. This is slow, so it is only done if the workbook has any."""
-    details = _CellDetails()
-    if not zipfile.is_zipfile(path) or not _has_errors_or_formats(path):
-        return details
+def _openpyxl_cells(path: Path, sheet: Any, formulas: bool) -> Iterator[tuple[Place, Any]]:
+    """Yield each cell of a sheet with its place. Dates stay numbers, and with `formulas` those are not evaluated."""
     from openpyxl import load_workbook
 
     last_row, last_column = sheet.end
+    with (
+        warnings.catch_warnings(action="ignore"),  # they are about features that are not read here
+        path.open("rb") as file,
+        closing(load_workbook(file, read_only=True, data_only=not formulas)) as book,
+    ):
+        book._date_formats = set()  # or a number that is too large for its date format would turn into an error
+        for row, cells in enumerate(book[sheet.name].iter_rows(1, last_row + 1, 1, last_column + 1)):
+            for column, cell in enumerate(cells):
+                yield (row, column), cell
+
+
+def _early_date(cell: Any) -> datetime.datetime | None:
+    """Return the date of a cell that is before the workbook's day 0. calamine reads only its time of day."""
+    from openpyxl.styles.numbers import is_timedelta_format
+    from openpyxl.utils.datetime import from_excel
+
+    if cell.data_type == "n" and cell.is_date and cell.value < 0 and not is_timedelta_format(cell.number_format):
+        with suppress(OverflowError):
+            return from_excel(cell.value, cell.parent.parent.epoch)
+    return None
+
+
+def _read_details(path: Path, sheet: Any) -> _CellDetails:
+    """Read what calamine leaves out or gets wrong. This is slow, so it is only done if the workbook has any of it."""
+    details = _CellDetails()
+    has_uncomputed = _occurs(_FORMULA_WITHOUT_RESULT, path)
+    if not has_uncomputed and not _occurs(_ERROR_OR_FORMAT, path):
+        return details
     try:
-        # Its warnings are about features that are not read here.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            path.open("rb") as file,
-            closing(load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            for row, cells in enumerate(book[sheet.name].iter_rows(1, last_row + 1, 1, last_column + 1)):
-                for column, cell in enumerate(cells):
-                    if cell.value is None:
-                        continue
-                    if cell.data_type == "e":
-                        details.errors[row, column] = cell.value
-                    elif cell.data_type != "s" and cell.number_format != "General":
-                        details.formats[row, column] = cell.number_format
+        if has_uncomputed:
+            for place, cell in _openpyxl_cells(path, sheet, formulas=True):
+                if cell.data_type == "f":
+                    formula = details.values[place] = Uncomputed(getattr(cell.value, "text", cell.value))
+                    formula.place = f"{path}, cell {cell.coordinate}"
+        for place, cell in _openpyxl_cells(path, sheet, formulas=False):
+            if cell.value is not None or cell.data_type == "str":  # a formula has a result, if only an empty text
+                details.values.pop(place, None)
+            if cell.data_type == "e":
+                details.values[place] = FormulaError(cell.value)
+            elif cell.value is not None and cell.data_type != "s" and cell.number_format != "General":
+                details.formats[place] = cell.number_format
+                if date := _early_date(cell):
+                    details.values[place] = date.date() if date.time() == datetime.time() else date
     except Exception as error:  # openpyxl is stricter than calamine, and raises many unrelated types
         logger.warning(f"{path}: cannot read number formats and error cells ({error}). Reading the values alone.")
     return details
@@ -119,7 +152,19 @@ def _cell(value: Any, number_format: str | None) -> str:
     return cell
 
 
-def _records(sheet: Any, details: _CellDetails) -> Records:
+def _rows(path: Path, sheet: Any) -> Iterator[list[Any]]:
+    count = 0
+    try:
+        for values in sheet.iter_rows():
+            yield values
+            count += 1
+    except OverflowError as error:
+        raise DataError(
+            f"{path}, row {count + 1} has a number that is too large for its time format. Format it as a number."
+        ) from error
+
+
+def _records(path: Path, sheet: Any, details: _CellDetails) -> Records:
     """Yield the rows of a sheet. A cell that is merged over several rows counts in each of them that is not blank."""
     first_column = sheet.start[1]  # calamine leaves out empty columns on the left, but not empty rows on top
     merges = defaultdict(list)
@@ -128,13 +173,10 @@ def _records(sheet: Any, details: _CellDetails) -> Records:
             merges[top].append((left - first_column, bottom))
     merged: dict[int, tuple[int, str]] = {}  # for a column: the last row of its latest merge, and the merged cell
 
-    for row, values in enumerate(sheet.iter_rows()):
+    for row, values in enumerate(_rows(path, sheet)):
         cells: list[str] = []
         for column, value in enumerate(values, first_column):
-            if (row, column) in details.errors:
-                cells.append(FormulaError(details.errors[row, column]))
-            else:
-                cells.append(_cell(value, details.formats.get((row, column))))
+            cells.append(_cell(details.values.get((row, column), value), details.formats.get((row, column))))
         for column, bottom in merges.get(row, ()):
             merged[column] = (bottom, cells[column])
         if not is_blank(cells):
@@ -161,4 +203,4 @@ def read_sheet(path: Path, name: str | None) -> Records:
         raise DataError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from error
     if sheet is None or not sheet.height:
         return iter(())
-    return _records(sheet, _read_details(path, sheet))
+    return _records(path, sheet, _read_details(path, sheet))

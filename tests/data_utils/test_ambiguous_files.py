@@ -1,5 +1,6 @@
 """A file is read as its writer meant it, or refused with the cause."""
 
+import datetime
 import json
 import sys
 import zipfile
@@ -56,14 +57,12 @@ def workbook(path, rows, formats=None, merged=()):
 )
 def test_short_texts_in_a_detected_encoding(saved, caplog, text, encoding):
     assert texts(saved(text.replace("|", "\n"), "a.txt", encoding)) == text.split("|")
-    assert f"as {encoding}: line 1 has {text.partition('|')[0]!r}" in caplog.text
+    assert f"as {encoding}, with letters such as" in caplog.text
 
 
-def test_a_file_that_reads_equally_well_in_two_encodings_needs_the_flag(saved):
-    path = saved("text\nblåbær\n", encoding="cp1252")
-    with pytest.raises(DataError, match="equally well .* --encoding"):
-        texts(path)
-    assert texts(path, encoding="cp1252") == ["blåbær"]
+def test_a_named_encoding_is_taken_unless_the_file_has_a_mark(saved):
+    assert texts(saved("text\n£5\n", encoding="cp1252"), encoding="cp1252") == ["£5"]
+    assert texts(saved("text\n£5\n", encoding="utf-8-sig"), encoding="cp1252") == ["£5"]
 
 
 @pytest.mark.parametrize(
@@ -201,6 +200,25 @@ def test_an_error_cell_is_no_text_or_label(tmp_path):
     assert data.label_names == ["x", "y"]
     assert data.notes["train"]["skipped_lines"] == {"no label": [3], "empty text": [4]}
     assert texts(tmp_path / "a.xlsx") == ["a", "b", "", "c"]
+
+
+def test_numbers_outside_the_calendar_keep_their_values(tmp_path):
+    early = [datetime.date(1850, 1, 2), datetime.datetime(1850, 1, 2, 3, 4)]
+    rows = [["text", "value"], *(["a", value] for value in (10**9, 10**14, *early))]
+    path = workbook(tmp_path / "a.xlsx", rows, {"B2": "yyyy-mm-dd", "B3": "yyyy-mm-dd"})
+    expected = ["value", str(10**9), str(10**14), "1850-01-02", "1850-01-02 03:04:00"]
+    assert [row[1] for row in cells(path)] == expected
+    assert [row[1] for row in cells(convert(path, tmp_path / "b.xlsx"))] == expected
+    with pytest.raises(DataError, match="row 3 has a number that is too large for its time format"):
+        cells(workbook(path, rows, {"B3": "[h]:mm"}))
+
+
+def test_a_formula_without_a_result_is_carried_along_but_never_read(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", [["text", "price", "taxed"], ["a", 2, "=B2*1.2"]])
+    assert texts(path) == ["a"]
+    assert cells(convert(path, tmp_path / "b.csv"))[1] == ["a", "2", "=B2*1.2"]
+    with pytest.raises(DataError, match="cell C2 is a formula without a stored result"):
+        texts(path, text_columns=["taxed"])
 
 
 def test_values_are_read_even_if_the_formats_cannot_be(tmp_path, caplog):
