@@ -9,7 +9,8 @@ from .formats.memory import as_source
 ENCODING_HELP = "The encoding of text files. Default: detected."
 COLUMN_NAMES_HELP = "The names of all columns, for files without a header. Default: the header's."
 SHEET_HELP = "Which sheet of a workbook to read. Default: the first that is visible and not empty."
-TEXT_COLUMNS_HELP = "The columns that hold the texts. Default: found by their names, such as text or sentence1."
+SKIP_DOUBTFUL_HELP = "Do not learn labels such as ? and tbd, or rare ones that look like typos."
+TEXT_COLUMNS_HELP = "The text columns. Default: a model's own, a pair by its names, else all columns of prose."
 
 
 def flag(default: Any, text: str) -> Any:
@@ -28,6 +29,7 @@ class SourceArguments:
     dataset_name: str | None = flag(None, "The name of a dataset on the Hub.")
     dataset_config_name: str | None = flag(None, "The configuration of --dataset_name. Default: the dataset's own.")
     text_columns: list[str] | None = flag(None, TEXT_COLUMNS_HELP)
+    all_text_columns: bool = flag(True, "Read every column of prose. With false, body is read without its title.")
     label_column: str | None = flag(
         None, "The column that holds the label. Default: found by its name, such as label or category."
     )
@@ -70,6 +72,7 @@ class DataArguments(SourceArguments):
         "auto", "The decimal separator in labels. auto reads both, and stops at a label such as 1,000."
     )
     group_reversed_pairs: bool = flag(True, "Keep (a, b) and (b, a) on the same side of the validation split.")
+    skip_doubtful_labels: bool = flag(True, SKIP_DOUBTFUL_HELP)
     tag_columns: list[str] | None = flag(
         None, "For tags, a column for each. Default: all columns of 0 and 1, if there is no label column."
     )

@@ -3,18 +3,19 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import cycle
 
 from .arguments import SourceArguments
 from .augmentation import detect_language
-from .columns import Columns, log_columns, resolve_columns, triplet_columns
+from .columns import Columns, find_columns, first_column
 from .errors import DataError
+from .formats.headers import LABEL_NAMES, RARER_TEXT_NAMES, TEXT_NAMES
 from .formats.tables import Table, read_texts, split_pair_cells
 from .labels import label_key
 from .loading import Data, open_tables
 from .rows import Row, has_all_texts, read_rows, sample
 from .tasks import Task, find_task
+from .text_columns import choose_text_columns, log_columns, texts_per_row, triplet_columns
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +46,13 @@ def _open_corpus(args: SourceArguments, task: Task | None) -> dict[str, Table]:
 
 def _read_corpus_rows(table: Table, args: SourceArguments, task: Task | None, like: Table) -> list[Row]:
     """Read a table's rows. Labels are normalized, and a known task's class numbers become its class names."""
-    given = Columns(args.text_columns, args.label_column)
-    columns = replace(resolve_columns(table, given, None, need_label=False, like=like), id=None)
+    label = first_column(table, [args.label_column] if args.label_column else LABEL_NAMES)
+    names = args.text_columns
+    if not names and not find_columns(table, TEXT_NAMES + RARER_TEXT_NAMES):
+        names = triplet_columns(table)
+    count = 1 if names else texts_per_row(table, None)
+    skip = [label] if label else []
+    columns = Columns(choose_text_columns(table, names, count, like, skip, args.all_text_columns), label)
     log_columns(table, Columns(columns.texts), chosen_by_user=bool(args.text_columns))
     rows = read_rows(table, columns)
     names_by_number = {}

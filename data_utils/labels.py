@@ -38,11 +38,11 @@ _THOUSANDS = {
 }
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+")
 _LIST = re.compile(r"\[.*,.*\]", re.DOTALL)
-TAG_SEPARATOR = re.compile(r"[,;|，；、]")
+TAG_SEPARATOR = re.compile(r"[,;|，；、]|(?<=\S)#(?=[^\W\d])")  # doccano writes a#b; C# is one name
 
 
 def _normalize_spelling(cell: object) -> str:
-    text = unescape(str(cell))  # our CSV may have come here by way of a workbook or a DataFrame
+    text = unescape(str(cell))  # our CSV may have come here by way of a DataFrame
     return _ZERO_FRACTION.sub(r"\1", " ".join(text.split()))
 
 

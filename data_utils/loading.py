@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Any
 
 from .arguments import DataArguments, SourceArguments
-from .columns import Columns, log_columns, resolve_columns
+from .columns import Columns
+from .doubtful_labels import clear_doubtful_labels
 from .errors import DataError
 from .formats.tables import Table, read_table, split_pair_cells
 from .labels import (
@@ -19,10 +20,11 @@ from .labels import (
     infer_problem_type,
     remove_thousands_separators,
 )
-from .rows import Row, fingerprint, has_all_texts, hold_out, read_rows, sample, trainable
+from .rows import Row, fingerprint, has_all_texts, hold_out, read_rows, resolve_columns, sample, trainable
 from .sources import folder_tables, hub_tables
 from .tags import MULTI_LABEL, apply_tags, find_tag_columns, merge_tag_columns
 from .tasks import SPLITS, Task, find_task
+from .text_columns import header_like, log_columns, unread_columns
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class Data:
         tags: True if each label is a list of tags, of which `label_names` has all.
         unlabelled: The rows of the training data that have texts and no label, where a method asked for them.
         text_columns: The columns that the texts of the first split were read from.
+        unread_columns: Its other columns that may hold text.
     """
 
     splits: dict[str, list[Row]]
@@ -53,6 +56,7 @@ class Data:
     tags: bool = False
     unlabelled: list[Row] = field(default_factory=list)
     text_columns: Sequence[str] = ()
+    unread_columns: Sequence[str] = ()
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
         """Return the rows of all splits except those in `but`, without their labels."""
@@ -61,6 +65,10 @@ class Data:
             if split not in but:
                 unlabelled.extend({**row, "label": None} for row in rows)
         return unlabelled
+
+    def header(self) -> Table:
+        """Describe the columns of the first split, so that another table can be read like it."""
+        return header_like("the training data", self.text_columns, self.unread_columns)
 
     def describe(self) -> dict[str, Any]:
         """Describe each split for the run's record: its size, fingerprint and notes."""
@@ -96,8 +104,9 @@ def _open_wanted_tables(
     files = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
     for split, file in files.items():
         if file:
+            named = args.text_columns or ()
             tables[split] = read_table(
-                file, args.encoding, args.column_names, args.sheet, named_columns=args.text_columns or ()
+                file, args.encoding, args.column_names, args.sheet, keep_blank_rows=True, named_columns=named
             )
     if not tables:
         raise DataError("No data given. Use --task_name (which --data_dir needs too), --dataset_name or --train_file.")
@@ -110,12 +119,14 @@ def _open_wanted_tables(
     return {split: tables[split] for split in SPLITS if split in tables and split in kept}
 
 
-def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> tuple[dict[str, list[Row]], Columns]:
-    """Return the rows of each split, and the columns of the first."""
+def _read_splits(
+    args: DataArguments, tables: dict[str, Table], texts: int, like: Table | None
+) -> tuple[dict[str, list[Row]], Columns, list[str]]:
+    """Return the rows of each split, the columns that were read from the first, and its unread columns of text."""
     given = Columns(args.text_columns, args.label_column, args.id_column)
-    splits = {}
-    first_table = None
+    splits: dict[str, list[Row]] = {}
     first_columns = given
+    unread = []
     tag_columns = []
     if args.problem_type == MULTI_LABEL:
         tag_columns = find_tag_columns(next(iter(tables.values())), args.tag_columns, args.label_column)
@@ -125,13 +136,12 @@ def _read_splits(args: DataArguments, tables: dict[str, Table], texts: int) -> t
         table = merge_tag_columns(table, tag_columns)
         if texts == 2 and not args.text_columns:
             table = split_pair_cells(table)
-        columns = resolve_columns(table, given, texts, need_label=split != "test", like=first_table)
+        columns = resolve_columns(table, given, texts, split != "test", like, args.all_text_columns)
         log_columns(table, columns, chosen_by_user=bool(args.text_columns))
-        splits[split] = read_rows(table, columns, strict_ids=args.id_column is not None)
-        if first_table is None:
-            first_table = table
-            first_columns = columns
-    return splits, first_columns
+        if not splits:
+            like, first_columns, unread = table, columns, unread_columns(table, columns)
+        splits[split] = read_rows(table, columns, args.id_column is not None, texts)
+    return splits, first_columns, unread
 
 
 def _clear_placeholder_labels(splits: dict[str, list[Row]], task: Task | None, from_hub: bool) -> None:
@@ -244,6 +254,7 @@ def load_data(
     wanted: Collection[str] = (),
     intermediate: bool = False,
     keep_unlabelled: bool = False,
+    like: Table | None = None,
 ) -> Data:
     """Load labelled data, and hold out a validation split if there is none.
 
@@ -256,16 +267,17 @@ def load_data(
         wanted: The splits to read. By default all that exist.
         intermediate: This is an intermediate task, whose folder may be next to --data_dir.
         keep_unlabelled: Put the training rows without a label into `unlabelled`, and do not warn of them.
+        like: The training table of the model that the run goes on from, whose text columns are preferred.
     """
     has_tags = args.problem_type == MULTI_LABEL
     if has_tags and (texts != 1 or args.task_name or args.positive_label):
         raise DataError(f"--problem_type {MULTI_LABEL} is for your own single texts, and takes no --positive_label.")
     task = find_task(args.task_name, texts) if args.task_name else None
     tables = _open_wanted_tables(args, task, wanted, intermediate)
-    splits, columns = _read_splits(args, tables, texts)
+    splits, columns, unread = _read_splits(args, tables, texts, like)
     _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
 
-    data = Data(splits, None, None, task, tags=has_tags, text_columns=columns.texts or ())
+    data = Data(splits, None, None, task, tags=has_tags, text_columns=columns.texts or (), unread_columns=unread)
     for split, rows in splits.items():
         data.notes[split] = {"source": tables[split].source}
         if task:
@@ -273,6 +285,8 @@ def load_data(
         if args.decimal_separator != "auto":
             remove_thousands_separators(rows, args.decimal_separator)
     if "train" in splits:
+        if args.skip_doubtful_labels and not task and not args.dataset_name:
+            clear_doubtful_labels(splits, tables["train"].source, has_tags)
         if keep_unlabelled:
             _set_unlabelled_aside(data)
         splits["train"], data.notes["train"]["skipped_lines"] = trainable(splits["train"], tables["train"].source)

@@ -11,10 +11,12 @@ from typing import Any, NotRequired, TypedDict, TypeVar
 
 import regex
 
-from .columns import Columns
+from .columns import Columns, first_column, label_column, require_column
 from .errors import DataError
 from .formats.cells import content_of
+from .formats.headers import ID_NAMES, is_blank
 from .formats.tables import Table
+from .text_columns import choose_text_columns, row_texts
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -29,6 +31,7 @@ class Row(TypedDict):
     texts: tuple[str, ...]
     label: Any  # a class name, a score, a sorted list of tags, or None where the file has none
     line: int
+    rank: NotRequired[int]  # below a blank row, where ids are row numbers: its number among those that are not blank
     language: NotRequired[str]
     seed: NotRequired[int]  # set during training; differs for each row and epoch
 
@@ -52,20 +55,35 @@ def copy_key(text: str) -> str:
     return normalize_text(text)
 
 
-def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[Row]:
-    """Read every row of a table. Rows are numbered from 0 unless the id column is filled and unique.
+def resolve_columns(
+    table: Table, given: Columns, count: int, need_label: bool, like: Table | None = None, every: bool = True
+) -> Columns:
+    """Find the columns that `given` leaves open. `count`, `like` and `every` are as for `choose_text_columns`."""
+    label = label_column(table, given, need_label)
+    identifier = require_column(table, given.id, "--id_column") if given.id else first_column(table, ID_NAMES)
+    skip = [name for name in (label, identifier) if name]
+    return Columns(choose_text_columns(table, given.texts, count, like, skip, every), label, identifier)
+
+
+def read_rows(table: Table, columns: Columns, strict_ids: bool = False, count: int | None = None) -> list[Row]:
+    """Read the rows that are not blank. Unless the id column is filled and unique, ids number all rows from 0.
 
     Args:
         table: The table.
         columns: The columns to read.
         strict_ids: Refuse ids that are empty or repeated.
+        count: With 1, several text columns are joined.
     """
     text_indices = [table.columns.index(name) for name in columns.texts or ()]
     label_index = None if columns.label is None else table.columns.index(columns.label)
     id_index = None if columns.id is None else table.columns.index(columns.id)
     rows = []
-    for line, cells in table.records:
-        texts = tuple(content_of(cells[index]) for index in text_indices)
+    numbers = []
+    for number, (line, cells) in enumerate(table.records):
+        if is_blank(cells):
+            continue
+        numbers.append(number)
+        texts = row_texts([content_of(cells[index]) for index in text_indices], count)
         row = Row(id="", texts=texts, label=None, line=line)
         if id_index is not None:
             row["id"] = content_of(cells[id_index]).strip()
@@ -82,8 +100,10 @@ def read_rows(table: Table, columns: Columns, strict_ids: bool = False) -> list[
         raise DataError(f"{table.source}: ids in {columns.id!r} are empty or repeated. Choose another --id_column.")
     if id_index is not None:
         logger.warning(f"{table.source}: ids in {columns.id!r} are empty or repeated, so rows are numbered from 0.")
-    for number, row in enumerate(rows):
+    for rank, (row, number) in enumerate(zip(rows, numbers, strict=True)):
         row["id"] = str(number)
+        if rank != number:
+            row["rank"] = rank
     return rows
 
 
@@ -163,8 +183,8 @@ def hold_out(
 
 
 def fingerprint(rows: Iterable[Row]) -> str:
-    """Hash the ids, texts and labels of rows. The format of their file does not matter."""
+    """Hash the ids, texts and labels of rows. The format of their file, and blank rows in it, do not matter."""
     digest = hashlib.sha256()
     for row in rows:
-        digest.update(json.dumps([row["id"], row["texts"], row["label"]]).encode())
+        digest.update(json.dumps([str(row.get("rank", row["id"])), row["texts"], row["label"]]).encode())
     return digest.hexdigest()[:32]

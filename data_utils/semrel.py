@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from .arguments import DataArguments
-from .columns import Columns, resolve_columns
+from .columns import Columns
 from .errors import DataError
 from .formats.tables import Table, read_table, split_pair_cells
 from .labels import apply_labels
 from .loading import Data
-from .rows import Row, read_rows, sample, trainable
+from .rows import Row, read_rows, resolve_columns, sample, trainable
 from .sources import first_file, hub_tables
 from .tasks import SPLITS
 

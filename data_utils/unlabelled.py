@@ -8,6 +8,7 @@ from typing import Any
 from .arguments import SourceArguments
 from .errors import DataError
 from .formats.memory import as_source
+from .formats.tables import Table
 from .inputs import InputArguments
 from .loading import Data
 from .pretraining import split_words
@@ -43,7 +44,8 @@ def altered(pair: Sequence[str], rng: random.Random) -> tuple[str, ...]:
 def _read_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str, ...]]:
     """Read the pairs of a file, without those that have an empty text or are in the validation or test data."""
     held_out = {frozenset(row["texts"]) for row in data.texts(but=["train"])}
-    _, rows = InputArguments(file, args.text_columns, args.encoding, args.column_names, args.sheet).open(2)
+    source = InputArguments(file, args.text_columns, args.encoding, args.column_names, args.sheet)
+    _, rows = source.open(2, data.header())
     kept = []
     empty = 0
     leaked = 0
@@ -63,9 +65,10 @@ def _read_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str,
     return kept
 
 
-def read_unlabelled_texts(file: Any, args: SourceArguments) -> list[Row]:
-    """Read the texts of a file, or of data in memory, without the empty ones."""
-    _, rows = InputArguments(file, args.text_columns, args.encoding).open(1)
+def read_unlabelled_texts(file: Any, args: SourceArguments, like: Table | None = None) -> list[Row]:
+    """Read the texts of a file or of data in memory, without the empty ones. The columns of `like` are preferred."""
+    source = InputArguments(file, args.text_columns, args.encoding)
+    _, rows = source.open(1, like, args.all_text_columns)
     texts = [own for _, own in rows if has_all_texts(own)]
     if not texts:
         raise DataError(f"{file} has no texts. Name another --unlabelled_file.")

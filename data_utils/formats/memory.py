@@ -9,6 +9,7 @@ from ..errors import DataError
 from .cells import as_text, replace_surrogates, typed_cell
 from .limits import collect_columns
 
+FIRST_LINE = 2  # as in a CSV file, where line 1 is the header
 ACCEPTED = "a path, a DataFrame, a datasets.Dataset, a list of dicts, a dict of columns or a list of strings"
 
 
@@ -121,7 +122,7 @@ def _dataset_columns(dataset: Any) -> dict[str, Any]:
 
 def _columns_of_dicts(rows: Sequence[Mapping[Any, Any]], source: str) -> list[tuple[Any, Any]]:
     columns = []
-    for name in collect_columns(source, enumerate(rows, 2)):
+    for name in collect_columns(source, enumerate(rows, FIRST_LINE)):
         columns.append((name, [row.get(name) for row in rows]))
     return columns
 

@@ -18,6 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from ..errors import DataError
 from .cells import FormulaError, Typed, Uncomputed, as_text
 from .delimited import Records
+from .escapes import unescape
 from .headers import is_blank
 from .limits import check_file, check_workbook, xml_blocks
 
@@ -142,6 +143,8 @@ def _format_code(number: int, number_format: str) -> str | None:
 def _cell(value: Any, number_format: str | None) -> str:
     if value == "":
         return as_text(None)
+    if type(value) is str:  # the workbook may have been saved from one of our CSV files
+        return unescape(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # a workbook has only floats
         value = int(value)
     if number_format and type(value) is int and (code := _format_code(value, number_format)):

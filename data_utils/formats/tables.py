@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from .headers import (
 )
 from .json_rows import json_columns, json_objects
 from .limits import check_cells, check_width
-from .memory import InMemory, as_source, read_memory
+from .memory import FIRST_LINE, InMemory, as_source, read_memory
 from .parquet import read_parquet
 from .sheets import WORKBOOKS, read_sheet
 from .text_files import Opener, text_opener
@@ -44,7 +44,7 @@ class Table:
         columns: The column names.
         records: The line number and cells of each row, to be read once. Every row has one cell for each column.
         from_spreadsheet: True for a workbook, and for text with a BOM or in another encoding than UTF-8.
-        types: The Arrow type of each column of a Parquet file.
+        types: The Arrow type of each column of a Parquet file. None is text.
         header_is_certain: True if the column names cannot be a first row of data, as in a DataFrame.
         delimiter: The delimiter of a CSV or TSV file.
         text_columns: The columns that are read as text, once they have been chosen.
@@ -74,6 +74,13 @@ def table_of(source: str, columns: Sequence[str], objects: Iterable[tuple[int, M
             yield line, check_cells(source, line, cells)
 
     return Table(source, list(columns), records())
+
+
+def peek(table: Table, rows: int) -> list[tuple[int, list[str]]]:
+    """Return a table's first rows, and leave them to be read again."""
+    first = list(islice(table.records, rows))
+    table.records = chain(first, table.records)
+    return first
 
 
 def _drop_blank_rows(records: Records, width: int, keep_inner: bool) -> Records:
@@ -149,7 +156,7 @@ def _memory_table(source: InMemory, columns: Sequence[str] | None, keep_blank_ro
     header, rows = read_memory(source, columns)
 
     def records() -> Records:
-        for line, cells in enumerate(rows, 2):  # as in a CSV file, where line 1 is the header
+        for line, cells in enumerate(rows, FIRST_LINE):
             if keep_blank_rows or not is_blank(cells):
                 yield line, check_cells(source, line, cells)
 
@@ -286,16 +293,20 @@ def _split_pair(cell: str, source: str, line: int) -> list[str]:
     raise DataError(f"{source}, line {line}: Text must hold two sentences, parted by one line break or tab.")
 
 
+def holds_pair_cells(table: Table) -> bool:
+    """True for a file of SemEval-2024 Task 1, whose `Text` column has both sentences."""
+    return {name.casefold() for name in table.columns} - {"score"} == {"pairid", "text"}
+
+
 def split_pair_cells(table: Table) -> Table:
     """Split the `Text` column of a SemEval-2024 Task 1 file into its two sentences. Other tables are unchanged."""
-    names = [name.casefold() for name in table.columns]
-    if set(names) - {"score"} != {"pairid", "text"}:
+    if not holds_pair_cells(table):
         return table
-    index = names.index("text")
+    index = [name.casefold() for name in table.columns].index("text")
 
     def records() -> Records:
         for line, cells in table.records:
-            pair = _split_pair(cells[index], table.source, line)
+            pair = ["", ""] if is_blank(cells) else _split_pair(cells[index], table.source, line)
             yield line, cells[:index] + pair + cells[index + 1 :]
 
     columns = table.columns[:index] + ["sentence1", "sentence2"] + table.columns[index + 1 :]

@@ -34,12 +34,13 @@ def _warn_once(message: str) -> None:
 
 
 def _sample(path: Path) -> bytes:
-    """Collect the first lines that are not plain ASCII, wherever they are. Without any, take the file's start."""
+    """Collect the first lines that are not plain ASCII. Without any, take the file's start."""
     sample = b""
     with open_file(path, "rb") as file:
-        while len(sample) < BLOCK_SIZE and (block := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE)):
-            limits.check_unpacked(path, file.tell())
+        while block := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE):
             sample += b"".join(line for line in block.splitlines(True) if not line.isascii() or b"\0" in line)
+            if len(sample) >= BLOCK_SIZE or file.tell() >= limits.FREE_OF_RATIO:
+                break
         file.seek(0)
         return sample or file.read(BLOCK_SIZE)
 

@@ -191,7 +191,7 @@ class Output:
         arrow_types[list] = pyarrow.list_(string)
         types = []
         if self.source:
-            types += self.source.types or [string] * len(self.source.columns)
+            types += [own or string for own in self.source.types or [None] * len(self.source.columns)]
         types += [arrow_types[added] for added in self.added.values()]
         schema = pyarrow.schema(zip(_unique_names(self.columns), types, strict=True))
 
@@ -232,7 +232,7 @@ class Output:
                     cell.number_format = text.number_format
                 return cell
             # Set directly: openpyxl would take `=...` for a formula and `#N/A` for an error, and cut the escaped text.
-            cell._value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+            cell._value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(text, formulas=False))
             cell.data_type = "s"
             return cell
 
