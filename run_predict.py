@@ -15,14 +15,15 @@ from pairlab.parsing import parse_arguments
 
 def predict(args: PredictArguments, source: InputArguments, target: OutputArguments) -> None:
     # Only now, so that --help does not wait for them.
-    from pairlab.inference.predictor import Predictor, texts_per_example
+    from pairlab.inference.predictor import Predictor
+    from pairlab.inference.stored_models import model_input
     from pairlab.inference.tables import check_files, predict_file
 
     if not args.model_name_or_path:
         raise InferenceError("Name a trained model with --model_name_or_path.")
 
     # Read the whole file first, so that a bad row shows now and not after an hour.
-    total = check_files(source, target, texts_per_example(args.model_name_or_path, args.trust_remote_code))
+    total = check_files(source, target, model_input(args.model_name_or_path, args.trust_remote_code))
     predictor = Predictor(
         args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path, args.prompt, args.dtype
     )

@@ -13,19 +13,21 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from data_utils.rows import has_all_texts
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, fit_rule
 from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import choose_tags
-from pairlab.evaluation.runs import ENSEMBLE, Records, load_run
+from pairlab.evaluation.runs import Records, load_run
 from pairlab.inference import tables
 from pairlab.inference.batching import longest_first, sample_of
 from pairlab.inference.errors import InferenceError, checkpoint_error
-from pairlab.inference.exported import Exported, is_exported, is_exported_encoder, read_config
+from pairlab.inference.exported import Exported, is_exported
 from pairlab.inference.members import Member, Output, Source, unit
 from pairlab.inference.processes import compute_batches
+from pairlab.inference.stored_models import ModelInput, model_input, model_names
 from pairlab.runs.checksums import verify_model
-from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json, run_folder
+from pairlab.runs.files import RUN_FILE, read_json
 from pairlab.runtime import HeapWatch, tune_command_process
 
 logger = logging.getLogger(__name__)
@@ -36,47 +38,8 @@ WINDOW = 4096  # examples that are sorted by length together
 _watch_heap = HeapWatch()
 
 
-def _model_names(name: str, enclosing: tuple[Path, ...] = ()) -> list[str]:
-    """Resolve a name to the models behind it: itself, or the members if it is an ensemble's folder."""
-    folder = run_folder(name)
-    if not folder.is_dir():
-        return [name]
-    if not (folder / RUN_FILE).is_file():
-        return [str(folder)]
-    try:
-        record = read_json(folder / RUN_FILE)
-    except (OSError, UsageError) as error:
-        raise checkpoint_error(str(error)) from error
-    if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise InferenceError(f"{name} has format_version {record['format_version']}. Upgrade pairlab.")
-    if record.get("method") != ENSEMBLE:
-        return [str(folder)]
-
-    names = []
-    for member in record["members"]:
-        path = (folder / member["path"]).resolve()
-        if not path.is_dir() or path in enclosing:
-            raise InferenceError(
-                f"The ensemble {name} needs its member {path}. Put it there, or name the runs themselves."
-            )
-        names += _model_names(str(path), (*enclosing, folder.resolve()))
-    return names
-
-
 def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | None:
-    """Return how many texts these models read at a time, or None if they do not say. No weights are loaded."""
-    name = _model_names(names[0])[0]
-    config: Any
-    if is_exported(name):
-        config = read_config(name)
-        encoder_only = is_exported_encoder(name)
-    else:
-        from modeling.backbones import load_config
-        from pairlab.inference.checkpoint import is_encoder
-
-        config = load_config(name, trust_remote_code)
-        encoder_only = is_encoder(name, config)
-    return 2 if encoder_only else getattr(config, "texts_per_example", None)
+    return model_input(names, trust_remote_code).texts
 
 
 def load_member(source: Source) -> Member:
@@ -183,7 +146,7 @@ class Predictor:
         self.device = device
         self.members: list[Member] = []
         for given in paths:
-            for name in _model_names(os.fspath(given)):
+            for name in model_names(os.fspath(given)):
                 self.members.append(load_member(Source(name, device, trust_remote_code, fast_path, prompt, dtype)))
 
         first = self.members[0]
@@ -201,6 +164,12 @@ class Predictor:
     def processor(self) -> Any:
         """The first model's processor."""
         return self.members[0].processor
+
+    @cached_property
+    def input(self) -> ModelInput:
+        """What the model reads from a table."""
+        source = self.members[0].source
+        return model_input([source.name], source.trust_remote_code)._replace(texts=self.texts)
 
     def _check_members_agree(self) -> None:
         first, *others = self.members
@@ -285,6 +254,12 @@ class Predictor:
         values = self._mean_outputs(forwards + backwards, batch_size, advance)
         return (values[: len(pairs)] + values[len(pairs) :]) / 2
 
+    def _no_answer(self) -> dict[str, Any]:
+        answer: dict[str, Any] = {"prediction": None, "score": None}
+        if self.classes:
+            answer["probabilities"] = dict.fromkeys(self.classes)
+        return answer
+
     def _answer(self, values: np.ndarray, rule: DecisionRule) -> dict[str, Any]:
         if self.classes is None:
             return {"prediction": float(values[0]), "score": float(values[0])}
@@ -301,6 +276,11 @@ class Predictor:
             prediction = next(name for name in self.classes if name != self.positive)
         score = probabilities[self.positive or prediction]
         return {"prediction": prediction, "score": score, "probabilities": probabilities}
+
+    def _confidence(self, answer: dict[str, Any]) -> float:
+        if answer["prediction"] is None:
+            return 0.0
+        return answer["score"] if self.tags else answer["probabilities"][answer["prediction"]]
 
     def stream(
         self,
@@ -324,16 +304,21 @@ class Predictor:
             rule = DecisionRule(threshold=threshold, tag_thresholds=None if threshold is None else rule.tag_thresholds)
         compute = self._mean_over_orders if both_orders else self._mean_outputs
 
-        examples = self._examples(tables.texts_of(inputs, self.texts, text_columns))
+        examples = self._examples(tables.texts_of(inputs, self.input, text_columns))
         while window := list(islice(examples, WINDOW)):
-            values = compute(window, batch_size, _row_counter(progress, len(window), len(self.members)))
-            if self.classes and not self.tags:
-                values = rule.calibrated(values)
-            for row in values:
-                answer = self._answer(row, rule)
+            complete = list(filter(has_all_texts, window))
+            if progress and len(complete) < len(window):
+                progress(len(window) - len(complete))
+            values: Any = ()
+            if complete:
+                values = compute(complete, batch_size, _row_counter(progress, len(complete), len(self.members)))
+                if self.classes and not self.tags:
+                    values = rule.calibrated(values)
+            rows = iter(values)
+            for example in window:
+                answer = self._answer(next(rows), rule) if has_all_texts(example) else self._no_answer()
                 if review_below is not None:
-                    confidence = answer["score"] if self.tags else answer["probabilities"][answer["prediction"]]
-                    answer["review"] = confidence < review_below
+                    answer["review"] = self._confidence(answer) < review_below or answer["prediction"] is None
                 yield answer
 
     def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Records:
@@ -350,7 +335,7 @@ class Predictor:
                 A GPU fills its batches by tokens: 256 for each of these examples.
 
         Keyword Args:
-            text_columns: The columns of a table that hold the texts. By default they are found by their names.
+            text_columns: The columns of a table that hold the texts. By default those that the model was trained on.
             both_orders: Average over both orders of a pair, so that swapping its texts changes nothing.
             plain: Leave out the model's temperature and threshold.
             threshold: Predict the positive class from this probability on, instead of from the model's own threshold.
@@ -361,7 +346,7 @@ class Predictor:
             One dict for each input, in order, with `prediction`, `score` and, for classes, `probabilities` by name.
             `score` is the probability of the positive class, or without one of the predicted class. A model
             without classes gives its score as both. For tags, `prediction` is a list, and `score` the probability
-            that the least sure tag is rightly given or left out.
+            that the least sure tag is rightly given or left out. Where a text is empty, all of these are None.
         """
         return list(self.stream(inputs, batch_size, **options))
 
@@ -402,7 +387,7 @@ class Predictor:
             batch_size: Texts in one batch. A GPU fills its batches by tokens: 256 for each of these texts.
             normalize: Scale each vector to length 1.
             progress: Show a progress bar.
-            text_columns: The column of a table that holds the text. By default it is found by its name.
+            text_columns: The columns of a table that hold the text. By default all columns of prose.
 
         Returns:
             An array of shape (texts, width). An ensemble concatenates its members' vectors, each of length 1.
@@ -413,7 +398,7 @@ class Predictor:
                     f"{member.name} gives no sentence vectors. "
                     "That takes a bi-encoder (crobi, bi, stack), or an encoder."
                 )
-        items = list(tables.texts_of(texts, 1, text_columns))
+        items = list(tables.texts_of(texts, self.input if self.texts == 1 else ModelInput(1), text_columns))
         if isinstance(texts, str) or not all(isinstance(item, str) for item in items):
             raise InferenceError("embed takes a list of strings.")
         cleaned = list(map(_without_surrogates, items)) or [""]  # even no texts need a batch, to find the width

@@ -20,6 +20,7 @@ from data_utils.inputs import InputArguments, InputRows, OutputArguments
 from data_utils.tags import join_tags
 from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError
+from pairlab.inference.stored_models import ModelInput
 
 if TYPE_CHECKING:
     from pairlab.inference.predictor import Predictor
@@ -36,11 +37,11 @@ def _is_table(inputs: Any) -> bool:
     return isinstance(inputs, os.PathLike | Mapping) or hasattr(inputs, "columns") or hasattr(inputs, "column_names")
 
 
-def _open_table(table: Any, count: int | None, text_columns: str | Sequence[str] | None) -> tuple[Table, InputRows]:
+def _open_table(table: Any, reads: ModelInput, text_columns: str | Sequence[str] | None) -> tuple[Table, InputRows]:
     names = None
     if text_columns is not None:
         names = [text_columns] if isinstance(text_columns, str) else list(text_columns)
-    return InputArguments(table, names).open(count)
+    return reads.open(InputArguments(table, names))
 
 
 def _series_items(series: pd.Series) -> Iterator[Any]:
@@ -53,13 +54,13 @@ def _series_items(series: pd.Series) -> Iterator[Any]:
             yield value
 
 
-def texts_of(inputs: Any, count: int | None, text_columns: str | Sequence[str] | None = None) -> Iterable[Any]:
+def texts_of(inputs: Any, reads: ModelInput, text_columns: str | Sequence[str] | None = None) -> Iterable[Any]:
     """Return the text or the pair of texts in each row of a table or Series. A missing text is empty.
 
     Args:
         inputs: A table or a Series. Anything else is taken to be a list of examples already, and is returned as it is.
-        count: The number of texts in a row, or None to tell it from the header.
-        text_columns: The columns with the texts. By default they are found by their names.
+        reads: What the model reads.
+        text_columns: The columns with the texts. By default those that the model was trained on.
     """
     if isinstance(inputs, pd.Series):
         return _series_items(inputs)
@@ -68,7 +69,7 @@ def texts_of(inputs: Any, count: int | None, text_columns: str | Sequence[str] |
             raise InferenceError("text_columns applies only to a table, such as a DataFrame or a dict of columns.")
         return inputs
 
-    table, rows = _open_table(inputs, count, text_columns)
+    table, rows = _open_table(inputs, reads, text_columns)
     examples = [texts for _, texts in rows]
     only_numbers = all(isinstance(value_of(text), Number) for texts in examples for text in texts)
     if examples and only_numbers and text_columns is None:
@@ -103,38 +104,40 @@ def _answer_columns(predictor: "Predictor", options: Mapping[str, Any]) -> dict[
     return columns
 
 
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, DIGITS)
+
+
 def _answered_rows(
     predictor: "Predictor", rows: InputRows, tally: Tally, options: Mapping[str, Any]
 ) -> Iterator[list[Any]]:
     """Yield each row's cells followed by its `_answer_columns`, and count it in `tally`."""
     for_model, for_output = tee(rows)
     answers = predictor.stream((texts for _, texts in for_model), **options)
-    for answer, (cells, texts) in zip(answers, for_output, strict=True):
-        score = round(answer["score"], DIGITS)
-        if predictor.classes:
-            probabilities = [round(answer["probabilities"][name], DIGITS) for name in predictor.classes]
-            prediction = answer["prediction"]
+    for answer, (cells, _) in zip(answers, for_output, strict=True):
+        prediction, score = answer["prediction"], _rounded(answer["score"])
+        if prediction is None:
+            tally.empty += 1
+        elif predictor.classes:
             tally.classes.update(prediction if predictor.tags else [prediction])
-            row = [*cells, tags_cell(prediction) if predictor.tags else prediction, score, *probabilities]
+            prediction = tags_cell(prediction) if predictor.tags else prediction
         else:
-            row = [*cells, score, score]
-        has_empty_text = not all(text.strip() for text in texts)
+            prediction = score
+        row = [*cells, prediction, score, *map(_rounded, answer.get("probabilities", {}).values())]
         if "review" in answer:
-            flagged = answer["review"] or has_empty_text
-            row.append(flagged)
-            tally.flagged += flagged
-        tally.empty += has_empty_text
+            row.append(answer["review"])
+            tally.flagged += answer["review"]
         tally.rows += 1
         yield row
     if tally.empty:
-        logger.warning(f"{tally.empty:,} rows have an empty text, so their predictions mean little.")
+        logger.warning(f"{tally.empty:,} rows have an empty text, and get no prediction.")
 
 
 def predict_table(
     predictor: "Predictor", data: Any, text_columns: str | Sequence[str] | None = None, **options: Any
 ) -> pd.DataFrame:
     """Return the rows of `data` with the answers as new columns. See `Predictor.predict_table`."""
-    table, rows = _open_table(data, predictor.texts, text_columns)
+    table, rows = _open_table(data, predictor.input, text_columns)
     added = _answer_columns(predictor, options)
     return as_frame(data, table, added, list(_answered_rows(predictor, rows, Tally(), options)))
 
@@ -164,18 +167,18 @@ def as_frame(data: Any, table: Table, added: Mapping[str, type], answered: Seque
     return frame
 
 
-def check_files(source: InputArguments, target: OutputArguments, count: int | None) -> int:
+def check_files(source: InputArguments, target: OutputArguments, reads: ModelInput) -> int:
     """Read the whole input and try the output's folder, so that a mistake shows before any model is loaded.
 
     Args:
         source: The file to read.
         target: The file to write.
-        count: The number of texts in a row, or None to tell it from the header.
+        reads: What the model reads.
 
     Returns:
         The number of rows.
     """
-    _, rows = source.open(count)
+    _, rows = reads.open(source)
     return Output(target.path).check([source.input_file], (cells for cells, _ in rows))
 
 
@@ -198,10 +201,10 @@ def predict_file(
         A summary of what was written.
     """
     if total is None:
-        total = check_files(source, target, predictor.texts)
+        total = check_files(source, target, predictor.input)
     if predictor.rule.rows and not options.get("plain") and options.get("threshold") is None:
         logger.info(predictor.rule.describe())
-    table, rows = source.open(predictor.texts)
+    table, rows = predictor.input.open(source)
     output = Output(target.path, table, _answer_columns(predictor, options), target.escape_formulas)
     tally = Tally()
     with tqdm(total=total, delay=1, smoothing=0, unit=" rows") as bar:

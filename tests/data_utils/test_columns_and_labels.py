@@ -28,14 +28,64 @@ def labels_of(data, split="train"):
 def test_training_pretraining_and_prediction_name_their_columns(caplog):
     tickets = {"id": [1, 2], "subject": ["a", "b"], "comment": ["c", "d"], "category": ["x", "y"]}
     load_data(DataArguments(train_file=tickets), 1)
-    assert "text from 'comment', the label from 'category', the id from 'id'. It also has 'subject'" in caplog.text
+    assert "text from 'subject', 'comment', the label from 'category', the id from 'id'." in caplog.text
     caplog.clear()
     load_corpus(SourceArguments(train_file=tickets, text_columns=["subject"]))
     assert "reading the text from 'subject'.\n" in caplog.text
     caplog.clear()
-    source = InputArguments(tickets)
+    source = InputArguments(tickets | {"note": ["Ask about this one again", None]})
     source.open(1), source.open(1)
     assert [(record.levelname, "--text_columns" in record.message) for record in caplog.records] == [("WARNING", True)]
+
+
+PAPERS = {
+    "title": ["Editorial", "Editorial", None],
+    "what it says": ["Five papers on stone bridges", "本刊明年起改为开放获取出版", "Author fees are explained here"],
+    "printed": ["Monday 5 May 2025", "Tuesday 6 May 2025", "Friday 9 May 2025"],
+    "review": [True, False, True],
+    "editor": ["Jo Lee", "Max Roth", "Ana Maria Diaz"],
+    "label": ["a", "b", "a"],
+}
+
+
+def test_every_command_reads_all_columns_of_prose_and_no_others():
+    fields = list(zip((title or "" for title in PAPERS["title"]), PAPERS["what it says"], strict=True))
+    joined = [("\n".join(own).strip(),) for own in fields]
+    trained_on = load_data(DataArguments(train_file=PAPERS, validation_fraction=0), 1).splits["train"]
+    assert [row["texts"] for row in trained_on] == joined
+    assert [texts for _, texts in InputArguments(PAPERS).open(1)[1]] == joined
+    assert [texts for _, texts in InputArguments(PAPERS).open_records()[1]] == fields
+    corpus = load_corpus(SourceArguments(train_file=PAPERS)).splits["train"]
+    assert [row["texts"][0] for row in corpus] == [text for own in fields for text in own if text]
+
+
+def test_two_columns_of_prose_are_a_pair_whatever_their_names():
+    pairs = {"left": PAPERS["what it says"], "right": PAPERS["what it says"][::-1], "editor": PAPERS["editor"]}
+    assert InputArguments(pairs).open(2)[0].text_columns == ["left", "right"]
+    with pytest.raises(DataError, match="--text_columns A B"):
+        InputArguments(pairs | {"third": pairs["left"]}).open(2)
+
+
+@pytest.mark.parametrize("slip", ["Biling", "billing.", "Billing?", "Lgoin", "Late delivrey", "?", "TBD", "unsure"])
+def test_a_slip_is_named_and_is_no_class(caplog, slip):
+    classes = ["Billing", "Late delivery", "Login"]
+    assert load([*classes * 4, slip]).label_names == classes
+    assert repr(slip) in caplog.text
+    assert slip in load([*classes * 4, slip], skip_doubtful_labels=False).label_names
+
+
+@pytest.mark.parametrize(
+    ("common", "rare"),
+    [("relevant", "irrelevant"), ("import", "export"), ("tier1", "tier2"), ("Type A", "Type B"), ("C", "C++")],
+)
+def test_a_rare_class_with_a_similar_name_stays(common, rare):
+    assert rare in load([common, "other"] * 6 + [rare]).label_names
+
+
+def test_doccano_s_tags_are_split_and_c_sharp_is_not():
+    data = load(["C#", "C##java", "java#sql", "sql"], problem_type="multi_label_classification")
+    assert labels_of(data) == [["C#"], ["C#", "java"], ["java", "sql"], ["sql"]]
+    assert load(["C#", "F#", "room#1", "room#2"]).label_names == ["C#", "F#", "room#1", "room#2"]
 
 
 def test_a_second_table_is_read_from_the_same_columns():
@@ -47,7 +97,7 @@ def test_a_second_table_is_read_from_the_same_columns():
     table, _ = InputArguments(titles).open(1)
     assert next(InputArguments(both).open(1, like=table)[1])[1] == ("c",)
     assert next(InputArguments({"review": ["g"]}).open(1, like=table)[1])[1] == ("g",)
-    with pytest.raises(DataError, match="read from 'body', but .* has only 'Title'.* --text_columns Title"):
+    with pytest.raises(DataError, match="read from 'title', 'body', but .* has only 'Title'.* --text_columns Title"):
         load_data(DataArguments(train_file=both, test_file=titles), 1)
 
 
@@ -127,6 +177,7 @@ def test_thousands_in_test_scores_and_in_class_names():
         ["a", "a, b", "b"],
         ["a", "a;b", "b;c", "c"],
         ["a", "a|b", "c|b"],
+        ["a", "a#b", "b"],
         ["1", "1,3", "3", "2", "2,3"],
         ["1", "4,7,12", "9"],
     ],

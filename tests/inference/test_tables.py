@@ -85,7 +85,9 @@ def test_predict_table_gives_what_the_command_writes(trained, tmp_path, caplog, 
     predictor = pairlab.load(trained(method))
     for table in (source, str(source), *(make(columns) for make in KINDS.values())):
         caplog.clear()
-        pd.testing.assert_frame_equal(predictor.predict_table(table, **options), written)
+        pd.testing.assert_frame_equal(
+            predictor.predict_table(table, **options).convert_dtypes(), written.convert_dtypes()
+        )
         assert "1 rows have an empty text" in caplog.text
 
 
@@ -95,6 +97,17 @@ def test_predict_table_keeps_a_frame_s_index_and_types_and_leaves_it_unchanged(c
     answers = classifier.predict_table(frame)
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(answers[list(frame)].set_axis(frame.columns, axis=1), frame)
-    assert list(answers["score"]) == [round(answer["score"], 6) for answer in classifier.predict(FILLED)]
+    assert list(answers["score"].isna()) == [False, True, False, False]
+    assert list(answers["score"].dropna()) == [
+        round(one["score"], 6) for one in classifier.predict(filter(None, TEXTS))
+    ]
     empty = classifier.predict_table(frame[:0])
-    assert empty.empty and list(empty.dtypes.items()) == list(answers.dtypes.items())
+    assert empty.empty
+    assert list(empty.dtypes.items()) == list(classifier.predict_table(frame[:1]).dtypes.items())
+
+
+def test_an_empty_text_gets_no_answer(pair_model):
+    empty, half, whole = pair_model.predict([("", " "), ("Fine.", ""), ("Fine.", "Good.")], review_below=0)
+    nothing = {"prediction": None, "score": None, "probabilities": dict.fromkeys(pair_model.classes), "review": True}
+    assert empty == half == nothing
+    assert whole == pair_model.predict([("Fine.", "Good.")], review_below=0)[0]
