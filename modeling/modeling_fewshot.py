@@ -13,6 +13,27 @@ from .base import BACKBONE
 from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width, own_encoder
 
+TOKENS_AT_ONCE = 8192
+
+
+def embed_chunks(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
+    """Compute a unit vector for each text: the mean of its chunks' vectors, by their lengths.
+
+    The inputs are (batch, chunks, length), or (batch, length) for texts in one piece.
+    """
+    if input_ids.dim() == 2:
+        return F.normalize(embed(encoder, input_ids, attention_mask, pooling).float(), dim=-1)
+    lengths = attention_mask.sum(-1, keepdim=True)
+    if torch.compiler.is_exporting():  # a graph cannot loop
+        vectors = embed(encoder, input_ids, attention_mask, pooling).masked_fill(lengths == 0, 0)
+    else:  # a few at a time, and not the empty ones, so that memory does not grow with the texts
+        filled = lengths[..., 0] > 0
+        size = max(1, TOKENS_AT_ONCE // input_ids.size(-1))
+        parts = zip(input_ids[filled].split(size), attention_mask[filled].split(size), strict=True)
+        embedded = torch.cat([embed(encoder, ids, mask, pooling) for ids, mask in parts])
+        vectors = embedded.new_zeros(*filled.shape, embedded.size(-1)).index_put((filled,), embedded)
+    return F.normalize((F.normalize(vectors.float(), dim=-1) * lengths).sum(1), dim=-1)
+
 
 class FewShotConfig(ClassifierConfig):
     """The settings of `FewShotForSequenceClassification`.
@@ -79,7 +100,7 @@ class FewShotForSequenceClassification(Classifier):
 
     def forward(
         self,
-        input_ids: Tensor,  # (batch, length)
+        input_ids: Tensor,  # (batch, chunks, length)
         attention_mask: Tensor,
         term_ids: Tensor,  # (batch, terms)
         term_counts: Tensor,
@@ -90,6 +111,6 @@ class FewShotForSequenceClassification(Classifier):
         inputs: list[Any] = [(input_ids, attention_mask), (second_input_ids, second_attention_mask)]
         vectors = []
         for encoder, (ids, mask), pooling in zip(self.encoders, inputs, self.config.poolings, strict=False):
-            vectors.append(F.normalize(embed(encoder, ids, mask, pooling).float(), dim=1))
+            vectors.append(embed_chunks(encoder, ids, mask, pooling))
         features = [self.vector_features(torch.cat(vectors, 1)), self.term_features(term_ids, term_counts)]
         return self.output(self.classifier(torch.cat(features, 1).to(self.classifier.weight.dtype)), labels)

@@ -48,9 +48,9 @@ class Features:
         return Features(self.dense, self.sparse[:, used]), np.concatenate([np.arange(dense_width), dense_width + used])
 
 
-def count_terms(texts: Sequence[str], buckets: int) -> csr_array:
+def count_terms(texts: Sequence[str], buckets: int, chunks: int = 1) -> csr_array:
     """Count each text's hashed terms: (texts, buckets)."""
-    ids, counts = zip(*(count_buckets(text, buckets) for text in texts), strict=True)
+    ids, counts = zip(*(count_buckets(text, buckets, chunks) for text in texts), strict=True)
     starts = np.cumsum([0, *map(len, ids)])
     return csr_array((np.concatenate(counts, dtype=np.float32), np.concatenate(ids), starts), (len(texts), buckets))
 

@@ -46,6 +46,8 @@ VECTOR_WEIGHTS = {1: [1.0], 2: [0.6, 0.4]}  # by the number of encoders
 TAG_TERM_WEIGHT = 1.5  # a tag often hangs on a few words, which a whole text's vector blurs
 MOST_BUCKETS = 2**17
 MOST_TERM_WEIGHTS = 2**22  # buckets times classes
+CHUNK_LENGTH = 512  # tokens, if the encoder takes as many. Shorter chunks drown one telling sentence in the others.
+MOST_CHUNKS = 8  # of one text
 MOST_UNLABELLED = 5000  # texts to learn from
 
 
@@ -77,10 +79,13 @@ def build_fewshot(method: Method, args: TextModelArguments, settings: Mapping[st
         poolings.append(args.pooling or stored_pooling(name) or method.pooling)
         encoders.append(load_sentence_encoder(name, poolings[-1], **args.loading))
         tokenizers.append(load_tokenizer(name, args.trust_remote_code))
-        lengths.append(input_length(args.max_seq_length or method.max_length or 0, name, args.trust_remote_code))
+        lengths.append(input_length(args.max_seq_length or CHUNK_LENGTH, name, args.trust_remote_code))
     set_prompt(tokenizers[0], args.prompt)
     second_length = lengths[1] if len(names) > 1 else 0
-    processor = FewShotProcessor(tokenizers[0], tokenizers[-1], lengths[0], second_length, _bucket_count(settings))
+    in_chunks = not args.max_seq_length and all(tokenizer.is_fast for tokenizer in tokenizers)
+    chunks = MOST_CHUNKS if in_chunks else 1
+    buckets = _bucket_count(settings)
+    processor = FewShotProcessor(tokenizers[0], tokenizers[-1], lengths[0], second_length, buckets, chunks)
     return _new_model(encoders, poolings, settings), processor
 
 
@@ -150,6 +155,7 @@ class FewShotJob(ClassificationJob):
             frozen = FrozenEncoder(
                 encoder,
                 readers[index],
+                processor.chunks,
                 model.config.poolings[index],
                 [versions[index], flags.num_layers],
                 cache_folder(flags.vector_cache_dir),
@@ -165,7 +171,9 @@ class FewShotJob(ClassificationJob):
     def features(self, fitted: FittedModel, texts: Sequence[str]) -> Features:
         """Compute what the head of a fitted model reads."""
         vectors = self._vectors(fitted, texts)
-        return make_features(fitted.model, vectors, count_terms(texts, fitted.processor.buckets))
+        return make_features(
+            fitted.model, vectors, count_terms(texts, fitted.processor.buckets, fitted.processor.chunks)
+        )
 
     def _examples(self, row_of_text: Mapping[str, int]) -> Examples:
         names = self.targets.names or []
@@ -191,7 +199,7 @@ class FewShotJob(ClassificationJob):
         logger.info(f"Learning from {len(labelled):,} labelled and {len(unlabelled):,} unlabelled texts.")
 
         vectors = self._vectors(fitted, texts)
-        counts = count_terms(texts, processor.buckets)
+        counts = count_terms(texts, processor.buckets, processor.chunks)
         fit_scaling(model, vectors, counts)
         row_of_text = {text: row for row, text in enumerate(texts)}
         fit = fit_head(
