@@ -1,5 +1,7 @@
 """`pairlab label`, and `--model fewshot` where it differs from the other classifiers."""
 
+import random
+
 import pandas as pd
 import pytest
 
@@ -85,12 +87,67 @@ def test_tags_are_found_in_each_form(flags, form):
     [
         (lambda sheet: sheet.assign(topic=None), "Fill in a few for each class"),
         (lambda sheet: sheet.assign(team=sheet["topic"]), "--label_column, from: 'topic', 'team'"),
+        (lambda sheet: sheet.assign(category=["shop", "web"] * 44 + ["shop", None]), "from: 'topic', 'category'"),
+        (lambda sheet: sheet.assign(topic=TOPICS[:3] + [None] * 87, category=["a"] * 89 + [None]), "Cannot tell"),
+        (lambda _: [{"text": f"t{row}", "label": f"note {row}"} for row in range(250)], "250 different labels"),
         (lambda sheet: sheet.assign(topic=["food"] * 30 + [None] * 60), "needs at least two"),
     ],
 )
 def test_labels_that_cannot_be_used_get_a_message(sheet, flags, change, message):
     with pytest.raises(PairlabError, match=message):
         pairlab.label(change(sheet), **flags)
+
+
+def test_a_begun_column_named_label_is_taken_beside_others_with_gaps(sheet, flags):
+    sheet = sheet.rename(columns={"topic": "label"}).assign(country=["fr", "de", None] * 30)
+    assert list(pairlab.label(sheet, **flags)["final_label"]) == TOPICS
+
+
+def test_slips_are_named_and_do_not_spread(sheet, flags):
+    sheet.loc[[102, 140, 141], "topic"] = ["staf", "?", "tbd"]
+    found = pairlab.label(sheet, **flags)
+    assert list(found["final_label"]) == [*TOPICS[:2], "staf", *TOPICS[3:]]
+    assert list(found.loc[102, ["prediction", "suspect"]]) == ["staff", True]
+    assert "'staf' looks like a typo of 'staff' (line 4); '?' is a placeholder (line 42)" in found.attrs["summary"]
+
+
+def test_the_end_of_a_long_text_is_read_by_label_and_by_its_model(sheet, flags, tmp_path):
+    sheet["text"] = "the " * 700 + sheet["text"]
+    sheet.loc[189, "text"] = "the " * 5000
+    found = pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
+    assert list(found["final_label"][:-1]) == TOPICS[:-1]
+    assert "1 texts were too long" in found.attrs["summary"]
+    answers = pairlab.load(tmp_path / "model").predict_table(sheet[30:])
+    assert list(answers["score"]) == pytest.approx(list(found["confidence"][30:]), abs=1e-3)
+    assert "90 texts were too long" in pairlab.label(sheet, max_seq_length=128, **flags).attrs["summary"]
+
+
+def test_the_saved_model_holds_no_text_and_a_bad_folder_is_refused_first(sheet, flags, tmp_path, monkeypatch):
+    pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
+    assert not [path for path in (tmp_path / "model").rglob("*.*") if b"tasty soup" in path.read_bytes()]
+    monkeypatch.setattr(FrozenEncoder, "vectors", lambda *_, **__: pytest.fail("the work has begun"))
+    with pytest.raises(PairlabError, match="Cannot write to .* --output_dir"):
+        pairlab.label(sheet, output_dir=tmp_path / "model" / "run.json" / "below", **flags)
+
+
+def test_a_model_can_be_replaced_by_one_that_starts_from_it(sheet, flags, tmp_path):
+    model = tmp_path / "model"
+    pairlab.label(sheet, output_dir=model, **flags)
+    renamed = sheet.assign(topic=sheet["topic"].str.upper())
+    pairlab.label(renamed, output_dir=model, **flags | {"model_name_or_path": model})
+    assert pairlab.load(model).predict(["clean bed"])[0]["prediction"] == "ROOM"
+
+
+def test_a_damaged_cache_changes_no_answer(sheet, flags):
+    expected = pairlab.label(sheet, **flags)
+    (path,) = flags["vector_cache_dir"].glob("*.sqlite")
+    whole, rng = path.read_bytes(), random.Random(0)
+    damaged = [b"", b"hello" * 99, whole[: len(whole) // 2]]
+    for start in range(20, len(whole) - 600, len(whole) // 6):
+        damaged.append(whole[:start] + rng.randbytes(600) + whole[start + 600 :])
+    for content in damaged:
+        path.write_bytes(content)
+        pd.testing.assert_frame_equal(pairlab.label(sheet, **flags), expected, atol=2e-4)
 
 
 def test_one_label_for_each_class_is_enough(sheet, flags):

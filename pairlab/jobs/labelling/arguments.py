@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from data_utils.arguments import flag
+from data_utils.arguments import SKIP_DOUBTFUL_HELP, flag
 from pairlab.inference.arguments import DTYPE_HELP, Dtype
 
 
@@ -16,12 +16,13 @@ class LabelArguments:
     problem_type: Literal["auto", "classification", "multi_label_classification"] = flag(
         "auto", "Whether a row has one class or any number of tags. auto tells them apart by the labels."
     )
+    skip_doubtful_labels: bool = flag(True, SKIP_DOUBTFUL_HELP)
     class_weights: list[str] | None = flag(None, "Favour some classes: balanced, or CLASS=WEIGHT.")
     output_dir: str | None = flag(None, "Also save the model in this folder. A later round replaces it.")
     model_name_or_path: str | None = flag(None, "A sentence encoder. Default: one or two that suit the language.")
     second_model_name_or_path: str | None = flag(None, "A second encoder, beside --model_name_or_path.")
     prompt: str | None = flag(None, "A prefix for each text that the first encoder reads, such as 'query: ' for E5.")
-    max_seq_length: int | None = flag(None, "The encoders read this many tokens of a text. Default: 128.")
+    max_seq_length: int | None = flag(None, "Read only this many tokens of a text. Default: up to 4,096, in chunks.")
     vector_cache_dir: str | None = flag(None, "Where to keep the texts' vectors. Default: $HF_HOME/pairlab.")
     seed: int = flag(42, "Seeds the folds of the cross-validation.")
     use_cpu: bool = flag(False, "Do not use a GPU.")

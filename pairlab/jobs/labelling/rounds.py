@@ -1,0 +1,175 @@
+"""Find what a user has typed into the output of an earlier round.
+
+A label can be typed in the user's own column, over `final_label` or over `prediction`. The column `as_written` keeps
+what those cells held, so that the one that has changed can be told from the others.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from data_utils.errors import DataError
+from data_utils.labels import label_key
+from data_utils.tags import split_tags
+
+ADDED_COLUMNS = ("final_label", "label_source", "prediction", "confidence", "label_next", "suspect", "as_written")
+COMMON_NAMES = ("prediction", "confidence", "suspect")  # which a user's own columns may have too
+GIVEN, MODEL = "given", "model"
+
+_GIVEN_RECORD = re.compile(r"(.*) \(given; model: ?(.*)\)", re.DOTALL)
+
+Key = frozenset[str] | None
+
+
+class Conflict(DataError):
+    """The cells of a row give it different labels."""
+
+
+class Written(NamedTuple):
+    """What a round wrote about a row: its final label, whether that was the user's, and the model's."""
+
+    label: str
+    given: bool
+    prediction: str
+
+    def __str__(self) -> str:
+        return f"{self.label} (given; model: {self.prediction})" if self.given else self.label
+
+
+class Cells(NamedTuple):
+    """A row's cells in the `ADDED_COLUMNS`. Those of a column that has been deleted are empty."""
+
+    final_label: str = ""
+    label_source: str = ""
+    prediction: str = ""
+    confidence: str = ""
+    label_next: str = ""
+    suspect: str = ""
+    as_written: str = ""
+
+    def written(self) -> Written | None:
+        """Read `as_written`, if the row has it."""
+        if found := _GIVEN_RECORD.fullmatch(self.as_written):
+            return Written(found[1], True, found[2])
+        if self.as_written:
+            return Written(self.as_written, False, self.as_written)
+        return None
+
+    def given_label(self) -> str:
+        """Return the label that the user had given this row before the round, if any."""
+        if written := self.written():
+            return written.label if written.given else ""
+        return self.final_label if self.label_source == GIVEN else ""
+
+
+def cell_key(cell: str) -> Key:
+    """Return what all spellings of a class, or of a set of tags, share. An empty cell has None."""
+    return frozenset(map(label_key, split_tags(cell))) if cell else None
+
+
+def _is_earlier_round(found: Mapping[str, Sequence[str]]) -> bool:
+    if "as_written" in found or "label_next" in found or GIVEN in found.get("label_source", ()):
+        return True
+    if "final_label" not in found or "prediction" not in found:
+        return False
+    return list(map(bool, found["final_label"])) == list(map(bool, found["prediction"]))
+
+
+def _mostly_equal(first: Sequence[str], second: Sequence[str]) -> bool:
+    return 2 * sum(one == other for one, other in zip(first, second, strict=True)) > len(first)
+
+
+def find_added_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -> dict[str, int]:
+    """Map each of the `ADDED_COLUMNS` that an earlier round has left in a table to its index.
+
+    Args:
+        names: The table's header.
+        columns: The cells of each of its columns.
+    """
+    found = {}
+    for index in sorted(range(len(names)), key=lambda index: len(names[index])):  # ours is the one with a prefix
+        name = re.sub("^(pairlab_)+", "", names[index])
+        if name in ADDED_COLUMNS:
+            found[name] = index
+    if not _is_earlier_round({name: columns[index] for name, index in found.items()}):
+        return {}
+
+    # A column with a common name is the user's if it stands before all of ours, unless it repeats our labels.
+    first = min(index for name, index in found.items() if name not in COMMON_NAMES)
+    labels = columns[found.get("final_label", found.get("as_written", first))]
+    for name in COMMON_NAMES:
+        if name in found and found[name] < first and not _mostly_equal(columns[found[name]], labels):
+            del found[name]
+    return found
+
+
+def _typed_label(own: str | None, cells: Cells, written: Written) -> str:
+    """Return the label that the changed cells give a row, or else the one that it had."""
+    before = written.label if written.given else ""
+    typed = {}
+    if own is not None and cell_key(own) != cell_key(before):
+        typed["your own column"] = own
+    if cells.final_label and cell_key(cells.final_label) != cell_key(written.label):
+        typed["final_label"] = cells.final_label
+    # If both have changed, a spreadsheet may have respelt all the labels, as it turns 01 into 1.
+    respelt = written.given and len(typed) == 2
+    if cells.prediction and cell_key(cells.prediction) != cell_key(written.prediction) and not respelt:
+        typed["prediction"] = cells.prediction
+
+    labels = {place: label for place, label in typed.items() if label}
+    if len(set(map(cell_key, labels.values()))) > 1:
+        raise Conflict(" and ".join(f"{place} has {label!r}" for place, label in labels.items()))
+    if typed:
+        return next(iter(labels.values()), "")
+    if cells.label_source.casefold() == GIVEN:  # on a row of the model's, this confirms its label
+        return own or written.label
+    return own or before
+
+
+def _label_without_record(own: str | None, cells: Cells, classes: frozenset[str]) -> str:
+    """Return the label of a row that has no `as_written`, from how its other cells agree."""
+    is_models = cells.label_source == MODEL or cells.label_next
+    if is_models or (cells.prediction and not own and cells.label_source != GIVEN):
+        guess = cells.prediction
+        if not guess:
+            raise Conflict("there is neither prediction nor as_written to show whether final_label is yours")
+        if cells.final_label and not (cell_key(guess) or classes) <= classes:  # the model knew no such class
+            guess = cells.final_label
+        return _typed_label(own, cells, Written(guess, False, guess))
+
+    if not own:
+        is_taken_back = own is not None and cells.suspect
+        return "" if is_taken_back else cells.final_label
+    if not cells.final_label or cell_key(own) == cell_key(cells.final_label):
+        return own
+    for label in (own, cells.final_label):  # a suspect label was not the model's, so the one that is must be new
+        if label_key(cells.suspect) == "1" and cell_key(label) == cell_key(cells.prediction):
+            return label
+    raise Conflict(f"your own column has {own!r} and final_label has {cells.final_label!r}")
+
+
+def current_labels(own: Sequence[str | None], rows: Sequence[Cells], places: Sequence[str]) -> list[str]:
+    """Return the user's label for each row, with all that was typed since the earlier round. Empty is none.
+
+    Args:
+        own: Each row's cell in the user's own column, or None if that column has been deleted.
+        rows: Each row's cells in the added columns.
+        places: Each row's file and line, for messages.
+
+    Raises:
+        Conflict: If a row has been given two labels.
+    """
+    classes: frozenset[str] = frozenset()
+    for label in {*own, *(cells.given_label() for cells in rows)}:
+        classes |= cell_key(label or "") or set()
+    labels = []
+    for label, cells, place in zip(own, rows, places, strict=True):
+        written = cells.written()
+        try:
+            labels.append(
+                _typed_label(label, cells, written) if written else _label_without_record(label, cells, classes)
+            )
+        except Conflict as conflict:
+            remedy = "Put the right label in your own column, and empty the others."
+            raise Conflict(f"{place}: {conflict}. {remedy}") from None
+    return labels
