@@ -1,5 +1,1 @@
 """From files to rows: reading, known tasks, collators and augmentation."""
-
-from . import moved
-
-moved.install()

@@ -16,7 +16,6 @@ from .modeling_ngd import NgdConfig, NgdModel
 from .modeling_regressor import RegressorConfig, RegressorModel
 from .modeling_stack import StackConfig, StackModel
 from .modeling_tsdae import TsdaeConfig, TsdaeModel
-from .moved import install as _install_old_names
 from .processing_crobi import CrobiProcessor
 from .processing_fewshot import FewShotProcessor
 from .processing_lead import LeadProcessor
@@ -24,7 +23,6 @@ from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, Wo
 from .processing_text import BiEncoderProcessor, TextProcessor
 
 register()
-_install_old_names()
 
 __all__ = [
     "BiEncoderConfig",

@@ -12,7 +12,7 @@ Importing it is quick: torch and transformers are loaded by the first call that 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from pairlab import moved, shadowing
+from pairlab import shadowing
 from pairlab.errors import PairlabError
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ __all__ = [
     "train_relatedness",
 ]
 
-moved.install()
 shadowing.install()
 
 

@@ -69,13 +69,13 @@ class _Finder(MetaPathFinder):
             return None
         if not fullname.startswith("pairlab.") or not any(map(_is_shadowed, PACKAGES)):
             return None
-        spec = find_after(self, fullname, path, target)
+        spec = _find_after(self, fullname, path, target)
         if spec and spec.loader:
             spec.loader = _RedirectingLoader(spec.loader)
         return spec
 
 
-def find_after(finder: MetaPathFinder, fullname: str, path: Any, target: Any) -> ModuleSpec | None:
+def _find_after(finder: MetaPathFinder, fullname: str, path: Any, target: Any) -> ModuleSpec | None:
     """Find a module as Python would if `finder` and those before it were not there."""
     for later in sys.meta_path[sys.meta_path.index(finder) + 1 :]:
         spec = later.find_spec(fullname, path, target)

@@ -7,9 +7,6 @@ come from commit 414a075: copy tests/release into a checkout of it, and there ru
 """
 
 import contextlib
-import dataclasses
-import importlib
-import inspect
 import json
 import lzma
 import shutil
@@ -94,66 +91,13 @@ def describe_flags():
     return flags, defaults
 
 
-def is_ours(thing):
-    package = (getattr(thing, "__module__", None) or "").partition(".")[0]
-    return package in release.PACKAGES or package.startswith("run_")
-
-
-def describe_parameters(function):
-    described = []
-    for parameter in inspect.signature(function).parameters.values():
-        default = release.plain_default(parameter)
-        described.append([parameter.name, parameter.kind.name, release.has_default(parameter), default])
-    return described
-
-
-def describe_class(cls):
-    """Only what pairlab's own classes define: the rest is the libraries' to keep."""
-    ours = [base for base in cls.__mro__ if is_ours(base)]
-    methods, attributes, fields = {}, [], []
-    for base in ours:
-        if dataclasses.is_dataclass(base):
-            declared = inspect.get_annotations(base)
-            fields += [field.name for field in dataclasses.fields(base) if field.name in declared]
-        for name, member in vars(base).items():
-            if name.startswith("_") and name not in ("__init__", "__call__"):
-                continue
-            if not inspect.isroutine(getattr(cls, name)) or isinstance(member, property):
-                attributes.append(name)
-            elif name != "__init__" and is_ours(getattr(cls, name)):
-                methods[name] = describe_parameters(getattr(cls, name))
-    described = {"methods": methods, "attributes": sorted(set(attributes) - set(fields)), "fields": sorted(set(fields))}
-
-    extends_a_library = any(dataclasses.is_dataclass(base) and not is_ours(base) for base in cls.__mro__)
-    if not extends_a_library and (is_ours(cls.__init__) or fields or hasattr(cls, "_fields")):
-        described["parameters"] = describe_parameters(cls)
-    if issubclass(cls, BaseException):
-        described["caught_as"] = [f"{base.__module__}.{base.__name__}" for base in cls.__mro__[1:]]
-    return described
-
-
-def describe_module(module):
-    described = {}
-    for name, thing in vars(module).items():
-        defined_here = getattr(thing, "__module__", None) == module.__name__
-        exported = hasattr(module, "__path__") and is_ours(thing)
-        if name.startswith("_") or not (defined_here or exported):
-            continue
-        if inspect.isclass(thing):
-            described[name] = describe_class(thing)
-        elif inspect.isroutine(thing):
-            described[name] = {"parameters": describe_parameters(thing)}
-    return described
-
-
 def main():
-    modules = {name: describe_module(importlib.import_module(name)) for name in release.module_names()}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         make_inputs()
         flags, defaults = describe_flags()
         shutil.rmtree("started")
         make_runs()
-    interface = json.dumps({"modules": modules, "flags": flags, "defaults": defaults})
+    interface = json.dumps({"flags": flags, "defaults": defaults})
     release.INTERFACE_FILE.write_bytes(lzma.compress(interface.encode()))
 
 

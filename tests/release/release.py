@@ -7,7 +7,6 @@ modules are free to move.
 import argparse
 import contextlib
 import importlib
-import inspect
 import json
 import pkgutil
 from pathlib import Path
@@ -130,17 +129,6 @@ def parsed_value(parser, words):
 
 def as_json(value):
     return json.loads(json.dumps(value, default=str))
-
-
-def plain_default(parameter):
-    """A parameter's default as text, or None unless it is a plain value."""
-    if isinstance(parameter.default, str | int | float | tuple | None):
-        return repr(parameter.default)
-    return None
-
-
-def has_default(parameter):
-    return parameter.default is not inspect.Parameter.empty
 
 
 def module_names():
