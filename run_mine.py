@@ -20,9 +20,7 @@ def mine(args: MineArguments, source: InputArguments, target: OutputArguments, s
 
     job = MiningJob.load(source, args, settings)
     files = OutputFiles.choose(job, source, target)
-    found = job.run()
-    print(files.write(job, found))
-    job.add_to_index()
+    print(files.write(job, job.run(files.sheets)))
 
 
 def main(argv: Sequence[str]) -> None:

@@ -281,14 +281,14 @@ def mine(table: Table, return_pairs: bool = False, **flags: Any) -> Any:
     """
     from pairlab.duplicates import tables
     from pairlab.duplicates.job import MiningJob
+    from pairlab.duplicates.sheets import read_sheets
     from pairlab.inference.tables import as_frame
 
     source, args, settings = parse_table_keywords([MineArguments, DuplicateSettings], table, flags)
     if args.pairs_file:
         raise UsageError("pairlab.mine writes no file. Pass return_pairs=True in place of pairs_file.")
     job = MiningJob.load(source, args, settings)
-    found = job.run()
-    job.add_to_index()
+    found = job.run(read_sheets(args.verdicts_file))
     values = tables.group_values(found)
     rows = [[*cells, *own] for cells, own in zip(job.rows.cells, values, strict=True)]
     frame = as_frame(table, job.rows.table, tables.GROUP_COLUMNS if found.is_within else tables.MATCH_COLUMNS, rows)

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ VECTOR_WEIGHT = 0.85  # in the similarity of very short texts
 WEIGHT_CHARACTERS = 180  # the vector of a longer text tells more of its topic and less of its details, and weighs less
 QUERY_BLOCK = 2000
 PAIR_BLOCK = 50_000
+COUNTED_TERMS = 2**24  # at once
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Profiles:
         tfidf: Of length 1.
         codes: 1 for each code.
         parts: The part that each record belongs to.
+        own: For each record, the archive's record that it is, and that is no neighbour of it; or -1.
     """
 
     vectors: np.ndarray
@@ -41,6 +44,7 @@ class Profiles:
     tfidf: csr_array
     codes: csr_array
     parts: np.ndarray
+    own: np.ndarray
 
 
 def _row_products(left: csr_array, right: csr_array) -> np.ndarray:
@@ -64,6 +68,19 @@ def _stacked(chunks: Iterable[csr_array], most_values: int) -> csr_array:
         filled += chunk.nnz
     starts = np.concatenate(ends)
     return csr_array((values[:filled], columns[:filled], starts), (len(starts) - 1, BUCKETS))
+
+
+def _field_starts(counts: csr_array) -> range:
+    return range(BUCKETS, counts.shape[1], BUCKETS)
+
+
+def _frequencies(counts: csr_array, first_column: int) -> np.ndarray:
+    """Count the records that have each term of one block of columns."""
+    frequencies = np.zeros(BUCKETS, np.int32)
+    for start in range(0, counts.nnz, COUNTED_TERMS):
+        columns = counts.indices[start : start + COUNTED_TERMS] - first_column
+        np.add.at(frequencies, columns[(columns >= 0) & (columns < BUCKETS)], np.int32(1))
+    return frequencies
 
 
 def _best_of_each(first: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
@@ -93,8 +110,11 @@ class Archive:
         device: str | None = None,
     ) -> None:
         self.unrelated_cosine = unrelated_cosine
-        self._count_frequencies(encoded.counts)
-        self.profiles = self.profile(records, encoded)
+        counts = encoded.counts
+        self._size = len(records)
+        self._code_frequencies = _frequencies(counts, 0)
+        self._term_frequencies = reduce(np.maximum, (_frequencies(counts, start) for start in _field_starts(counts)))
+        self.profiles = replace(self.profile(records, encoded), own=np.arange(len(records)))
         self._records_with_term = vstack(list(map(self._rare_terms, _chunks(self.profiles.tfidf))), "csr").T.tocsr()
 
         readable_rows = defaultdict(list)
@@ -106,31 +126,24 @@ class Archive:
         self._has_parts = any(record.part for record in records)
         self._neighbourhoods = np.full(len(records), np.nan)
 
-    def _count_frequencies(self, counts: csr_array) -> None:
-        frequencies = np.zeros(counts.shape[1], np.int32)
-        for start in range(0, counts.nnz, 2**24):
-            np.add.at(frequencies, counts.indices[start : start + 2**24], np.int32(1))
-        code_frequencies, *field_frequencies = frequencies.reshape(-1, BUCKETS)
-        self._is_identifier = (code_frequencies <= RARE_CODE) & (np.arange(BUCKETS) % 2 == 1)
-        term_frequencies = np.max(field_frequencies, axis=0)
-        self._is_rare = term_frequencies <= RARE_TERM
-        # Squared, so that boilerplate counts for very little.
-        self._rarity = np.square(np.log((1 + counts.shape[0]) / (1 + term_frequencies), dtype=np.float32) + 1)
+    def _rarity(self, terms: np.ndarray) -> np.ndarray:
+        """Weigh terms by their inverse frequency. It is squared, so that boilerplate counts for very little."""
+        return np.square(np.log((1 + self._size) / (1 + self._term_frequencies[terms]), dtype=np.float32) + 1)
 
     def _tfidf(self, counts: csr_array) -> csr_array:
         """Weigh each field's terms, and add the fields up, each at a fixed length."""
         total = csr_array((counts.shape[0], BUCKETS), dtype=np.float32)
         if not counts.shape[0]:
             return total
-        for field, start in enumerate(range(BUCKETS, counts.shape[1], BUCKETS)):
+        for field, start in enumerate(_field_starts(counts)):
             weights = counts[:, start : start + BUCKETS]
-            weights.data = (np.log(weights.data) + 1) * self._rarity[weights.indices]
+            weights.data = (np.log(weights.data) + 1) * self._rarity(weights.indices)
             total += normalize(weights) * np.float32(LATER_FIELD_WEIGHT if field else 1)
         return csr_array(normalize(total))
 
     def _rare_terms(self, tfidf: csr_array) -> csr_array:
         rare = tfidf.copy()
-        rare.data *= self._is_rare[rare.indices]
+        rare.data *= self._term_frequencies[rare.indices] <= RARE_TERM
         rare.eliminate_zeros()
         return rare
 
@@ -140,7 +153,7 @@ class Archive:
         weights = VECTOR_WEIGHT / np.sqrt(1 + lengths / WEIGHT_CHARACTERS) * encoded.vectors.any(1)
         tfidf = _stacked(map(self._tfidf, _chunks(encoded.counts)), encoded.counts.nnz)
         parts = np.array([record.part for record in records], object)
-        return Profiles(encoded.vectors, weights, tfidf, encoded.counts[:, :BUCKETS], parts)
+        return Profiles(encoded.vectors, weights, tfidf, encoded.counts[:, :BUCKETS], parts, np.full(len(records), -1))
 
     def _similarities(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
         own = self.profiles
@@ -156,7 +169,7 @@ class Archive:
         shared = ours.multiply(theirs).tocsr()
         fewer = np.minimum(np.diff(ours.indptr), np.diff(theirs.indptr))
         conflict = (fewer - np.diff(shared.indptr)) / fewer.clip(min=1)
-        shared.data *= self._is_identifier[shared.indices]
+        shared.data *= (self._code_frequencies[shared.indices] <= RARE_CODE) & (shared.indices % 2 == 1)
         return {"conflict": conflict.astype(np.float32), "shared_code": shared.sum(1) > 0}
 
     def signals(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
@@ -196,11 +209,11 @@ class Archive:
 
     def _nearest(self, queries: Profiles, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the `count` most similar records for each of the queries `rows`, as pairs with their similarities."""
-        is_own = queries is self.profiles  # then each query finds itself
-        found = [*self._by_vectors(queries, rows, count + is_own), self._by_terms(queries, rows, count + is_own)]
+        wanted = count + int((queries.own[rows] >= 0).any())  # such a query finds itself
+        found = [*self._by_vectors(queries, rows, wanted), self._by_terms(queries, rows, wanted)]
         first, second = unique_pairs(*np.hstack(found))
-        if is_own:
-            first, second = first[first != second], second[first != second]
+        is_other = queries.own[first] != second
+        first, second = first[is_other], second[is_other]
         similarity = self._similarities(queries, first, second)["similarity"]
         best = _best_of_each(first, similarity, count)
         return first[best], second[best], similarity[best]

@@ -1,7 +1,7 @@
 """Choose the sentence encoder for some records, and turn them into vectors and term counts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 from data_utils.languages import common_language
 from pairlab.duplicates import terms
 from pairlab.duplicates.records import Record
+from pairlab.inference.members import unit
 from pairlab.inference.predictor import Predictor
 
 logger = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_UNKNOWN = 0.25  # of the tokens of a text that the encoder can read
+LONGEST_ACRONYM = 4  # letters
 CHUNK = 20_000  # records
 # They show which cosine an encoder gives to texts that have nothing in common. An index stores the first one's vector.
 UNRELATED_TEXTS = (
@@ -31,6 +33,8 @@ UNRELATED_TEXTS = (
 )
 
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
+# Words with no small letter, and what stands between them. German capitals often keep their ß.
+_CAPITALS = regex.compile(r"(?<!\p{Cased})\p{Lu}(?:[^\p{Ll}\p{Lo}\n]|ß)*[\p{Lu}ß](?!\p{Cased})")
 
 
 @dataclass
@@ -49,12 +53,23 @@ def default_encoder(texts: Sequence[str]) -> str:
     return ENGLISH if common_language(texts) == "en" else MULTILINGUAL
 
 
+def respelt(text: str, spell: Callable[[str], str]) -> str:
+    """Apply `spell` to each run of words in capitals that is longer than an acronym."""
+
+    def replacement(run: regex.Match[str]) -> str:
+        return spell(run[0]) if sum(map(str.isalpha, run[0])) > LONGEST_ACRONYM else run[0]
+
+    return _CAPITALS.sub(replacement, text)
+
+
 class RecordEncoder:
     """A sentence encoder that notices which texts it cannot read."""
 
     def __init__(self, model: Predictor, batch_size: int = 64) -> None:
         self.model = model
         self.batch_size = batch_size
+        tokenizers = [member.reader.tokenizer for member in model.members if member.reader]
+        self._is_cased = any(tokenizer.tokenize("WORD") != tokenizer.tokenize("word") for tokenizer in tokenizers)
         # Now, while the model still runs in float32: an index tells its encoder by the first of these.
         self.reference_vectors = model.embed(list(UNRELATED_TEXTS), normalize=True)
 
@@ -74,13 +89,30 @@ class RecordEncoder:
         if member.name == ENGLISH and len(_OTHER_SCRIPT.findall(start)) > MOST_UNKNOWN * len(start):
             return False
         tokenizer = member.reader.tokenizer
-        ids = tokenizer(start, add_special_tokens=False, verbose=False)["input_ids"]
+        # A tokenizer stores its padding and truncation. Others than the reader's would reach another thread's batch.
+        as_the_reader = {"padding": True, "truncation": True, "max_length": member.reader.max_length}
+        ids = tokenizer(start, add_special_tokens=False, **as_the_reader)["input_ids"]
         return bool(ids) and ids.count(tokenizer.unk_token_id) <= MOST_UNKNOWN * len(ids)
 
-    def encode(self, records: Sequence[Record], fields: int) -> Encoded:
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        return self.model.embed(texts, self.batch_size, normalize=True, progress=True)
+
+    def _embed_respelt(self, texts: Sequence[str]) -> np.ndarray:
+        """Embed words in capitals, which a cased model hardly knows, as the mean of two usual spellings.
+
+        Neither will do alone: German nouns need their capital, and in Spanish one on every word does harm.
+        """
+        sentences = [respelt(text, str.capitalize) for text in texts]
+        titles = {row: respelt(text, str.title) for row, text in enumerate(texts) if text != sentences[row]}
+        both = self._embed([*sentences, *titles.values()])
+        vectors, rows = both[: len(texts)], list(titles)
+        vectors[rows] = unit(vectors[rows] + both[len(texts) :])
+        return vectors
+
+    def encode(self, records: Sequence[Record], fields: int, respell_capitals: bool = True) -> Encoded:
         """Embed the records, each with so many `fields`, and count their terms."""
         texts = [record.text for record in records]
-        vectors = self.model.embed(texts, self.batch_size, normalize=True, progress=True)
+        vectors = self._embed_respelt(texts) if respell_capitals and self._is_cased else self._embed(texts)
         vectors[[not self.can_read(text) for text in texts]] = 0
         parts = []
         for start in range(0, max(1, len(records)), CHUNK):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pairlab.duplicates.archive import Archive, Profiles, unique_pairs
+from pairlab.duplicates.candidates import Exclusions, candidate_links
 from pairlab.duplicates.deciding import Decider
 from pairlab.duplicates.encoding import RecordEncoder
 from pairlab.duplicates.grouping import Groups, Link, spread_sample
@@ -55,6 +56,7 @@ class Found:
         archive: Those that they were compared with, which may be the same object.
         pairs: What `Decider.decide` gives, by the numbers of distinct records. Within one table, `first` is the lower.
         decider: Has the threshold, the notes and the caps.
+        exclusions: The archive's rows that some queries must not match.
         groups: Within one table, its groups in the order of their first rows.
     """
 
@@ -62,12 +64,23 @@ class Found:
     archive: DistinctRecords
     pairs: pd.DataFrame
     decider: Decider
+    exclusions: Exclusions
     groups: list[Group] = field(default_factory=list)
 
     @property
     def is_within(self) -> bool:
         """True if a table was compared with itself."""
         return self.queries is self.archive
+
+    def matched_rows(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Return the archive's row for each pair: the first copy of its record that the query may match."""
+        rows = self.archive.first_rows[second]
+        if self.exclusions.own:
+            for place, (query, key) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+                allowed = self.exclusions.first_allowed(self.queries.rows[query][0], self.archive.rows[key])
+                if allowed is not None:  # a verdict can name a row that is excluded
+                    rows[place] = allowed
+        return rows
 
 
 class _KnownMargins:
@@ -171,6 +184,7 @@ def find_duplicates(
     models: Models,
     settings: DuplicateSettings,
     verdicts: Sequence[Verdict] = (),
+    exclusions: Exclusions | None = None,
 ) -> Found:
     """Retrieve candidates, decide them and, within one table, group them.
 
@@ -182,26 +196,23 @@ def find_duplicates(
         models: The models.
         settings: Thresholds and limits.
         verdicts: By the rows of `queries` and `keys`. Those rows must not have been merged with their copies.
+        exclusions: The rows of `keys` that some queries must not match.
     """
     band = None
     if models.judge or settings.threshold is not None:
         band = mining.choose_band(models.encoder.model, models.judge, settings)
     count = max(settings.neighbours, settings.top_k or 0)
-    candidates, neighbourhoods = archive.nearest(profiles, np.arange(len(queries)), count)
+    exclusions = exclusions or Exclusions()
+    links, neighbourhoods = candidate_links(queries, profiles, keys, archive, exclusions, count, settings.top_k or 1)
 
     verdicts_by_index = _verdicts_by_index(verdicts, queries, keys)
-    required = list(verdicts_by_index)
-    if queries is not keys:  # an approximate search could miss even a copy
-        required += [
-            (index, keys.index_of_key[key]) for key, index in queries.index_of_key.items() if key in keys.index_of_key
-        ]
-    links = np.vstack([candidates.to_numpy(), np.array(required, int).reshape(-1, 2)])
+    links = np.vstack([links, np.array(list(verdicts_by_index), int).reshape(-1, 2)])
     if queries is keys:
         links.sort(axis=1)
 
     decider = Decider(archive, profiles, neighbourhoods, settings, band, models.judge, models.veto)
     pairs = decider.decide(*unique_pairs(*links.T), queries.records, keys.records, verdicts_by_index)
-    found = Found(queries, keys, pairs, decider)
+    found = Found(queries, keys, pairs, decider, exclusions)
     if found.is_within:
         found.groups = _group(found, verdicts_by_index)
     _note_limits(found, profiles, count)

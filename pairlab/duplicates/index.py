@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +11,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from data_utils.formats.headers import name_key
 from data_utils.inputs import InputArguments
 from pairlab.duplicates import tables
 from pairlab.duplicates.archive import Archive
-from pairlab.duplicates.encoding import Encoded
+from pairlab.duplicates.candidates import Exclusions
+from pairlab.duplicates.database import check_writable
+from pairlab.duplicates.encoding import Encoded, RecordEncoder
 from pairlab.duplicates.finding import Models, find_duplicates
+from pairlab.duplicates.identity import Entry, own_by_id
 from pairlab.duplicates.models import load_all_models
-from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, read_records
-from pairlab.duplicates.store import INDEX_FILE, Store
+from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, id_of, read_records
+from pairlab.duplicates.store import Change, Store, Stored, index_file
 from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_table_keywords
@@ -29,19 +34,53 @@ KINDS = (MineArguments, DuplicateSettings)
 
 
 def holds_index(folder: str | os.PathLike[str]) -> bool:
-    return (Path(folder).expanduser() / INDEX_FILE).is_file()
+    return os.path.isfile(index_file(folder))  # noqa: PTH113 (pathlib raises where the folder cannot be entered)
 
 
 def _portable_name(name: str) -> str:
-    """Make a folder's name absolute, so that the index opens from any working directory."""
-    return str(Path(name).resolve()) if Path(name).is_dir() else name
+    """Name a folder so that the index opens from any working directory, and does not tell the user's name."""
+    if not Path(name).is_dir():
+        return name
+    folder, home = Path(name).resolve(), Path.home().resolve()
+    if folder.is_relative_to(home) and home != home.parent:
+        folder = "~" / folder.relative_to(home)
+    return str(folder)
+
+
+def _is_its_encoder(about: dict[str, Any], encoder: RecordEncoder) -> bool:
+    then, now = np.array(about["reference_vector"]), encoder.reference_vectors[0]
+    return then.shape == now.shape and then @ now >= SAME_ENCODER
+
+
+def _models_of(store: Store, args: MineArguments, settings: DuplicateSettings) -> Models:
+    """Load the models for an index, and refuse an encoder that does not give its vectors."""
+    about, folder = store.settings, store.path.parent
+    names = [os.path.expanduser(name) for name in about["encoder"]]  # noqa: PTH111 (a Hub name is no path)
+    encoder: Any = args.bi_model_name_or_path or (names[0] if len(names) == 1 else names)
+    remedy = "Name that encoder with --bi_model_name_or_path, or build another index."
+    if not args.bi_model_name_or_path and any(Path(name).is_absolute() and not Path(name).exists() for name in names):
+        raise InferenceError(f"The index {folder} was built with {', '.join(names)}, which is gone. {remedy}")
+    prompt = about["prompt"] if args.prompt is None else args.prompt
+    models = load_all_models(replace(args, bi_model_name_or_path=encoder, prompt=prompt), settings, [])
+    if not _is_its_encoder(about, models.encoder):
+        raise InferenceError(
+            f"The index {folder} was built with {', '.join(names)}, and the encoder or its prompt has changed since. "
+            + remedy
+        )
+    return models
+
+
+def exclusions_of(stored: Stored, own: dict[int, list[Entry]], only_earlier: bool = False) -> Exclusions:
+    """Keep each row from matching its `own` records and, if `only_earlier`, those that were stored after it."""
+    rows = {row: {stored.row_of_number[entry.number] for entry in entries} for row, entries in own.items()}
+    return Exclusions(rows, [(entry.revision, entry.number) for entry in stored.entries] if only_earlier else None)
 
 
 @dataclass
 class _Loaded:
-    """The records of one revision, ready to be searched."""
+    """The stored records, ready to be searched."""
 
-    revision: int
+    stored: Stored
     records: DistinctRecords
     archive: Archive
 
@@ -52,16 +91,22 @@ class Index:
         index = pairlab.Index.build(tickets, "out/index", text_columns=["title", "body"], id_column="id")
         pairlab.Index.open("out/index").query(new_tickets, top_k=5)
 
-    Rows are a path, a DataFrame, a `datasets.Dataset` or a list of dicts. Any number of processes can query while one
-    adds or removes, and they see each change once it is complete.
+    Rows are a path, a DataFrame, a `datasets.Dataset` or a list of dicts. Any number of threads and processes can
+    query, add and remove, and they see each change, and a rebuilt index, once it is complete.
     """
 
     def __init__(self, store: Store, models: Models, args: MineArguments, settings: DuplicateSettings) -> None:
+        if args.within and args.within != store.settings["within"]:
+            raise InferenceError(
+                f"The index {store.path.parent} was not built with --within {args.within}. Build another."
+            )
         self.store = store
         self.models = models
         self.args = args
         self.settings = settings
         self._loaded: _Loaded | None = None
+        self._successor: Index | None = None
+        self._lock = threading.Lock()
 
     @classmethod
     def create(
@@ -72,13 +117,15 @@ class Index:
             "encoder": [_portable_name(member.name) for member in models.encoder.model.members],
             "prompt": args.prompt,
             "reference_vector": models.encoder.reference_vectors[0].tolist(),
+            "respell_capitals": True,
             "text_columns": list(rows.table.text_columns),
             "id_column": rows.id_column,
+            "id_kind": rows.id_kind,
             "within": args.within,
         }
-        records = [record for record in rows.records if record.id]
-        encoded = models.encoder.encode(records, len(rows.table.text_columns))
-        return cls(Store.create(Path(folder).expanduser(), about, records, encoded), models, args, settings)
+        fields = len(rows.table.text_columns)
+        store = Store.create(folder, about, rows, lambda records: models.encoder.encode(records, fields))
+        return cls(store, models, args, settings)
 
     @classmethod
     def build(cls, rows: Any, folder: str | os.PathLike[str], **flags: Any) -> Self:
@@ -93,28 +140,15 @@ class Index:
         if holds_index(folder):
             raise InferenceError(f"{folder} holds an index already. Open it, or name another folder.")
         table = read_records(source, args.id_column, args.within)
+        check_writable(index_file(folder))
         models = load_all_models(args, settings, [record.text for record in table.records])
         return cls.create(folder, table, models, args, settings)
 
     @classmethod
     def load(cls, folder: Any, args: MineArguments, settings: DuplicateSettings) -> Self:
-        """Open an index with parsed flags, and refuse an encoder that does not give its vectors."""
-        store = Store(Path(folder).expanduser())
-        about = store.settings
-        if args.within and args.within != about["within"]:
-            raise InferenceError(f"The index {folder} was not built with --within {args.within}. Build another.")
-        encoder = args.bi_model_name_or_path or about["encoder"]
-        if len(about["encoder"]) == 1:  # and not an ensemble
-            encoder = args.bi_model_name_or_path or about["encoder"][0]
-        prompt = about["prompt"] if args.prompt is None else args.prompt
-        models = load_all_models(replace(args, bi_model_name_or_path=encoder, prompt=prompt), settings, [])
-        then, now = np.array(about["reference_vector"]), models.encoder.reference_vectors[0]
-        if then.shape != now.shape or then @ now < SAME_ENCODER:
-            raise InferenceError(
-                f"The index {folder} was built with {', '.join(about['encoder'])}, and the encoder or its prompt has "
-                "changed since. Name that encoder with --bi_model_name_or_path, or build another index."
-            )
-        return cls(store, models, args, settings)
+        """Open an index with parsed flags."""
+        store = Store(folder)
+        return cls(store, _models_of(store, args, settings), args, settings)
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], **flags: Any) -> Self:
@@ -125,66 +159,100 @@ class Index:
     def __len__(self) -> int:
         return len(self.store)
 
-    def read(self, source: InputArguments) -> RecordTable:
-        """Read rows by the columns that the index was built from, unless `source` names others."""
+    def _current(self) -> "Index":
+        """Return this index, or the one that has been built in its place, which may have other settings."""
+        latest = self if self._successor is None else self._successor
+        store = Store(self.store.path.parent)
+        if store.settings != latest.store.settings:
+            models = latest.models
+            if not _is_its_encoder(store.settings, models.encoder):
+                models = _models_of(store, self.args, self.settings)
+            latest = self._successor = Index(store, models, self.args, self.settings)
+        return latest
+
+    def with_named_ids(self, table: RecordTable) -> RecordTable:
+        """Count a table's ids as named if their column was named when the index was built or opened."""
+        about = self.store.settings
+        named = self.args.id_column or (about["id_column"] if about["id_kind"] == "named" else None)
+        if named and table.id_kind in ("found", "counter") and name_key(table.id_column or "") == name_key(named):
+            return replace(table, id_kind="named")
+        return table
+
+    def read(self, source: InputArguments, id_column: str | None) -> RecordTable:
+        """Read rows by the columns that the index was built from, unless others are named."""
         about = self.store.settings
         table = read_records(
             replace(source, text_columns=source.text_columns or about["text_columns"]),
-            self.args.id_column,
+            id_column,
             about["within"],
-            ids_like=about["id_column"],
+            ids_like=self.args.id_column or about["id_column"],
         )
-        if len(table.table.text_columns) != len(about["text_columns"]):
-            raise InferenceError(f"The index has the text columns {', '.join(about['text_columns'])}. Name as many.")
-        return table
+        self.check_columns(table)
+        return self.with_named_ids(table)
+
+    def _read_rows(self, rows: Any, id_column: str | None = None) -> RecordTable:
+        if isinstance(rows, list) and rows and isinstance(rows[0], str):
+            rows = {self.store.settings["text_columns"][0]: rows}
+        return self.read(InputArguments(rows), id_column)
+
+    def check_columns(self, table: RecordTable) -> None:
+        """Refuse a table whose records have another number of texts."""
+        columns = self.store.settings["text_columns"]
+        if len(table.table.text_columns) != len(columns):
+            raise InferenceError(f"The index has the text columns {', '.join(columns)}. Name as many.")
 
     def encode(self, records: Sequence[Record]) -> Encoded:
-        return self.models.encoder.encode(records, len(self.store.settings["text_columns"]))
+        """Encode records as the stored ones were."""
+        about = self.store.settings
+        return self.models.encoder.encode(records, len(about["text_columns"]), about["respell_capitals"])
 
-    def put(self, records: Iterable[Record]) -> int:
-        """Store the records that are new or have changed, and count them."""
-        changed = self.store.changed(record for record in records if record.id)
-        if changed:
-            self.store.put(changed, self.encode(changed))
-        return len(changed)
+    def check_ids(self, table: RecordTable) -> None:
+        """Refuse to store rows without the ids that were named when the index was built."""
+        about = self.store.settings
+        if about["id_kind"] == "named" and table.id_kind != "named":
+            raise InferenceError(
+                f"{table.table.source}: rows to add need unique ids in the column {about['id_column']!r}."
+            )
 
-    def add_table(self, table: RecordTable) -> int:
-        """Add rows that `read` gave. Where the index has no column of ids, they get the next numbers."""
-        records = table.records
-        if self.store.settings["id_column"] is None:
-            records = [
-                record._replace(id=str(number)) for number, record in enumerate(records, self.store.last_number() + 1)
-            ]
-        elif table.id_column is None:
-            raise InferenceError(f"Rows to add need unique ids in the column {self.store.settings['id_column']!r}.")
-        return self.put(records)
+    def put(self, table: RecordTable) -> Change:
+        """Store the rows that are new, or that replace a record by a named id."""
+        self.check_ids(table)
+        return self.store.put(table, self.encode)
 
     def add(self, rows: Any) -> int:
-        """Add rows, and return how many were new or changed. A row whose id is in the index replaces that record."""
-        return self.add_table(self.read(InputArguments(rows)))
+        """Add rows, and return how many were stored.
 
-    def remove(self, ids: Iterable[Any]) -> None:
-        """Remove the records with these ids. If one is unknown, none is removed."""
-        self.store.remove([ids] if isinstance(ids, str) else [str(identifier) for identifier in ids])
+        A row replaces a record only by its id in the `id_column` that was given to `build` or `open`. A row without an
+        id is not stored again if a record has its content.
+        """
+        index = self._current()
+        change = index.put(index._read_rows(rows, self.args.id_column))
+        logger.log(logging.WARNING if change.reused_ids else logging.INFO, change.describe())
+        return change.added + change.replaced
 
-    def _current(self) -> _Loaded:
+    def remove(self, ids: Any) -> None:
+        """Remove the record with this id, or those with these ids. If one is unknown, none is removed."""
+        several = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+        self._current().store.remove([id_of(str(identifier)) for identifier in several])
+
+    def _load(self) -> _Loaded:
         """Return the stored records, and read them again if any process has changed them."""
-        if self._loaded is None or self._loaded.revision != self.store.revision():
-            revision, records, encoded = self.store.read()
-            distinct = DistinctRecords(records)
-            encoded = encoded[distinct.first_rows.tolist()]
+        if self._loaded is None or self._loaded.stored.stamp != self.store.about().stamp:
+            stored = self.store.read()
+            distinct = DistinctRecords(stored.records)
+            stored.encoded = stored.encoded[distinct.first_rows.tolist()]  # the others need not stay in memory
             archive = Archive(
                 distinct.records,
-                encoded,
+                stored.encoded,
                 self.models.encoder.unrelated_cosine,
                 self.settings.exact_search,
                 self.args.device,
             )
-            self._loaded = _Loaded(revision, distinct, archive)
+            self._loaded = _Loaded(stored, distinct, archive)
         return self._loaded
 
     def query(self, rows: Any, top_k: int = 5, **flags: Any) -> pd.DataFrame:
-        """List the likeliest duplicates of each row, which is not added.
+        """List the likeliest duplicates of each row, which is not added. A row's own record, by its id, is left out.
 
         Args:
             rows: Rows with the index's text columns. With one such column, a list of strings will do.
@@ -197,13 +265,14 @@ class Index:
         if unknown := flags.keys() - self.settings.__dataclass_fields__.keys():
             raise InferenceError(f"query does not take {min(unknown)}. Give it to Index.open.")
         settings = replace(self.settings, top_k=top_k, **flags)
-        queries = DistinctRecords(self.read(InputArguments(self._as_table(rows))).records)
-        loaded = self._current()
-        profiles = loaded.archive.profile(queries.records, self.encode(queries.records))
-        found = find_duplicates(queries, profiles, loaded.records, loaded.archive, self.models, settings)
+        index = self._current()
+        table = index._read_rows(rows)
+        with self._lock:  # threads load the records, and the NLI model, once
+            loaded = index._load()
+            exclusions = exclusions_of(loaded.stored, own_by_id(table, loaded.stored.by_id))
+            queries = DistinctRecords(table.records, frozenset(exclusions.own))
+            profiles = loaded.archive.profile(queries.records, index.encode(queries.records))
+            found = find_duplicates(
+                queries, profiles, loaded.records, loaded.archive, index.models, settings, exclusions=exclusions
+            )
         return tables.pair_frame(found, top_k)
-
-    def _as_table(self, rows: Any) -> Any:
-        if isinstance(rows, list) and rows and isinstance(rows[0], str):
-            return {self.store.settings["text_columns"][0]: rows}
-        return rows

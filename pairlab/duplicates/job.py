@@ -1,22 +1,24 @@
 """Mine a table as the flags say: by itself, against another table, or against an index."""
 
-import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from data_utils.inputs import InputArguments
 from pairlab.duplicates.archive import Archive
+from pairlab.duplicates.candidates import Exclusions
+from pairlab.duplicates.database import check_writable
 from pairlab.duplicates.encoding import Encoded
 from pairlab.duplicates.finding import Found, Models, find_duplicates
-from pairlab.duplicates.index import Index, holds_index
+from pairlab.duplicates.index import Index, exclusions_of, holds_index
 from pairlab.duplicates.models import load_all_models
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, read_records
-from pairlab.duplicates.verdicts import Verdict, read_verdicts
+from pairlab.duplicates.sheets import Sheet
+from pairlab.duplicates.store import Stored, index_file
+from pairlab.duplicates.verdicts import Review, RowFinder, read_review
 from pairlab.inference import mining
 from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.inference.errors import InferenceError
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -30,7 +32,7 @@ class MiningJob:
         against: The table that it is compared with, if that is another.
         index: The index in `args.index_dir`, if there is one yet.
         archive_name: What the input is compared with, or None if that is itself.
-        verdicts: Those of `args.verdicts_file`, once `run` has read them.
+        review: The verdicts and notes, once `run` has found their rows.
     """
 
     args: MineArguments
@@ -39,7 +41,7 @@ class MiningJob:
     against: RecordTable | None = None
     index: Index | None = None
     archive_name: str | None = None
-    verdicts: Sequence[Verdict] = ()
+    review: Review = field(default_factory=Review)
 
     @classmethod
     def load(cls, source: InputArguments, args: MineArguments, settings: DuplicateSettings) -> "MiningJob":
@@ -49,7 +51,7 @@ class MiningJob:
         index = None
         if args.index_dir and holds_index(args.index_dir):
             index = Index.load(args.index_dir, args, settings)
-        rows = index.read(source) if index else read_records(source, args.id_column, args.within)
+        rows = index.read(source, args.id_column) if index else read_records(source, args.id_column, args.within)
         job = cls(args, settings, rows, index=index)
         if args.against_file:
             columns = [args.against_text_column] if args.against_text_column else source.text_columns
@@ -57,10 +59,26 @@ class MiningJob:
             within = index.store.settings["within"] if index else args.within
             job.against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
             job.archive_name = job.against.table.source
+            job._fit_against_to_index()
             _align_fields(rows, job.against)
-        elif index and not _is_the_indexed_table(rows, index):
+        elif index and not _is_the_indexed_table(rows, index, args.add_to_index):
             job.archive_name = str(args.index_dir)
+        if args.index_dir and (index is None or args.add_to_index):
+            check_writable(index_file(args.index_dir))
+        if index and args.add_to_index:
+            index.check_ids(rows)
         return job
+
+    def _fit_against_to_index(self) -> None:
+        """Check that an index can hold the other table's records as they are compared."""
+        assert self.against
+        if self.index:
+            self.index.check_columns(self.against)
+            self.against = self.index.with_named_ids(self.against)
+        elif self.args.index_dir and len(self.against.table.text_columns) not in (1, len(self.rows.table.text_columns)):
+            raise InferenceError(
+                "With --index_dir, both files need as many text columns. Name them with --text_columns."
+            )
 
     def _models(self) -> Models:
         if self.index:
@@ -68,67 +86,99 @@ class MiningJob:
         records = self.rows.records + (self.against.records if self.against else [])
         return load_all_models(self.args, self.settings, [record.text for record in records])
 
-    def _stored(self, models: Models) -> tuple[Sequence[Record], Callable[[DistinctRecords], Encoded]]:
-        """Bring the index up to date. Returns the records to search, and a function that gives their stored vectors."""
-        table = self.against or (None if self.archive_name else self.rows)
+    def _update_index(self, models: Models) -> str | None:
+        """Store the table that is searched, or the rows that are to be added, and say what has changed."""
         if self.index is None:
-            assert table
-            self.index = Index.create(self.args.index_dir, table, models, self.args, self.settings)
-            logger.info(f"Built an index of {len(self.index):,} records in {self.args.index_dir}.")
-        elif table:
-            logger.info(f"{self.index.put(table.records):,} rows were new to the index, or had changed.")
-        _, stored, encoded = self.index.store.read()
-        row_of_id = {record.id: row for row, record in enumerate(stored)}
+            self.index = Index.create(self.args.index_dir, self.against or self.rows, models, self.args, self.settings)
+            return f"Built an index of {len(self.index):,} records."
+        if self.against or not self.archive_name or self.args.add_to_index:
+            return self.index.put(self.against or self.rows).describe()
+        return None
 
-        def vectors(distinct: DistinctRecords) -> Encoded:
-            return encoded[[row_of_id[record.id] for record in distinct.records]]
+    def _read_review(self, sheets: Sequence[Sheet], archive: RowFinder | None) -> Review:
+        queries = RowFinder(self.rows.records, self.rows.id_kind)
+        return read_review(sheets, queries, archive or queries)
 
-        return table.records if table else stored, vectors
-
-    def run(self) -> Found:
-        """Encode what is not stored, and find the duplicates."""
+    def run(self, sheets: Sequence[Sheet]) -> Found:
+        """Encode what is not stored, and find the duplicates. The verdicts in `sheets` bind."""
         searched: Sequence[Record] = (self.against or self.rows).records
-        if self.args.verdicts_file and not self.args.index_dir:  # now, so that a mistake shows before any model loads
-            self.verdicts = read_verdicts(self.args.verdicts_file, self.rows.records, searched)
+        searches_index = self.archive_name and not self.against
+        if not searches_index:  # now, so that a mistake shows before any encoding
+            other = RowFinder(searched, self.against.id_kind) if self.against else None
+            self.review = self._read_review(sheets, other)
         models = self._models()
         mining.check_settings(models.judge, self.settings)
 
-        def encode(distinct: DistinctRecords) -> Encoded:
-            return models.encoder.encode(distinct.records, len(self.rows.records[0].fields) if self.rows.records else 1)
+        def encode(records: Sequence[Record]) -> Encoded:
+            return models.encoder.encode(records, len(self.rows.records[0].fields) if self.rows.records else 1)
 
-        encode_searched: Callable[[DistinctRecords], Encoded] = encode
+        notes, exclusions = [], Exclusions()
+        encoded: Callable[[Sequence[Record]], Encoded] = encode
         if self.args.index_dir:
-            searched, encode_searched = self._stored(models)
-            if self.args.verdicts_file:
-                self.verdicts = read_verdicts(self.args.verdicts_file, self.rows.records, searched)
+            # Rows are added first, so that they meet each other, and what another process adds at the same time.
+            notes.append(self._update_index(models))
+            assert self.index
+            stored = self.index.store.read()
+            encoded = _reusing(stored, self.index)
+            if searches_index:
+                searched = stored.records
+                exclusions = exclusions_of(stored, stored.place(self.rows).own, only_earlier=self.args.add_to_index)
+                self.review = self._read_review(sheets, RowFinder(searched, self.index.store.settings["id_kind"]))
 
-        firsts, seconds = (frozenset(verdict[side] for verdict in self.verdicts) for side in (0, 1))
+        found = self._find(searched, encoded, models, exclusions)
+        if self.against and self.index and self.args.add_to_index:
+            notes.append(self.index.put(self.index.with_named_ids(self.rows)).describe())
+        if self.review.sources:
+            notes.append(f"The verdicts are from {', '.join(Path(source).name for source in self.review.sources)}.")
+        found.decider.notes += filter(None, notes)
+        return found
+
+    def _find(
+        self,
+        searched: Sequence[Record],
+        encoded: Callable[[Sequence[Record]], Encoded],
+        models: Models,
+        exclusions: Exclusions,
+    ) -> Found:
+        verdicts = self.review.verdicts
+        firsts, seconds = (frozenset(verdict[side] for verdict in verdicts) for side in (0, 1))
         keys = DistinctRecords(searched, seconds if self.archive_name else firsts | seconds)
         archive = Archive(
             keys.records,
-            encode_searched(keys),
+            encoded(keys.records),
             models.encoder.unrelated_cosine,
             self.settings.exact_search,
             self.args.device,
         )
         queries, profiles = keys, archive.profiles
         if self.archive_name:
-            queries = DistinctRecords(self.rows.records, firsts)
-            profiles = archive.profile(queries.records, encode(queries))
-        found = find_duplicates(queries, profiles, keys, archive, models, self.settings, self.verdicts)
+            queries = DistinctRecords(self.rows.records, firsts.union(exclusions.own))
+            profiles = archive.profile(queries.records, encoded(queries.records))
+        found = find_duplicates(queries, profiles, keys, archive, models, self.settings, verdicts, exclusions)
         found.decider.caps += mining.truncation_caps([record.text for record in queries.records], models.encoder.model)
         return found
 
-    def add_to_index(self) -> None:
-        """Add the input to the index, if the flags ask for it and it is not there yet."""
-        if self.args.add_to_index and self.archive_name and self.index:
-            logger.info(f"Added {self.index.add_table(self.rows):,} rows to the index.")
+
+def _reusing(stored: Stored, index: Index) -> Callable[[Sequence[Record]], Encoded]:
+    """Make a function that takes the vectors and terms of records from the index, if it has them all."""
+    row_of_content = {entry.content: row for row, entry in enumerate(stored.entries)}
+
+    def encoded(records: Sequence[Record]) -> Encoded:
+        rows = [row_of_content.get(record.content, -1) for record in records]
+        return index.encode(records) if -1 in rows else stored.encoded[rows]
+
+    return encoded
 
 
-def _is_the_indexed_table(rows: RecordTable, index: Index) -> bool:
-    """True if most of the index's records are in the table as they are, as when the indexed file has grown."""
-    unchanged = len(rows.records) - len(index.store.changed(rows.records))
-    return 2 * unchanged > len(index)
+def _is_the_indexed_table(rows: RecordTable, index: Index, to_be_added: bool) -> bool:
+    """True if the rows hold most of the table that the index was built from, or most of all its records.
+
+    The latter does not count for rows that are `to_be_added`: they may be a large batch that is added again.
+    """
+    placement = index.store.place(rows)
+    if index.store.settings["first_batch"] in placement.batches:
+        return True
+    return not to_be_added and 2 * len(placement.unchanged) > len(index)
 
 
 def _align_fields(first: RecordTable, second: RecordTable) -> None:

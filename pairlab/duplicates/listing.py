@@ -67,10 +67,9 @@ def _worth_listing(pairs: Columns, top_k: int | None) -> Columns:
 
 def _with_rows(found: Found, pairs: Columns, top_k: int | None) -> Columns:
     """Name the records by their rows. Within a table and without `top_k` a pair stands once, and else for each copy."""
-    first_rows = found.archive.first_rows
-    pairs = pairs | {"row_2": first_rows[pairs["second"]]}
+    pairs = pairs | {"row_2": found.matched_rows(pairs["first"], pairs["second"])}
     if found.is_within and not top_k:
-        pairs["row_1"] = first_rows[pairs["first"]]
+        pairs["row_1"] = found.queries.first_rows[pairs["first"]]
         return _take(pairs, pairs["row_1"] < pairs["row_2"])
     rows = [found.queries.rows[index] for index in pairs["first"].tolist()]
     places = np.repeat(np.arange(len(rows)), np.array([len(own) for own in rows], int))

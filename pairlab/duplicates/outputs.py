@@ -1,7 +1,7 @@
 """Write what mining has found: the groups, the pairs, the review sheet and the page."""
 
 import gzip
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count
@@ -17,18 +17,24 @@ from pairlab.duplicates import page, tables
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.job import MiningJob
 from pairlab.duplicates.listing import list_pairs
-from pairlab.duplicates.verdicts import has_verdicts
+from pairlab.duplicates.sheets import REVIEW_COLUMNS, Sheet, read_sheets, sheets_beside
 from pairlab.inference.errors import InferenceError
 
 RELEASED_PAIR_COLUMNS = list(tables.PAIR_COLUMNS)[:8]
 
 
-def _beside(groups: Path, ending: str, suffix: str | None = None) -> Path:
-    """Name a file after the groups file: `a.csv.gz` and `_pairs` give `a_pairs.csv.gz`."""
+def _stem(groups: Path) -> str:
+    """Return a file's name without its format: `a` for `a.csv.gz`."""
     suffix_length = len(suffix_of(groups))
     if groups.suffix.lower() == ".gz":
         suffix_length += len(".gz")
-    return groups.with_name(f"{groups.name[:-suffix_length]}{ending}{suffix or groups.name[-suffix_length:]}")
+    return groups.name[:-suffix_length]
+
+
+def _beside(groups: Path, ending: str, suffix: str | None = None) -> Path:
+    """Name a file after the groups file: `a.csv.gz` and `_pairs` give `a_pairs.csv.gz`."""
+    stem = _stem(groups)
+    return groups.with_name(f"{stem}{ending}{suffix or groups.name.removeprefix(stem)}")
 
 
 def pairs_path(groups: Path) -> Path:
@@ -36,8 +42,8 @@ def pairs_path(groups: Path) -> Path:
     return _beside(groups, "_pairs")
 
 
-def _can_replace(path: Path, *headers: Sequence[str], review: bool = False) -> bool:
-    """True if `path` is new or empty, or has exactly one of these headers and, for a `review` sheet, no verdict."""
+def _can_replace(path: Path, *headers: Sequence[str]) -> bool:
+    """True if `path` is new or empty, or has exactly one of these headers."""
     if not path.exists():
         return True
     open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
@@ -45,7 +51,7 @@ def _can_replace(path: Path, *headers: Sequence[str], review: bool = False) -> b
         with open_file(path, "rb") as file:
             if not file.read(1):
                 return True
-        return read_table(path).columns in map(list, headers) and not (review and has_verdicts(path))
+        return read_table(path).columns in map(list, headers)
     except (DataError, OSError, EOFError):
         return False
 
@@ -54,19 +60,23 @@ def _is_our_page(path: Path) -> bool:
     return not path.exists() or (path.is_file() and page.GENERATOR.encode() in path.read_bytes()[:200])
 
 
-def _first_free(groups: Path, ending: str, suffix: str | None, is_free: Any) -> Path:
-    names = (_beside(groups, ending if number == 1 else f"{ending}_{number}", suffix) for number in count(1))
+def _first_free(groups: Path, ending: str, suffix: str | None, is_free: Callable[[Path], bool], first: int = 1) -> Path:
+    names = (_beside(groups, ending if number == 1 else f"{ending}_{number}", suffix) for number in count(first))
     return next(filter(is_free, names))
 
 
 @dataclass
 class OutputFiles:
-    """The files that mining writes. A user's file is replaced only if a flag names it."""
+    """The files that mining writes. A user's file is replaced only if a flag names it.
+
+    `sheets` are the earlier review sheets beside the output, and `--verdicts_file`.
+    """
 
     target: OutputArguments
     pairs: Path
     review: Path
     page: Path
+    sheets: list[Sheet]
 
     @classmethod
     def choose(cls, job: MiningJob, source: InputArguments, target: OutputArguments) -> "OutputFiles":
@@ -82,11 +92,19 @@ class OutputFiles:
                 "Move it, or say with --pairs_file where the pairs go."
             )
 
-        def is_free(path: Path) -> bool:
-            return path != pairs and _can_replace(path, list(tables.REVIEW_COLUMNS), review=True)
+        not_sheets = {
+            Path(file).expanduser().resolve() for file in (source.input_file, args.against_file, pairs) if file
+        }
+        beside = sheets_beside(target.path.parent, _stem(target.path))
+        beside = [(number, path) for number, path in beside if path.resolve() not in not_sheets]
+        sheets = read_sheets(args.verdicts_file, [path for _, path in beside])
+        filled = [number for (number, _), sheet in zip(beside, sheets, strict=False) if sheet.lines]
 
-        review = _first_free(target.path, "_review", None, is_free)
-        return cls(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page))
+        def is_free(path: Path) -> bool:
+            return path.resolve() not in not_sheets and _can_replace(path, list(REVIEW_COLUMNS))
+
+        review = _first_free(target.path, "_review", None, is_free, max(filled, default=0) + 1)
+        return cls(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page), sheets)
 
     def write(self, job: MiningJob, found: Found) -> str:
         """Write all files, which take the place of older ones together at the end. Returns a summary."""
@@ -108,8 +126,8 @@ class OutputFiles:
             Output(self.target.path, table, added, escape).write(rows, together)
             Output(self.pairs, conventions, tables.PAIR_COLUMNS, escape).write(tables.pair_rows(found, pairs), together)
             if job.settings.review_pairs:
-                review = tables.review_rows(found, job.settings.review_pairs, job.verdicts)
-                Output(self.review, conventions, tables.REVIEW_COLUMNS, escape).write(review, together)
+                review = tables.review_rows(found, job.settings.review_pairs, job.review)
+                Output(self.review, conventions, tables.review_columns(job.review), escape).write(review, together)
                 written.append(self.review)
             if found.is_within:
                 html = page.as_page(found, Path(table.source).name, summary)

@@ -1,28 +1,63 @@
 """Records, the unit that is compared: an id and the text of one or more columns."""
 
+import hashlib
+import json
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from data_utils.columns import id_column, require_column
 from data_utils.errors import DataError
 from data_utils.formats.cells import content_of, replace_surrogates
+from data_utils.formats.headers import name_key
 from data_utils.formats.tables import Table
 from data_utils.inputs import InputArguments
 from data_utils.rows import copy_key
 
 logger = logging.getLogger(__name__)
 
+# How far a table's ids can be trusted: `named` by the user; `found` by their column's name, and unique; a `counter` of
+# rows, which the next export may start again; `loose`, with gaps or repeats; or there are `none`.
+IdKind = Literal["named", "found", "counter", "loose", "none"]
+
+COUNTER_NAMES = ("index", "idx")
+MOST_FIELDS = 500  # with more, the columns of their terms would not fit 32 bits
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+
+
+def plain_number(cell: str) -> str:
+    """Spell `1.0` as `1`: one gap makes pandas write a column of whole numbers so. Other cells stay as they are."""
+    whole = _WHOLE_NUMBER.fullmatch(cell)
+    return whole[1] if whole else cell
+
+
+def id_of(cell: str) -> str:
+    """Return the id that a cell holds."""
+    return plain_number(replace_surrogates(content_of(cell)).strip())
+
 
 class Record(NamedTuple):
-    """One row. `fields` are its texts, the most telling first. It is compared only with records of the same `part`."""
+    """One row.
+
+    Attributes:
+        id: Its id, or one that is made from its number.
+        fields: Its texts, the most telling first.
+        part: It is compared only with records of the same part.
+        number: Its row, from 1, or its number in an index.
+        has_id: False if the id is made from the number.
+    """
 
     id: str
     fields: tuple[str, ...]
     part: str = ""
+    number: int = 0
+    has_id: bool = False
 
     @property
     def text(self) -> str:
@@ -39,6 +74,12 @@ class Record(NamedTuple):
         """What its exact copies share."""
         return (self.part, *map(copy_key, self.fields))
 
+    @property
+    def content(self) -> str:
+        """A digest of its part and its texts as they are written, but for the kind of line end."""
+        fields = [field.replace("\r\n", "\n") for field in self.fields]
+        return hashlib.blake2b(json.dumps([self.part, *fields]).encode(), digest_size=12).hexdigest()
+
 
 @dataclass
 class RecordTable:
@@ -48,21 +89,36 @@ class RecordTable:
     cells: list[list[str]]
     records: list[Record]
     id_column: str | None
+    id_kind: IdKind
+
+    @cached_property
+    def contents(self) -> list[str]:
+        """The `content` of each record."""
+        return [record.content for record in self.records]
 
 
-def _usable_id_column(table: Table, cells: Sequence[Sequence[str]], named: str | None) -> str | None:
-    """Find the column of ids, which must be filled and unique in the rows that are not blank."""
-    name = id_column(table, named)
-    if name is None:
-        return None
-    index = table.columns.index(name)
-    ids = [content_of(row[index]).strip() for row in cells if any(row)]
-    if all(ids) and len(set(ids)) == len(ids):
-        return name
-    if named:
-        raise DataError(f"{table.source}: ids in {name!r} are empty or repeated. Choose another --id_column.")
-    logger.warning(f"{table.source}: ids in {name!r} are empty or repeated, so rows are numbered from 1.")
-    return None
+def _id_kind(column: str, ids: Sequence[str]) -> IdKind:
+    """Judge the ids of the rows that are not blank, in a column that was found by its name."""
+    if not all(ids) or len(set(ids)) < len(ids):
+        return "loose" if any(ids) else "none"
+    counts_rows = any(set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1))
+    return "counter" if counts_rows or name_key(column) in COUNTER_NAMES else "found"
+
+
+def _read_ids(
+    table: Table, cells: Sequence[Sequence[str]], named: str | None, like: str | None
+) -> tuple[str | None, IdKind, list[str]]:
+    """Return the column of ids, their kind, and each row's id, which is empty if it has none."""
+    same_name = [name for name in table.columns if like and name_key(name) == name_key(like)]
+    column = same_name[0] if same_name and not named else id_column(table, named)
+    if column is None:
+        return None, "none", [""] * len(cells)
+    place = table.columns.index(column)
+    ids = [id_of(row[place]) for row in cells]
+    kind = _id_kind(column, [identifier for identifier, row in zip(ids, cells, strict=True) if any(row)])
+    if named and kind in ("loose", "none"):
+        raise DataError(f"{table.source}: ids in {column!r} are empty or repeated. Choose another --id_column.")
+    return None if kind == "none" else column, "named" if named else kind, ids
 
 
 def read_records(
@@ -86,20 +142,19 @@ def read_records(
     for row_cells, fields in rows:
         cells.append(row_cells)
         texts.append(tuple(map(replace_surrogates, fields)))
-    if not ids and ids_like in table.columns:
-        ids = ids_like
-    ids = _usable_id_column(table, cells, ids)
-    id_index = table.columns.index(ids) if ids else None
+    if len(table.text_columns) > MOST_FIELDS:
+        raise DataError(f"{table.source}: a record has at most {MOST_FIELDS} texts. Name them with --text_columns.")
+    column, kind, given_ids = _read_ids(table, cells, ids, ids_like)
     part_index = table.columns.index(require_column(table, within, "--within")) if within else None
 
     records = []
-    for number, (row, fields) in enumerate(zip(cells, texts, strict=True), 1):
-        identifier = str(number) if id_index is None else replace_surrogates(content_of(row[id_index]).strip())
-        part = "" if part_index is None else copy_key(replace_surrogates(row[part_index]))
-        records.append(Record(identifier, fields, part))
+    for number, (row, fields, given) in enumerate(zip(cells, texts, given_ids, strict=True), 1):
+        part = "" if part_index is None else plain_number(copy_key(replace_surrogates(row[part_index])))
+        identifier = given or (f"#{number}" if column else str(number))
+        records.append(Record(identifier, fields, part, number, bool(given)))
     if empty := sum(not record.title for record in records):
         logger.warning(f"{empty:,} rows have an empty text. They are kept, in no group.")
-    return RecordTable(table, cells, records, ids)
+    return RecordTable(table, cells, records, column, kind)
 
 
 class DistinctRecords:

@@ -1,45 +1,150 @@
 """The file of an index: one SQLite database with its settings, and each record's texts, vector and term counts."""
 
-import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from filelock import FileLock
 
-from data_utils.atomic import atomic_write
-from pairlab.duplicates import terms
+from pairlab.duplicates import layout, terms
+from pairlab.duplicates.database import check_writable, explaining_errors, transaction
 from pairlab.duplicates.encoding import Encoded
-from pairlab.duplicates.records import Record
+from pairlab.duplicates.identity import Entry, Placement, batch_name, entries_by_id, place
+from pairlab.duplicates.layout import About
+from pairlab.duplicates.records import Record, RecordTable
 from pairlab.inference.errors import InferenceError
 
-FORMAT_VERSION = 1
+Encode = Callable[[Sequence[Record]], Encoded]
+
 INDEX_FILE = "index.sqlite"
-LOCK_SECONDS = 600  # to wait for another process
-SCHEMA = """
-CREATE TABLE about (settings TEXT NOT NULL, revision INTEGER NOT NULL);
-CREATE TABLE records (id TEXT PRIMARY KEY, part TEXT, fields TEXT, vector BLOB, terms BLOB);
-"""
-UPSERT = """
-INSERT INTO records VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)
-DO UPDATE SET part = excluded.part, fields = excluded.fields, vector = excluded.vector, terms = excluded.terms
-"""
 
 
-def _as_rows(records: Sequence[Record], encoded: Encoded) -> Iterator[tuple[Any, ...]]:
-    counts = encoded.counts
-    for row, record in enumerate(records):
-        own = slice(counts.indptr[row], counts.indptr[row + 1])
-        term_bytes = np.array([counts.indices[own], counts.data[own]], "<i4").tobytes()
-        yield (
-            record.id,
-            record.part,
-            json.dumps(record.fields),
-            encoded.vectors[row].astype("<f4").tobytes(),
-            term_bytes,
+class Change(NamedTuple):
+    """How many rows of a table were `added`, how many `replaced` a record, and how many were `known` already.
+
+    Of those added, some are `reused_ids`: they have the id of another record, which stays.
+    """
+
+    added: int
+    replaced: int
+    known: int
+    reused_ids: int = 0
+
+    def describe(self) -> str:
+        """Say what has changed."""
+        text = f"Added {self.added:,} records to the index, and replaced {self.replaced:,}."
+        if self.known:
+            text += f" {self.known:,} rows were in it already."
+        if self.reused_ids:
+            text += (
+                f" {self.reused_ids:,} have the id of another record, which stays. With --id_column they replace it."
+            )
+        return text
+
+
+@dataclass
+class Stored:
+    """All records of an index at one `stamp`, by their numbers."""
+
+    stamp: str
+    entries: list[Entry]
+    records: list[Record]
+    encoded: Encoded
+
+    @cached_property
+    def by_id(self) -> dict[str, list[Entry]]:
+        """The records that came with each id."""
+        return entries_by_id(self.entries)
+
+    @cached_property
+    def row_of_number(self) -> dict[int, int]:
+        """Where each record stands in the lists."""
+        return {entry.number: row for row, entry in enumerate(self.entries)}
+
+    def place(self, table: RecordTable) -> Placement:
+        """Compare a table with these records."""
+        return place(table, self.entries, Counter(entry.batch for entry in self.entries))
+
+
+def index_file(folder: Any) -> Path:
+    """Return the path of a folder's index, which stays valid if the working directory changes."""
+    return Path(folder).expanduser().absolute() / INDEX_FILE
+
+
+def _place(database: sqlite3.Connection, about: About, table: RecordTable) -> Placement:
+    """Compare a table with the index, and read only the records that share an id or a content with it."""
+    database.execute("CREATE TEMP TABLE wanted (value TEXT PRIMARY KEY)")
+    wanted = {*table.contents, *(record.id for record in table.records if record.has_id)}
+    database.executemany("INSERT INTO wanted VALUES (?)", zip(wanted))
+    found = database.execute("SELECT * FROM records WHERE id IN wanted OR content IN wanted")
+    entries = sorted(layout.unpack(values, about).entry for values in found)
+    sizes = {}
+    for batch in {entry.batch for entry in entries}:
+        (sizes[batch],) = database.execute("SELECT count(*) FROM records WHERE batch = ?", [batch]).fetchone()
+    return place(table, entries, sizes)
+
+
+def _delete(database: sqlite3.Connection, about: About, numbers: Sequence[int]) -> None:
+    database.executemany("DELETE FROM records WHERE number = ?", zip(numbers))
+    about.size -= len(numbers)
+
+
+def _write(
+    database: sqlite3.Connection,
+    about: About,
+    table: RecordTable,
+    placement: Placement,
+    encoded: Encoded,
+    encoded_rows: Sequence[int],
+) -> None:
+    """Store the rows that `placement` asks for, which are among the `encoded_rows`."""
+    batch = next(iter(placement.batches), batch_name(table))
+    is_first_batch = batch == about.settings["first_batch"]
+    place_of_row = {row: place for place, row in enumerate(encoded_rows)}
+    about.revision += 1
+    for row in placement.to_store:
+        record = table.records[row]
+        if row in placement.replaced:
+            _delete(database, about, [entry.number for entry in placement.replaced[row]])
+            number = placement.replaced[row][0].number
+        else:
+            number = about.last_number = max(about.last_number + 1, record.number if is_first_batch else 0)
+        identifier = record.id
+        if not record.has_id:
+            identifier = f"#{number}" if about.settings["id_column"] else str(number)
+        entry = Entry(number, identifier, record.has_id, table.contents[row], batch, about.revision)
+        database.execute(layout.INSERT, layout.pack(entry, record, encoded, place_of_row[row]))
+        about.size += 1
+    layout.write_about(database, about)
+
+
+def _count_changes(table: RecordTable, placement: Placement) -> Change:
+    added = set(placement.to_store) - placement.replaced.keys()
+    filled = sum(bool(record.has_id or record.title) for record in table.records)
+    known = filled - len(placement.to_store)
+    return Change(len(added), len(placement.replaced), known, len(added & placement.own.keys()))
+
+
+def _number_of(database: sqlite3.Connection, identifier: str) -> int:
+    """Find the one record that has this id, or that `ID#NUMBER` stands for."""
+    found = database.execute("SELECT number FROM records WHERE id = ?", [identifier]).fetchall()
+    if not found:
+        query = "SELECT number FROM records WHERE id = ? AND CAST(number AS TEXT) = ?"
+        found = database.execute(query, identifier.rpartition("#")[::2]).fetchall()
+    if not found:
+        raise InferenceError(f"The index has no record with the id {identifier!r}. Nothing was removed.")
+    if len(found) > 1:
+        names = ", ".join(repr(f"{identifier}#{number}") for (number,) in found[:10])
+        raise InferenceError(
+            f"{len(found)} records have the id {identifier!r}. Nothing was removed. Name any of {names}."
         )
+    return found[0][0]
 
 
 class Store:
@@ -49,89 +154,93 @@ class Store:
         settings: How the records were read and encoded.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / INDEX_FILE
-        if not self.path.is_file():
-            raise InferenceError(f"{folder} holds no index. Build one there first.")
-        with self._connection() as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InferenceError(f"{folder} has index format {version}. Upgrade pairlab.")
-            self.settings: dict[str, Any] = json.loads(database.execute("SELECT settings FROM about").fetchone()[0])
+    def __init__(self, folder: Any) -> None:
+        self.path = index_file(folder)
+        self.settings = self.about().settings
 
     @classmethod
-    def create(cls, folder: Path, settings: Mapping[str, Any], records: Sequence[Record], encoded: Encoded) -> "Store":
-        """Make a new index, which appears only when it is complete."""
-        try:
-            with atomic_write(folder / INDEX_FILE) as temporary, closing(sqlite3.connect(temporary)) as database:
-                database.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
-                with database:
-                    database.execute("INSERT INTO about VALUES (?, 0)", [json.dumps(settings)])
-                    database.executemany(UPSERT, _as_rows(records, encoded))
-        except (OSError, sqlite3.Error) as error:
-            raise InferenceError(f"Cannot write an index to {folder}: {error}.") from error
+    def create(cls, folder: Any, settings: dict[str, Any], table: RecordTable, encode: Encode) -> Self:
+        """Make a new index, which appears only when it is complete, and which only its owner can read."""
+        about = About(settings | {"first_batch": batch_name(table)})
+        placement = place(table, [], {})
+        encoded = encode([table.records[row] for row in placement.to_store])
+        path = index_file(folder)
+        partial = path.with_name(f".{INDEX_FILE}.partial")
+        with explaining_errors(path), FileLock(path.with_name(f".{INDEX_FILE}.lock")):
+            if path.exists():
+                raise InferenceError(f"Another process has built an index in {folder} meanwhile. Add to that one.")
+            # What a kill has left of an earlier index. SQLite would play its journal back into the new one.
+            for leftover in (partial, path.with_name(f"{INDEX_FILE}-journal")):
+                leftover.unlink(missing_ok=True)
+            try:
+                partial.touch(0o600)
+                with closing(sqlite3.connect(partial)) as database, database:
+                    database.execute("PRAGMA journal_mode = OFF")
+                    layout.create_tables(database)
+                    _write(database, about, table, placement, encoded, placement.to_store)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
         return cls(folder)
 
     @contextmanager
-    def _connection(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
-        try:
-            address = f"{self.path.absolute().as_uri()}?mode=rw"
-            with closing(sqlite3.connect(address, LOCK_SECONDS, uri=True)) as database, database:
-                database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                yield database
-                if writing:
-                    database.execute("UPDATE about SET revision = revision + 1")
-        except sqlite3.Error as error:
-            raise InferenceError(
-                f"Cannot use the index {self.path}: {error}. If it is damaged, build it anew."
-            ) from error
+    def _open(self, writing: bool = False) -> Iterator[tuple[sqlite3.Connection, About]]:
+        with transaction(self.path, writing) as database:
+            about = layout.read_about(database, self.path, writing)
+            if about.settings != self.settings:
+                raise InferenceError(f"The index {self.path} was rebuilt just now. Try again.")
+            yield database, about
 
-    def revision(self) -> int:
-        """Return a number that grows with each change."""
-        with self._connection() as database:
-            return database.execute("SELECT revision FROM about").fetchone()[0]
+    def about(self) -> About:
+        """Read the head of the file as it is now, which may be that of a rebuilt index."""
+        with transaction(self.path) as database:
+            return layout.read_about(database, self.path, writing=False)
 
     def __len__(self) -> int:
-        with self._connection() as database:
-            return database.execute("SELECT count(*) FROM records").fetchone()[0]
+        return self.about().size
 
-    def read(self) -> tuple[int, list[Record], Encoded]:
-        """Return the revision, and all records in the order in which they were first added."""
-        records, counts = [], []
-        with self._connection() as database:
-            revision, size = database.execute("SELECT revision, (SELECT count(*) FROM records) FROM about").fetchone()
-            vectors = np.empty((size, len(self.settings["reference_vector"])), np.float32)
-            stored = database.execute("SELECT * FROM records ORDER BY rowid")
-            for row, (identifier, part, fields, vector, term_bytes) in enumerate(stored):
-                records.append(Record(identifier, tuple(json.loads(fields)), part))
-                vectors[row] = np.frombuffer(vector, "<f4")
-                counts.append(np.frombuffer(term_bytes, "<i4").reshape(2, -1))
-        return revision, records, Encoded(vectors, terms.as_matrix(counts, len(self.settings["text_columns"])))
+    def read(self) -> Stored:
+        """Read all records, and check that none is damaged or missing."""
+        entries, records, counts = [], [], []
+        with self._open() as (database, about):
+            if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise ValueError("its pages do not fit together")
+            vectors = np.empty((about.size, len(self.settings["reference_vector"])), np.float32)
+            for row, values in enumerate(database.execute("SELECT * FROM records ORDER BY number")):
+                stored = layout.unpack(values, about)
+                entries.append(stored.entry)
+                records.append(stored.record)
+                counts.append(stored.terms)
+                vectors[row] = stored.vector
+            if len(records) != about.size:
+                raise ValueError("records are missing")
+        encoded = Encoded(vectors, terms.as_matrix(counts, len(self.settings["text_columns"])))
+        return Stored(about.stamp, entries, records, encoded)
 
-    def changed(self, records: Iterable[Record]) -> list[Record]:
-        """Return those of `records` that are not stored as they are."""
-        query = "SELECT 1 FROM records WHERE id = ? AND part = ? AND fields = ?"
-        with self._connection() as database:
-            return [
-                record
-                for record in records
-                if not database.execute(query, [record.id, record.part, json.dumps(record.fields)]).fetchone()
-            ]
+    def place(self, table: RecordTable) -> Placement:
+        """Compare a table with the index."""
+        with self._open() as (database, about):
+            return _place(database, about, table)
 
-    def last_number(self) -> int:
-        """Return the highest id, where ids are numbers."""
-        with self._connection() as database:
-            return database.execute("SELECT coalesce(max(CAST(id AS INTEGER)), 0) FROM records").fetchone()[0]
+    def put(self, table: RecordTable, encode: Encode) -> Change:
+        """Store the rows of a table that are new or that replace a record.
 
-    def put(self, records: Sequence[Record], encoded: Encoded) -> None:
-        """Add records. One whose id is there already is replaced."""
-        with self._connection(writing=True) as database:
-            database.executemany(UPSERT, _as_rows(records, encoded))
+        They are encoded outside the transaction, so as not to hold others up. What those have changed meanwhile counts.
+        """
+        placement = self.place(table)
+        rows: list[int] = []
+        while missing := set(placement.to_store).difference(rows):
+            check_writable(self.path)
+            rows = sorted([*rows, *missing])
+            encoded = encode([table.records[row] for row in rows])
+            with self._open(writing=True) as (database, about):
+                placement = _place(database, about, table)
+                if set(placement.to_store).issubset(rows):
+                    _write(database, about, table, placement, encoded, rows)
+        return _count_changes(table, placement)
 
     def remove(self, ids: Sequence[str]) -> None:
-        """Remove records, or none of them if an id is unknown."""
-        with self._connection(writing=True) as database:
-            database.execute("PRAGMA secure_delete = ON")
-            for identifier in dict.fromkeys(ids):
-                if not database.execute("DELETE FROM records WHERE id = ?", [identifier]).rowcount:
-                    raise InferenceError(f"The index has no record with the id {identifier!r}. Nothing was removed.")
+        """Remove records, or none of them if an id is unknown or is that of several."""
+        with self._open(writing=True) as (database, about):
+            _delete(database, about, list({_number_of(database, identifier) for identifier in ids}))
+            layout.write_about(database, about)

@@ -11,7 +11,8 @@ from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.listing import NEAR_MISS, list_pairs
 from pairlab.duplicates.records import Record
-from pairlab.duplicates.verdicts import Verdict
+from pairlab.duplicates.sheets import EARLIER, REVIEW_COLUMNS
+from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
 from pairlab.inference.tables import DIGITS
 
 GROUP_COLUMNS = {"group": int, "group_size": int, "group_confidence": float, "representative": bool}
@@ -30,8 +31,6 @@ PAIR_COLUMNS = {
     "rank": int,
     "reason": str,
 }
-REVIEW_COLUMNS = {"id_1": str, "id_2": str, "text_1": str, "text_2": str, "verdict": str}
-LONGEST_TEXT = 32_000  # that fits a sheet's cell
 
 
 def _rounded(value: float) -> float | None:
@@ -46,7 +45,7 @@ def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[list[Any]]:
         if pair.duplicate and pair.shared_code and pair.decided_by == "score":
             reason = "alike, and they share a rare code"
         yield [
-            *(pair.row_1 + 1, pair.row_2 + 1, first.text[:LONGEST_TEXT], second.text[:LONGEST_TEXT]),
+            *(first.number, second.number, first.text[:LONGEST_TEXT], second.text[:LONGEST_TEXT]),
             *(_rounded(pair.cosine), _rounded(pair.score), pair.duplicate, pair.decided_by),
             *(first.id, second.id, pair.rank, reason),
         ]
@@ -62,8 +61,8 @@ def pair_frame(found: Found, top_k: int | None) -> pd.DataFrame:
 
 def group_values(found: Found) -> list[list[Any]]:
     """Return the `GROUP_COLUMNS` of each input row, or against an archive its `MATCH_COLUMNS`."""
-    width = len(GROUP_COLUMNS if found.is_within else MATCH_COLUMNS)
-    values: list[list[Any]] = [[None] * width] * len(found.queries.all)
+    without_duplicate = [None, None, None, True] if found.is_within else [None] * len(MATCH_COLUMNS)
+    values: list[list[Any]] = [without_duplicate] * len(found.queries.all)
     if found.is_within:
         for number, group in enumerate(found.groups, 1):
             for row in group.rows:
@@ -74,32 +73,47 @@ def group_values(found: Found) -> list[list[Any]]:
     for pair in best[best["duplicate"]].itertuples():
         match = found.archive.all[pair.row_2]
         number = numbers.setdefault(pair.row_2, len(numbers) + 1)
-        values[pair.row_1] = [number, pair.row_2 + 1, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score)]
+        values[pair.row_1] = [number, match.number, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score)]
     return values
 
 
-def _review_row(first: Record, second: Record, verdict: str | None) -> list[Any]:
-    return [first.id, second.id, first.text[:LONGEST_TEXT], second.text[:LONGEST_TEXT], verdict]
+def review_columns(review: Review) -> dict[str, type]:
+    """Return the columns of the next review sheet: after a first round, also those that a person has added."""
+    carried = [name for cells in review.carried.values() for name in cells]
+    return {**REVIEW_COLUMNS, **dict.fromkeys(sorted(carried, key=lambda name: name == EARLIER), str)}
 
 
-def review_rows(found: Found, count: int, verdicts: Sequence[Verdict]) -> list[list[Any]]:
+def review_rows(found: Found, count: int, review: Review) -> list[list[Any]]:
     """Choose the pairs whose verdicts would teach most: the nearest to the threshold, with no record twice.
 
-    The earlier `verdicts` follow them, so that one sheet holds all.
+    The earlier verdicts and notes follow them, so that one sheet holds all.
     """
     pairs = found.pairs[~found.pairs["decided_by"].isin(["exact", "verdict"])]
     doubt = pairs["margin"].abs()
     if found.decider.band is None:  # what a veto has decided is as doubtful as its score
         doubt = np.minimum(doubt, (pairs["score"] - found.decider.settings.min_score).abs() + NEAR_MISS)
-    rows: list[list[Any]] = []
+    firsts, seconds = pairs.loc[doubt.nsmallest(20 * count).index, ["first", "second"]].to_numpy().T
+    asked: list[tuple[int, int]] = []
     shown: set[Record] = set()
-    for first, second in pairs.loc[doubt.nsmallest(20 * count).index, ["first", "second"]].to_numpy():
-        records = found.queries.records[first], found.archive.records[second]
-        if len(rows) < count and shown.isdisjoint(records):
+    for first, second in zip(found.queries.first_rows[firsts], found.matched_rows(firsts, seconds), strict=True):
+        records = found.queries.all[first], found.archive.all[second]
+        is_carried = (first, second) in review.carried or (found.is_within and (second, first) in review.carried)
+        if len(asked) < count and shown.isdisjoint(records) and not is_carried:
             shown.update(records)
-            rows.append(_review_row(*records, None))
-    for first, second, same in verdicts:
-        rows.append(_review_row(found.queries.all[first], found.archive.all[second], "yes" if same else "no"))
+            asked.append((first, second))
+
+    columns = review_columns(review)
+    rows = []
+    for pair in [*asked, *review.carried]:
+        one, other = found.queries.all[pair[0]], found.archive.all[pair[1]]
+        cells = {
+            "id_1": one.id,
+            "id_2": other.id,
+            "text_1": one.text[:LONGEST_TEXT],
+            "text_2": other.text[:LONGEST_TEXT],
+        }
+        cells |= review.carried.get(pair, {})
+        rows.append([cells.get(name) for name in columns])
     return rows
 
 

@@ -1,24 +1,21 @@
-"""Read a person's verdicts on pairs, and check that they can all hold."""
+"""Find the records that a person's verdicts are about, and check that the verdicts can all hold."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from data_utils.columns import require_column
 from data_utils.errors import DataError
-from data_utils.formats.cells import content_of
-from data_utils.formats.tables import read_table
-from data_utils.labels import label_key
-from modeling.words import split_words
-from pairlab.duplicates.records import Record
+from data_utils.rows import copy_key
+from pairlab.duplicates.records import IdKind, Record
+from pairlab.duplicates.sheets import EARLIER, Line, Mention, Sheet, standing_lines
 
-YES = {"yes", "y", "1", "duplicate", "same", "是", "对"}
-NO = {"no", "n", "0", "not duplicate", "different", "否", "不是"}
-UNDECIDED = {"", "?", "unsure", "maybe", "skip"}
-COMPARED_WORDS = 8  # to tell that a row number still means the same row
+LONGEST_TEXT = 32_000  # that fits a sheet's cell
 
 
 class Verdict(NamedTuple):
@@ -29,57 +26,150 @@ class Verdict(NamedTuple):
     same: bool
 
 
-def _find_row(rows: dict[str, int], records: Sequence[Record], identifier: str, text: str, where: str) -> int:
-    """Find a record by its id. If that is only a row number, the sheet's text must still be that row's."""
-    row = rows.get(identifier, rows.get(identifier.removeprefix("'"), rows.get(identifier.removesuffix(".0"))))
-    if row is None or not records[row].title:
-        raise DataError(f"{where}: no row with a text has the id {identifier!r}. Correct it, or empty its verdict.")
-    is_row_number = records[row].id == str(row + 1)
-    if is_row_number and text and split_words(text)[:COMPARED_WORDS] != split_words(records[row].text)[:COMPARED_WORDS]:
-        raise DataError(
-            f"{where}: row {identifier} has another text now. Give your rows a column of ids, so that verdicts "
-            "outlast changes to the file."
-        )
-    return row
+@dataclass
+class Review:
+    """All that has been typed into the review sheets.
+
+    Attributes:
+        verdicts: Those that hold.
+        carried: For each pair of rows, the cells that the next sheet repeats: its verdict and its notes.
+        sources: The sheets that the verdicts are from.
+    """
+
+    verdicts: list[Verdict] = field(default_factory=list)
+    carried: dict[tuple[int, int], dict[str, str]] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
 
 
-def read_verdicts(file: Any, queries: Sequence[Record], archive: Sequence[Record]) -> list[Verdict]:
-    """Read the columns `id_1`, `id_2` and `verdict`. The first id is one of `queries`, the second of `archive`."""
-    table = read_table(file)
-    for name in ("id_1", "id_2", "verdict"):
-        require_column(table, name, "--verdicts_file")
-    sides = [(records, {record.id: row for row, record in enumerate(records)}) for records in (queries, archive)]
-    verdicts = []
-    for line, cells in table.records:
-        own = {
-            name.strip().casefold(): content_of(cell).strip() for name, cell in zip(table.columns, cells, strict=True)
-        }
-        where, answer = f"{table.source}, line {line}", label_key(own["verdict"])
-        if answer in UNDECIDED:
-            continue
-        if answer not in YES | NO:
-            raise DataError(f"{where}: the verdict {own['verdict']!r} is neither yes nor no.")
-        first, second = (
-            _find_row(rows, records, own[f"id_{side}"], own.get(f"text_{side}", ""), where)
-            for side, (records, rows) in enumerate(sides, 1)
-        )
-        verdicts.append(Verdict(first, second, answer in YES))
-    verdicts = list(dict.fromkeys(verdicts))
-    _refuse_conflicts(verdicts, queries, archive, table.source)
-    return verdicts
+def _text_key(text: str) -> str:
+    """Fold what a spreadsheet may change in a text that it saves again."""
+    return copy_key(text[:LONGEST_TEXT]).lstrip("' ")
 
 
-def _refuse_conflicts(
-    verdicts: Sequence[Verdict], queries: Sequence[Record], archive: Sequence[Record], source: str
-) -> None:
+class RowFinder:
+    """Finds the rows that sheets name, after the rows may have been sorted, renumbered or edited."""
+
+    def __init__(self, records: Sequence[Record], id_kind: IdKind) -> None:
+        self.records = records
+        self.id_kind = id_kind
+        self.trusts_ids = id_kind in ("named", "found")
+        self._found: dict[Mention, int] = {}
+        self._taken: set[int] = set()
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, record in enumerate(self.records):
+            if record.title:
+                rows[record.id].append(row)
+        return dict(rows)
+
+    @cached_property
+    def _rows_by_text(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, record in enumerate(self.records):
+            if record.title:
+                rows[_text_key(record.text)].append(row)
+        return dict(rows)
+
+    def key(self, mention: Mention) -> str:
+        """Return what stays the same for a record from one sheet to the next."""
+        return (self.trusts_ids and mention.id) or _text_key(mention.text) or mention.id
+
+    def _by_id_alone(self, mention: Mention, with_id: list[int], is_ours: bool) -> int:
+        if not with_id:
+            raise LookupError(f"no row with a text has the id {mention.id!r}. Correct it")
+        if len(with_id) > 1:
+            raise LookupError(f"{len(with_id)} rows have the id {mention.id!r}. Give its text in text_1 or text_2")
+        if is_ours and (self.id_kind == "counter" or not self.records[with_id[0]].has_id):
+            remedy = " or name the ids with --id_column" if self.id_kind == "counter" else ""
+            raise LookupError(f"the text of row {mention.id} is missing, and rows may have moved. Put it back{remedy}")
+        return with_id[0]
+
+    def _locate(self, mention: Mention, is_ours: bool) -> int:
+        with_id = self._rows_by_id.get(mention.id) or self._rows_by_id.get(mention.id.removeprefix("'"), [])
+        if not mention.text:
+            return self._by_id_alone(mention, with_id, is_ours)
+        text = _text_key(mention.text)
+        rows = [row for row in with_id if _text_key(self.records[row].text) == text]
+        if rows and self.trusts_ids:
+            return rows[0]
+        with_text = self._rows_by_text.get(text, [])
+        if self.trusts_ids and with_id:
+            if not with_text:  # the record has been edited
+                return self._by_id_alone(mention, with_id, is_ours)
+            other = self.records[with_text[0]].id
+            raise LookupError(f"the text given for {mention.id!r} is that of {other!r}. Correct the id or the text")
+        if not with_text:
+            raise LookupError(f"no row has the text given for {mention.id!r} now. Put the row's present text there")
+        if not rows and len({self.records[row].part for row in with_text}) > 1:
+            raise LookupError(f"rows of several parts have the text given for {mention.id!r}. Correct the id")
+        # Rows that were two in the sheet stay two, although their texts are the same.
+        return next((row for row in [*rows, *with_text] if row not in self._taken), [*rows, *with_text][0])
+
+    def find(self, mention: Mention, line: Line) -> int:
+        """Return the row of one of a line's records, or refuse the line."""
+        if mention not in self._found:
+            try:
+                self._found[mention] = self._locate(mention, line.is_ours)
+            except LookupError as problem:
+                raise DataError(
+                    f"{line.where}: {problem}, or empty its verdict. If the sheet is for other rows, move it away."
+                ) from None
+            self._taken.add(self._found[mention])
+        return self._found[mention]
+
+
+def read_review(sheets: Sequence[Sheet], queries: RowFinder, archive: RowFinder) -> Review:
+    """Gather the verdicts and notes of all sheets. A line's first record is in `queries`, its second in `archive`."""
+
+    def key(line: Line) -> Hashable:
+        first, second = queries.key(line.pair[0]), archive.key(line.pair[1])
+        return frozenset({first, second}) if queries is archive else (first, second)
+
+    def rows(line: Line) -> tuple[int, int]:
+        first, second = queries.find(line.pair[0], line), archive.find(line.pair[1], line)
+        return (second, first) if queries is archive and second < first else (first, second)
+
+    standing: dict[tuple[int, int], Line] = {}
+    for line in standing_lines(sheets, key):
+        other = standing.setdefault(rows(line), line)
+        if other.same != line.same:
+            raise DataError(f"{other.where} and {line.where} say both yes and no to one pair. Change one of them.")
+    review = Review([Verdict(*pair, bool(line.same)) for pair, line in standing.items()])
+    used = {line.where for line in standing.values()}
+    review.sources = [sheet.source for sheet in sheets if any(line.where in used for line in sheet.lines)]
+    if queries is archive:
+        _refuse_conflicts(review.verdicts, queries.records, " and ".join(review.sources))
+
+    for sheet in sheets:
+        for line in sheet.lines:
+            if notes := _notes(line):
+                with suppress(DataError):  # a note on a row that is gone stays in its own sheet
+                    _add_notes(review.carried.setdefault(rows(line), {}), notes)
+    for first, second, same in review.verdicts:
+        answer = "yes" if same else "no"
+        review.carried.setdefault((first, second), {}).update({"verdict": answer, EARLIER: f"was {answer}"})
+    return review
+
+
+def _notes(line: Line) -> dict[str, str]:
+    """Return what is typed in a line apart from yes or no. That includes a verdict such as "unsure"."""
+    return {name: cell for name, cell in line.typed.items() if name != "verdict" or line.same is None}
+
+
+def _add_notes(carried: dict[str, str], notes: dict[str, str]) -> None:
+    """Add a later sheet's notes. One that does not repeat the earlier note is put after it."""
+    for name, note in notes.items():
+        before = carried.get(name, "")
+        if name == "verdict" or before in note:
+            carried[name] = note
+        elif note not in before:
+            carried[name] = f"{before} | {note}"
+
+
+def _refuse_conflicts(verdicts: Sequence[Verdict], queries: Sequence[Record], source: str) -> None:
     """Refuse a "no" between two rows that a chain of "yes" joins, and name that chain."""
-    if queries is not archive:  # matches form no chains
-        given = set(verdicts)
-        opposed = [one for one in verdicts if one._replace(same=not one.same) in given]
-        if opposed:
-            pair = f"{queries[opposed[0].first].id} and {archive[opposed[0].second].id}"
-            raise DataError(f"{source} says both yes and no to {pair}. Change one of these verdicts.")
-        return
     joined = [one for one in verdicts if one.same]
     places = ([one.first for one in joined], [one.second for one in joined])
     links = coo_array(([1] * len(joined), places), (len(queries), len(queries))).tocsr()
@@ -95,11 +185,4 @@ def _refuse_conflicts(
         ids = [queries[row].id for row in chain]
         conflicts.append(f"no to {ids[0]} and {ids[-1]}, but yes along {' - '.join(ids)}")
     if conflicts:
-        raise DataError(f"{source} has verdicts that conflict: {'; '.join(conflicts[:10])}. Change one of each.")
-
-
-def has_verdicts(path: Path) -> bool:
-    """True if someone has written into the column `verdict` of a review sheet."""
-    table = read_table(path)
-    column = table.columns.index("verdict")
-    return any(cells[column].strip() for _, cells in table.records)
+        raise DataError(f"Verdicts in {source} conflict: {'; '.join(conflicts[:10])}. Change one of each.")

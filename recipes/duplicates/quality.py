@@ -123,8 +123,11 @@ def main(argv: Sequence[str]) -> None:
     if name == "abt_buy":
         scores["verdicts"] = after_verdicts(table, scratch, flags)
     if importlib.util.find_spec("semhash"):
-        _, records, encoded = Store(scratch / "index").read()
-        scores["semhash"] = pairwise_scores(table, semhash_groups([record.text for record in records], encoded.vectors))
+        stored = Store(scratch / "index").read()
+        row_of_fields = {record.fields: row for row, record in enumerate(stored.records)}  # a copy is stored once
+        places = [row_of_fields[fields] for fields in rows.itertuples(index=False, name=None)]
+        texts = [stored.records[place].text for place in places]
+        scores["semhash"] = pairwise_scores(table, semhash_groups(texts, stored.encoded.vectors[places]))
     about = {"encoder": Path(encoder).name, "hardware": hardware(torch.device("cpu")), "rows": len(table)}
     write_json(result, about | scores)
 

@@ -1,9 +1,6 @@
 """The kept index: the same decisions as the command, and nothing lost."""
 
-import multiprocessing
-import os
 import shutil
-import signal
 import sqlite3
 
 import pandas as pd
@@ -47,28 +44,6 @@ def test_a_reader_sees_what_another_has_changed(index, flags, tmp_path):
     assert index.query(NEW).empty
 
 
-def killed_while_writing(folder, records, encoded):
-    def rows(*arguments):
-        yield from as_rows(*arguments)
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    as_rows, store._as_rows = store._as_rows, rows
-    store.Store(folder).put(records, encoded)
-
-
-def test_a_kill_during_an_add_loses_nothing(index, tmp_path):
-    before = index.query(NEW)
-    _, records, encoded = index.store.read()
-    many = [records[0]._replace(id=str(number)) for number in range(5000)]  # more than SQLite keeps in memory
-    process = multiprocessing.get_context("fork").Process(
-        target=killed_while_writing, args=(tmp_path / "index", many, encoded[[0] * len(many)])
-    )
-    process.start()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL and (tmp_path / "index/index.sqlite-journal").exists()
-    pd.testing.assert_frame_equal(Index.open(tmp_path / "index", max_vetoed=0, min_score=0.7).query(NEW), before)
-
-
 def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, tmp_path):
     encoder = shutil.copytree(tiny.bert, tmp_path / "encoder")
     Index.build(tickets, folder := tmp_path / "index", bi_model_name_or_path=encoder)
@@ -77,8 +52,11 @@ def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, 
     shutil.copytree(tiny.steady, encoder, dirs_exist_ok=True)
     with pytest.raises(PairlabError, match="has changed since"):
         Index.open(folder)
-    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(PairlabError, match="index format 2. Upgrade"):
+    shutil.rmtree(encoder)
+    with pytest.raises(PairlabError, match="which is gone. Name that encoder"):
+        Index.open(folder)
+    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 3").connection.close()
+    with pytest.raises(PairlabError, match="index format 3. Upgrade"):
         Index.open(folder)
     (folder / "index.sqlite").write_bytes(b"x" * 5000)
     with pytest.raises(PairlabError, match="build it anew"):

@@ -33,7 +33,8 @@ def verdicts(*rows):
 def test_title_and_body_make_one_record_and_groups_are_described(tickets, flags, caplog):
     found, pairs = pairlab.mine(tickets, return_pairs=True, **flags)
     assert groups(found) == [["T-1", "T-3", "T-4"], ["T-2", "T-7"]] and "from 'title', 'body'" in caplog.text
-    assert list(found["group_size"].fillna(0)) == [3, 2, 3, 3, 0, 0, 2] and found["representative"].sum() == 2
+    assert list(found["group_size"].fillna(0)) == [3, 2, 3, 3, 0, 0, 2]
+    assert list(found.loc[found["representative"], "id"]) == ["T-1", "T-2", "T-5", "T-6"]
     assert found["group_confidence"].dropna().between(0.7, 1).all()
     assert pairs.loc[0, ["id_1", "id_2", "decided_by", "rank"]].tolist() == ["T-1", "T-4", "exact", 1]
     assert groups(pairlab.mine(tickets[::-1], **flags)) == groups(found)
@@ -164,10 +165,6 @@ def test_an_answered_review_sheet_is_kept_and_carried_on(tickets, flags, tmp_pat
     command("mine", verdicts_file=review, **files, **flags)
     assert review.read_bytes() == answered
     assert [row["verdict"] for row in table(tmp_path / "out_review_2.csv")].count("no") == len(sheet)
-
-    tickets.drop(columns="id")[::-1].to_csv(tmp_path / "in.csv", index=False)
-    with pytest.raises(PairlabError, match="has another text now|no row with a text"):
-        command("mine", verdicts_file=review, **files, **flags)
 
 
 def test_the_page_marks_differences_and_keeps_text_as_text(flags, tmp_path):

@@ -1,0 +1,80 @@
+"""Choose the pairs to decide: near neighbours and exact copies, but never a row with its own record in an index."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pairlab.duplicates.archive import Archive, Profiles
+from pairlab.duplicates.records import DistinctRecords
+
+WIDER = 4  # times as many neighbours, each time that a row may match too few of them
+
+
+@dataclass
+class Exclusions:
+    """The rows of an archive that some queries must not match.
+
+    Attributes:
+        own: For a query's row, the archive's rows that are that record. Such a query is not merged with its copies.
+        order: When each of the archive's rows was stored. If given, such a query matches only rows before its own, so
+            that of two duplicates that are added together, one is left unmarked.
+    """
+
+    own: dict[int, set[int]] = field(default_factory=dict)
+    order: Sequence[tuple[int, int]] | None = None
+
+    def first_allowed(self, row: int, others: Iterable[int]) -> int | None:
+        """Return the first of the archive's rows `others` that the query's `row` may match."""
+        own = self.own.get(row, set())
+        allowed = (other for other in others if other not in own)
+        if own and (order := self.order):
+            stored_at = max(order[other] for other in own)
+            allowed = (other for other in allowed if order[other] < stored_at)
+        return next(allowed, None)
+
+
+def _allowed(links: np.ndarray, queries: DistinctRecords, keys: DistinctRecords, exclusions: Exclusions) -> np.ndarray:
+    """Keep the links in which the query may match at least one copy of the record."""
+    if not exclusions.own:
+        return links
+    rows = (exclusions.first_allowed(queries.rows[first][0], keys.rows[second]) for first, second in links.tolist())
+    return links[np.array([row is not None for row in rows], bool)]
+
+
+def candidate_links(
+    queries: DistinctRecords,
+    profiles: Profiles,
+    keys: DistinctRecords,
+    archive: Archive,
+    exclusions: Exclusions,
+    count: int,
+    fewest: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Retrieve `count` neighbours of each query, and more where the `exclusions` leave less than the `fewest`.
+
+    Returns:
+        The links, as the numbers of a distinct query and of a distinct key; and each query's neighbourhood.
+    """
+    rows = np.arange(len(queries))
+    if queries is keys:
+        candidates, neighbourhoods = archive.nearest(profiles, rows, count)
+        return candidates.to_numpy(), neighbourhoods
+
+    copies = np.array([keys.index_of_key.get(record.key, -1) for record in queries.records], int)
+    is_stored = np.array([row in exclusions.own for row in queries.first_rows.tolist()], bool)
+    profiles = replace(profiles, own=np.where(is_stored, copies, -1))
+    candidates, neighbourhoods = archive.nearest(profiles, rows, count)
+    exact = np.column_stack([rows, copies])[copies >= 0]  # an approximate search could miss even these
+    found = [_allowed(links, queries, keys, exclusions) for links in (exact, candidates.to_numpy())]
+    rows = rows[is_stored]
+    while count < len(keys):
+        retrieved = np.bincount(candidates["first"], minlength=len(queries))[rows]
+        kept = np.bincount(found[-1][:, 0], minlength=len(queries))[rows]
+        rows = rows[(kept < fewest) & (retrieved >= count)]
+        if not len(rows):
+            break
+        count *= WIDER
+        candidates, _ = archive.nearest(profiles, rows, count)
+        found.append(_allowed(candidates.to_numpy(), queries, keys, exclusions))
+    return np.vstack(found), neighbourhoods
