@@ -1,5 +1,6 @@
 """Encode a repeated sentence once, in any model that runs an encoder over single sentences."""
 
+import threading
 from collections import OrderedDict
 from typing import Any
 
@@ -12,6 +13,8 @@ from modeling.encoders import IDEMPOTENT_POOLINGS, pool
 
 MOST_BYTES = 128 * 2**20
 ENTRY_OVERHEAD = 600  # bytes, for the Python objects around a key and a tensor
+
+_lock = threading.Lock()  # not one in each cache, since a model that holds a lock cannot be copied
 
 
 class SentenceCache:
@@ -50,40 +53,43 @@ class SentenceCache:
             return self.forward(*args, **inputs)
         keys = [row[:length].tobytes() for row, length in zip(ids.int().cpu().numpy(), lengths, strict=True)]
 
-        missing = {key: row for row, key in enumerate(keys) if key not in self.known}
+        with _lock:  # what is taken out here stays in hand, whatever another thread evicts
+            found = {key: self.known[key] for key in keys if key in self.known}
+        missing = {key: row for row, key in enumerate(keys) if key not in found}
         if missing:
             rows = list(missing.values())
-            self._encode(list(missing), ids[rows], mask[rows])
-        for key in keys:
-            self.known.move_to_end(key)
-        cached = [self.known[key] for key in keys]
-        self._evict()
+            found.update(zip(missing, self._encode(ids[rows], mask[rows]), strict=True))
+        cached = [found[key] for key in keys]
 
         if self.pooling:
             states = torch.stack(cached).expand(-1, ids.size(1), -1)
         else:
             states = pad_sequence(cached, batch_first=True)
-        if missing and not states.isfinite().all():  # half precision overflowed, and float32 will be tried
-            self.known.clear()
-            self.size = 0
+        if not missing or states.isfinite().all():  # else half precision overflowed, and float32 will be tried
+            self._remember(found)
         return BaseModelOutput(last_hidden_state=states)
 
-    def _encode(self, keys: list[bytes], ids: Tensor, mask: Tensor) -> None:
+    def _encode(self, ids: Tensor, mask: Tensor) -> list[Tensor]:
         lengths = mask.sum(1).tolist()
         ids = ids[:, : max(lengths)].contiguous()
         mask = mask[:, : max(lengths)].contiguous()
         states = self.forward(input_ids=ids, attention_mask=mask).last_hidden_state
         if self.pooling:
             states = pool(states, mask, self.pooling)[:, None]
-        for key, sentence_states, length in zip(keys, states, lengths, strict=True):
-            self.known[key] = sentence_states[:length].clone()
-            self.size += self._entry_size(key)
+        return [own[:length].clone() for own, length in zip(states, lengths, strict=True)]
 
-    def _evict(self) -> None:
-        while self.size > (self.most_bytes or MOST_BYTES):
-            oldest = next(iter(self.known))
-            self.size -= self._entry_size(oldest)
-            del self.known[oldest]
+    def _remember(self, entries: dict[bytes, Tensor]) -> None:
+        """Make these the newest entries, and drop the oldest ones that no longer fit."""
+        with _lock:
+            for key, states in entries.items():
+                if key not in self.known:
+                    self.known[key] = states
+                    self.size += self._entry_size(key)
+                self.known.move_to_end(key)
+            while self.known and self.size > (self.most_bytes or MOST_BYTES):
+                oldest = next(iter(self.known))
+                self.size -= self._entry_size(oldest)
+                del self.known[oldest]
 
     def _entry_size(self, key: bytes) -> int:
         return len(key) + self.known[key].nbytes + ENTRY_OVERHEAD
