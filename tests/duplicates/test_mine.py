@@ -9,6 +9,7 @@ import pytest
 import pairlab
 from pairlab import PairlabError
 from pairlab.duplicates import page, scoring
+from pairlab.duplicates.encoding import MULTILINGUAL
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.terms import find_codes
 from pairlab.duplicates.veto import differ_by_negation
@@ -210,6 +211,27 @@ def test_real_models_keep_opposites_apart_and_join_paraphrases():
     same = ["How do I reset my password?", "How can I reset my password?"]
     found = pairlab.mine({"text": [*(text for pair in OPPOSITES for text in pair), *same]})
     assert groups(found, "text") == [sorted(same)]
+
+
+@pytest.mark.network
+def test_the_multilingual_encoder_finds_paraphrases_in_capitals_and_an_index_names_it_as_the_hub_does(tmp_path):
+    same = [
+        ("Der Schlüssel zur Garage ist weg", "GARAGENSCHLÜSSEL VERLOREN"),
+        ("Die Lieferung ist noch nicht angekommen", "MEINE LIEFERUNG IST IMMER NOCH NICHT DA"),
+        ("No puedo abrir la puerta del almacén", "LA PUERTA DEL ALMACÉN NO SE ABRE"),
+        ("Принтер не работает", "ПРИНТЕР СЛОМАЛСЯ И НЕ РАБОТАЕТ"),
+    ]
+    others = ["BITTE MEHR KAFFEE KAUFEN", "DAS DACH IST UNDICHT"]
+    found = pairlab.mine([*(text for pair in same for text in pair), *others], index_dir=tmp_path)
+    assert groups(found, "text") == sorted(map(sorted, same))
+    assert pairlab.Index.open(tmp_path).store.settings["encoder"] == [MULTILINGUAL]
+
+
+def test_a_cased_encoder_reads_capitals_as_it_reads_a_usual_spelling(tiny, flags):
+    flags |= {"bi_model_name_or_path": tiny.roberta, "top_k": 1, "return_pairs": True}
+    _, pairs = pairlab.mine(["URGENT, the VPN is down"], against_file=["Urgent, the VPN is down!"], **flags)
+    _, usual = pairlab.mine(["Urgent, the VPN is down"], against_file=["Urgent, the VPN is down!"], **flags)
+    assert pairs["cosine"][0] == pytest.approx(usual["cosine"][0], abs=1e-5)
 
 
 def test_records_that_are_weighed_and_ranked_in_chunks_give_the_same_pairs(tickets, flags, monkeypatch):
