@@ -1,6 +1,7 @@
 """Find each text's nearest neighbours by cosine: exactly, or with FAISS where that would take long."""
 
 import logging
+import platform
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,10 @@ def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str
 
 
 def _inverted_file(keys: np.ndarray, rows: np.ndarray) -> Any:
-    """Build FAISS's inverted-file index of `keys[rows]`. Returns None if FAISS is not installed."""
+    """Build FAISS's inverted-file index of `keys[rows]`. Returns None if FAISS cannot be used."""
+    # FAISS and torch each bring an OpenMP library, and on macOS the second one aborts the process.
+    if platform.system() == "Darwin":
+        return None
     try:
         import faiss
     except ImportError:

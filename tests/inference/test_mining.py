@@ -1,6 +1,7 @@
 import random
 import sys
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -90,6 +91,15 @@ def test_faiss_finds_planted_pairs_and_says_its_true_recall(monkeypatch, caplog)
     monkeypatch.setitem(sys.modules, "faiss", None)
     assert np.array_equal(find_candidates(vectors, None, 5, 0.85, exact=False).pairs, exact.pairs)
     assert "pairlab[faiss]" in caplog.text
+
+
+def test_on_macos_faiss_is_not_loaded_beside_torch(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setitem(sys.modules, "faiss", SimpleNamespace())  # any use of it fails
+    found = pairlab.mine(TEXTS, bi_model_name_or_path=tiny.bert, max_vetoed=0, device="cpu")
+    assert "approximate" not in found.attrs["summary"]
+    assert "pairlab[faiss]" not in caplog.text
 
 
 @pytest.fixture(scope="module")
