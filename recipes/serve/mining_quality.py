@@ -1,6 +1,10 @@
-"""Mine the texts of a run's pairs. A pair is found if both texts are in one group. Usage: RUN RETRIEVER JSON"""
+"""Run `pairlab mine` on the texts of a run's pairs. Usage: RUN RETRIEVER MAX_VETOED JSON
+
+A labelled pair is found if both of its texts are in one group.
+"""
 
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,39 +14,45 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import pairlab
 from pairlab.evaluation.decision import fit_threshold
-from pairlab.inference.mining import MiningSettings, mine
 from pairlab.runs.files import read_predictions, write_json
+
+TOP_K = 10
+
+
+def measure(pairs: Sequence[Sequence[str]], same: np.ndarray, **flags: Any) -> dict[str, float]:
+    """Mine the pairs' texts, and score the groups and the likeliest duplicates against the labels `same`."""
+    texts = list(dict.fromkeys(text for pair in pairs for text in pair))
+    groups, likeliest = pairlab.mine({"text": texts}, top_k=TOP_K, return_pairs=True, **flags)
+    group_of = dict(zip(texts, groups["group"].fillna(0), strict=True))
+    found = [first == second or group_of[first] == group_of[second] != 0 for first, second in pairs]
+    precision, recall, f1, _ = precision_recall_fscore_support(same, found, average="binary", zero_division=0)
+
+    listed = set(map(frozenset, zip(likeliest["text_1"], likeliest["text_2"], strict=True)))
+    is_listed = np.array([first == second or {first, second} in listed for first, second in pairs])
+    return {"precision": precision, "recall": recall, "f1": f1, "top_ten": is_listed[same].mean()}
 
 
 def main(argv: Sequence[str]) -> None:
-    run, judge, retriever = Path(argv[0]), pairlab.load(argv[0]), pairlab.load(argv[1])
-    dev, test = (read_predictions(run, split) for split in ("validation", "test"))
+    run, retriever, max_vetoed, target = argv
+    dev, test = (read_predictions(Path(run), split) for split in ("validation", "test"))
     split, records = ("validation", dev) if test[0]["label"] is None else ("test", test)  # GLUE hides its labels
-    same, dev_same = (np.array([one["label"] == judge.positive for one in part]) for part in (records, dev))
-    threshold = fit_threshold(
-        np.array([one["score"] for one in retriever.predict(one["texts"] for one in dev)]), dev_same
-    )[0]
-    texts = list(dict.fromkeys(text for record in records for text in record["texts"]))
-    places = {text: place for place, text in enumerate(texts)}
-    pairs = [sorted(places[text] for text in record["texts"]) for record in records]
+    positive = pairlab.load(run).positive
+    same, dev_same = (np.array([record["label"] == positive for record in part]) for part in (records, dev))
+    cosines = [answer["score"] for answer in pairlab.load(retriever).predict(record["texts"] for record in dev)]
+    threshold = fit_threshold(np.array(cosines), dev_same)[0]
 
-    results: dict[str, Any] = {"split": split, "texts": len(texts), "cosine_threshold": threshold}
-    for name, models, settings in (
-        ("reranked", (retriever, judge), MiningSettings()),
-        ("cosine", (retriever, None), MiningSettings(threshold=threshold)),
-        ("neighbours", (retriever, None), MiningSettings(threshold=-1)),
-        ("own_neighbours", (judge, None), MiningSettings(threshold=-1)),
-    ):
-        mined = mine(texts, models[0], models[1], settings=settings)
-        candidates = {pair[:2] for pair in mined.pairs}
-        retrieved = np.array([first == second or (first, second) in candidates for first, second in pairs])
-        results[name] = {"retrieval_recall": retrieved[same].mean()}
-        if settings.threshold != -1:
-            found = [first == second or mined.groups[first] == (mined.groups[second] or 0) for first, second in pairs]
-            scores = precision_recall_fscore_support(same, found, average="binary", zero_division=0)
-            results[name] |= dict(zip(("precision", "recall", "f1"), scores[:3], strict=True))
-            results[name] |= {"band": list(mined.band), "judged": sum(one.decided_by == "model" for one in mined.pairs)}
-    write_json(Path(argv[2]), results)
+    pairs = [record["texts"] for record in records]
+    results: dict[str, Any] = {"split": split, "pairs": len(pairs), "cosine_threshold": threshold}
+    systems: dict[str, dict[str, Any]] = {
+        "pair_model": {"model_name_or_path": run},
+        "cosine": {"threshold": threshold},
+        "default": {},
+    }
+    with tempfile.TemporaryDirectory() as index:  # so that the texts are encoded once
+        shared = {"bi_model_name_or_path": retriever, "max_vetoed": max_vetoed, "index_dir": index}
+        for name, flags in systems.items():
+            results[name] = measure(pairs, same, **shared, **flags)
+    write_json(Path(target), results)
 
 
 if __name__ == "__main__":

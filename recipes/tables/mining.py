@@ -18,19 +18,6 @@ def duplicates() -> Table:
     return table
 
 
-def mining_quality() -> Table:
-    found, keys = stored("serve", "mining-quality"), ("retrieval_recall", "precision", "recall", "f1")
-    rows = {"with CROBI": "reranked", "cosine alone, threshold from dev": "cosine"}
-    rows |= {"any of 10 neighbours": "neighbours", "the same, by CROBI's own bi-encoder": "own_neighbours"}
-    return [
-        ["", "retrieval recall", "precision", "recall", "F1"],
-        *(
-            [title, *(f"{found[name][key]:.3f}" if key in found[name] else "" for key in keys)]
-            for title, name in rows.items()
-        ),
-    ]
-
-
 def mining_speed() -> Table:
     found = stored("serve", "mining-speed-100000")
     return [
