@@ -69,9 +69,12 @@ def _same_id_and_content(table: RecordTable, by_id: Mapping[str, list[Entry]]) -
     for row, (record, content) in enumerate(zip(table.records, table.contents, strict=True)):
         if record.has_id and (entry := unclaimed.pop((record.id, content), None)):
             same[row] = entry
-    if table.id_kind == "counter" and 2 * len(same) <= len(table.records):
-        return {}  # the counter has started again, and these are copies that happen to stand in the same row
-    return same
+    if table.id_kind != "counter":
+        return same
+    # If few rows agree with other tables, the counter has started again: they are copies in the same place.
+    name = batch_name(table)
+    from_this_table = {row: entry for row, entry in same.items() if entry.batch == name}
+    return same if 2 * (len(same) - len(from_this_table)) > len(table.records) else from_this_table
 
 
 def own_by_id(table: RecordTable, by_id: Mapping[str, list[Entry]]) -> dict[int, list[Entry]]:
@@ -127,7 +130,7 @@ def place(table: RecordTable, entries: Sequence[Entry], batch_sizes: Mapping[str
 
     to_store, replaced = [], {}
     seen_contents = {entry.content for entry in entries}
-    seen_rows = set()
+    seen_rows = {(entry.id, entry.content) for entry in entries if entry.has_id}
     for row, (record, content) in enumerate(zip(table.records, table.contents, strict=True)):
         if table.id_kind == "named" and row in own:
             if [(entry.id, entry.has_id, entry.content) for entry in own[row]] != [(record.id, True, content)]:

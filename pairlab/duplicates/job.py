@@ -86,14 +86,26 @@ class MiningJob:
         records = self.rows.records + (self.against.records if self.against else [])
         return load_all_models(self.args, self.settings, [record.text for record in records])
 
-    def _update_index(self, models: Models) -> str | None:
-        """Store the table that is searched, or the rows that are to be added, and say what has changed."""
+    def _update_index(self, models: Models) -> list[str]:
+        """Store the table that is searched and the rows that are to be added, and say what has changed."""
+        notes = []
         if self.index is None:
             self.index = Index.create(self.args.index_dir, self.against or self.rows, models, self.args, self.settings)
-            return f"Built an index of {len(self.index):,} records."
-        if self.against or not self.archive_name or self.args.add_to_index:
-            return self.index.put(self.against or self.rows).describe()
-        return None
+            notes.append(f"Built an index of {len(self.index):,} records.")
+        elif self.against or not self.archive_name:
+            notes.append(self.index.put(self.against or self.rows).describe())
+        if self.archive_name and self.args.add_to_index:
+            self.rows = self.index.with_named_ids(self.rows)
+            notes.append(self.index.put(self.rows).describe())
+        return notes
+
+    def _indexed_records(self, stored: Stored) -> list[Record]:
+        """Return the index's records. Those of the other table have the rows that they have there now."""
+        records = list(stored.records)
+        if self.against:
+            for row, entry in stored.place(self.against).unchanged.items():
+                records[stored.row_of_number[entry.number]] = self.against.records[row]
+        return records
 
     def _read_review(self, sheets: Sequence[Sheet], archive: RowFinder | None) -> Review:
         queries = RowFinder(self.rows.records, self.rows.id_kind)
@@ -102,7 +114,7 @@ class MiningJob:
     def run(self, sheets: Sequence[Sheet]) -> Found:
         """Encode what is not stored, and find the duplicates. The verdicts in `sheets` bind."""
         searched: Sequence[Record] = (self.against or self.rows).records
-        searches_index = self.archive_name and not self.against
+        searches_index = self.archive_name and (self.args.add_to_index or not self.against)
         if not searches_index:  # now, so that a mistake shows before any encoding
             other = RowFinder(searched, self.against.id_kind) if self.against else None
             self.review = self._read_review(sheets, other)
@@ -112,25 +124,24 @@ class MiningJob:
         def encode(records: Sequence[Record]) -> Encoded:
             return models.encoder.encode(records, len(self.rows.records[0].fields) if self.rows.records else 1)
 
-        notes, exclusions = [], Exclusions()
+        notes: list[str] = []
+        exclusions = Exclusions()
         encoded: Callable[[Sequence[Record]], Encoded] = encode
         if self.args.index_dir:
             # Rows are added first, so that they meet each other, and what another process adds at the same time.
-            notes.append(self._update_index(models))
+            notes += self._update_index(models)
             assert self.index
             stored = self.index.store.read()
             encoded = _reusing(stored, self.index)
             if searches_index:
-                searched = stored.records
+                searched = self._indexed_records(stored)
                 exclusions = exclusions_of(stored, stored.place(self.rows).own, only_earlier=self.args.add_to_index)
                 self.review = self._read_review(sheets, RowFinder(searched, self.index.store.settings["id_kind"]))
 
         found = self._find(searched, encoded, models, exclusions)
-        if self.against and self.index and self.args.add_to_index:
-            notes.append(self.index.put(self.index.with_named_ids(self.rows)).describe())
         if self.review.sources:
             notes.append(f"The verdicts are from {', '.join(Path(source).name for source in self.review.sources)}.")
-        found.decider.notes += filter(None, notes)
+        found.decider.notes += notes
         return found
 
     def _find(

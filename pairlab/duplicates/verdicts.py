@@ -53,6 +53,7 @@ class RowFinder:
         self.records = records
         self.id_kind = id_kind
         self.trusts_ids = id_kind in ("named", "found")
+        self._or_name_ids = ", or name the ids with --id_column if they last" if id_kind == "counter" else ""
         self._found: dict[Mention, int] = {}
         self._taken: set[int] = set()
 
@@ -82,8 +83,7 @@ class RowFinder:
         if len(with_id) > 1:
             raise LookupError(f"{len(with_id)} rows have the id {mention.id!r}. Give its text in text_1 or text_2")
         if is_ours and (self.id_kind == "counter" or not self.records[with_id[0]].has_id):
-            remedy = " or name the ids with --id_column" if self.id_kind == "counter" else ""
-            raise LookupError(f"the text of row {mention.id} is missing, and rows may have moved. Put it back{remedy}")
+            raise LookupError(f"row {mention.id} has no text, and rows may have moved. Put it back{self._or_name_ids}")
         return with_id[0]
 
     def _locate(self, mention: Mention, is_ours: bool) -> int:
@@ -101,7 +101,9 @@ class RowFinder:
             other = self.records[with_text[0]].id
             raise LookupError(f"the text given for {mention.id!r} is that of {other!r}. Correct the id or the text")
         if not with_text:
-            raise LookupError(f"no row has the text given for {mention.id!r} now. Put the row's present text there")
+            raise LookupError(
+                f"no row has the text given for {mention.id!r} now. Put its present text there{self._or_name_ids}"
+            )
         if not rows and len({self.records[row].part for row in with_text}) > 1:
             raise LookupError(f"rows of several parts have the text given for {mention.id!r}. Correct the id")
         # Rows that were two in the sheet stay two, although their texts are the same.

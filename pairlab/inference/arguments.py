@@ -54,11 +54,15 @@ class MineArguments:
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
     prompt: str | None = flag(None, PROMPT_HELP)
-    id_column: str | None = flag(None, "The column of unique ids. Default: found by its name; else rows count from 1.")
+    id_column: str | None = flag(
+        None, "The column of unique ids, by which an index replaces records. Default: found by its name."
+    )
     within: str | None = flag(None, "Compare only rows that have the same value in this column, such as a product.")
-    verdicts_file: str | None = flag(None, "A review sheet in which you have answered yes or no under verdict.")
+    verdicts_file: str | None = flag(
+        None, "A table with yes or no under verdict. Review sheets beside the output are always read."
+    )
     index_dir: str | None = flag(None, "Keep the searched rows and their vectors here, or search those that are here.")
-    add_to_index: bool = flag(False, "After checking new rows against the index, add them to it.")
+    add_to_index: bool = flag(False, "Add the rows to the index, and check each against those before it.")
     nli_model_name_or_path: str | None = flag(None, f"The model that vetoes contradictions. Default: {NLI_MODEL}.")
     dtype: Dtype = flag("auto", DTYPE_HELP)
 

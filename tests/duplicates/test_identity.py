@@ -51,6 +51,14 @@ def test_a_copy_in_another_file_is_a_duplicate_and_the_second_of_two_in_a_batch_
         assert matches(mine(batch, add_to_index=True)) == [OLD[0], "", NEW[0], "", NEW[1]]
 
 
+def test_a_batch_that_is_added_beside_another_file_is_checked_against_itself_too(mine):
+    batch = [f"{OLD[0]}!", NEW[0], f"{NEW[0]}!"]
+    for known, row in ((OLD, 1), (OLD[::-1], 5)):
+        found = mine(batch, against_file=known, add_to_index=True)
+        assert matches(found) == [OLD[0], "", NEW[0]]
+        assert found["match_row"][0] == row
+
+
 def test_of_many_near_copies_in_a_batch_only_the_first_is_unmarked(mine):
     mine(OLD)
     texts = [f"The app crashes as soon as I open the page of my settings{'!' * number}" for number in range(30)]
