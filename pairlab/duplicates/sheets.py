@@ -83,6 +83,7 @@ def _column_names(table: Table) -> list[str]:
 def _read_sheet(table: Table, is_given: bool) -> Sheet:
     names = _column_names(table)
     is_ours = bool(re.search(f"{SHEET_NAME}$", table.source, re.I) or {"text_1", "text_2", EARLIER} & set(names))
+    has_notes = "decided_by" not in names  # in a copy of the pairs file, the other columns are mining's own
     lines = []
     for number, cells in table.records:
         row = {name: content_of(cell).strip() for name, cell in zip(names, cells, strict=True)}
@@ -92,7 +93,7 @@ def _read_sheet(table: Table, is_given: bool) -> Sheet:
         if copied not in EARLIER_ANSWERS:
             raise DataError(f"{where}: {copied!r} stands under {EARLIER}. Move it to verdict, or to a column of notes.")
         earlier = EARLIER_ANSWERS[copied]
-        typed = {name: cell for name, cell in row.items() if cell}
+        typed = {name: cell for name, cell in row.items() if cell and (has_notes or name == "verdict")}
         if typed and "verdict" not in row:
             raise DataError(f"{where} is filled in, but there is no column 'verdict'. Give your answers that heading.")
         if typed or earlier is not None:

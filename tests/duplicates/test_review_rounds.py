@@ -87,6 +87,15 @@ def test_the_newest_sheet_is_enough_and_the_next_comes_after_it(user, tmp_path):
     assert user.read("out_review_3.csv")["verdict"].iloc[-1] == "yes"
 
 
+def test_verdicts_in_a_copy_of_the_pairs_file_are_used_without_its_other_rows_and_columns(user, tmp_path):
+    user.flags["top_k"] = 3
+    user.mine()
+    user.read("out_pairs.csv").assign(verdict="").to_csv(tmp_path / "mine.csv", index=False)
+    pair = user.type("mine.csv", 0, verdict="yes")
+    assert user.mine("mine.csv") == {pair}
+    assert list(user.read("out_review.csv")) == ["id_1", "id_2", "text_1", "text_2", "verdict", "earlier_verdict"]
+
+
 def test_sheets_that_disagree_and_an_answer_in_the_wrong_column_are_named(user):
     user.mine()
     user.type("out_review.csv", 0, verdict="yes")
