@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from data_utils.formats.headers import name_key
 from data_utils.inputs import InputArguments
 from pairlab.duplicates import tables
 from pairlab.duplicates.archive import Archive
@@ -174,9 +173,7 @@ class Index:
         """Count a table's ids as named if their column was named when the index was built or opened."""
         about = self.store.settings
         named = self.args.id_column or (about["id_column"] if about["id_kind"] == "named" else None)
-        if named and table.id_kind in ("found", "counter") and name_key(table.id_column or "") == name_key(named):
-            return replace(table, id_kind="named")
-        return table
+        return table.with_ids_named(named)
 
     def read(self, source: InputArguments, id_column: str | None) -> RecordTable:
         """Read rows by the columns that the index was built from, unless others are named."""

@@ -57,7 +57,8 @@ class MiningJob:
             columns = [args.against_text_column] if args.against_text_column else source.text_columns
             other = replace(source, input_file=args.against_file, text_columns=columns, sheet=args.against_sheet)
             within = index.store.settings["within"] if index else args.within
-            job.against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
+            against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
+            job.against = against.with_ids_named(args.id_column)
             job.archive_name = job.against.table.source
             job._fit_against_to_index()
             _align_fields(rows, job.against)
@@ -95,7 +96,6 @@ class MiningJob:
         elif self.against or not self.archive_name:
             notes.append(self.index.put(self.against or self.rows).describe())
         if self.archive_name and self.args.add_to_index:
-            self.rows = self.index.with_named_ids(self.rows)
             notes.append(self.index.put(self.rows).describe())
         return notes
 

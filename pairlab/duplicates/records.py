@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -95,6 +95,12 @@ class RecordTable:
     def contents(self) -> list[str]:
         """The `content` of each record."""
         return [record.content for record in self.records]
+
+    def with_ids_named(self, column: str | None) -> "RecordTable":
+        """Count its ids as named if they are unique, and in the `column` that was named for another table."""
+        if column and self.id_kind in ("found", "counter") and name_key(self.id_column or "") == name_key(column):
+            return replace(self, id_kind="named")
+        return self
 
 
 def _id_kind(column: str, ids: Sequence[str]) -> IdKind:

@@ -79,6 +79,11 @@ def test_only_a_named_id_replaces_and_an_edited_record_does_not_match_its_old_te
     assert matches(mine([OLD[0], NEW[1]]), "match_id") == ["", "a"]
 
 
+def test_ids_that_are_named_when_another_file_is_indexed_replace_later(mine):
+    mine({"id": ["x"], "text": NEW[:1]}, against_file={"id": list("abcde"), "text": OLD}, id_column="id")
+    assert "and replaced 1." in mine({"id": ["a"], "text": NEW[:1]}, add_to_index=True).attrs["summary"]
+
+
 def test_a_record_that_is_edited_into_a_copy_of_a_later_one_is_marked(mine):
     mine({"id": list("abcde"), "text": OLD}, id_column="id")
     assert matches(mine({"id": ["a"], "text": [OLD[3]]}, add_to_index=True), "match_id") == ["d"]
