@@ -82,7 +82,7 @@ class Decider:
     def _ask_judge(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
         assert self.judge and self.band
         open_pairs = pairs[(pairs["cosine"] >= self.band.low) & (pairs["decided_by"] == "cosine")]
-        candidates = Candidates(open_pairs[["first", "second"]].to_numpy(), open_pairs["cosine"].to_numpy(), 0)
+        candidates = Candidates(open_pairs[["first", "second"]].to_numpy(), open_pairs["cosine"].to_numpy())
         texts = [[record.text for record in records] for records in (queries, archive)]
         decided, caps = mining.decide_pairs(candidates, texts[0], texts[1], self.judge, self.band, self.settings)
         self.caps += caps

@@ -18,7 +18,7 @@ from pairlab.duplicates.veto import Veto
 from pairlab.inference import mining
 from pairlab.inference.arguments import DuplicateSettings
 from pairlab.inference.predictor import Predictor
-from pairlab.inference.retrieval import find_candidates
+from pairlab.inference.retrieval import near_pairs
 
 logger = logging.getLogger(__name__)
 
@@ -104,8 +104,7 @@ class _KnownMargins:
 def _join_crowded_groups(groups: Groups, profiles: Profiles, margins: _KnownMargins, neighbours: int) -> None:
     """Try to join groups that are so large that their members have no neighbours outside them."""
     while len(leaders := np.array([group[0] for group in groups.all() if len(group) > neighbours])) > 1:
-        near = find_candidates(profiles.vectors[leaders], None, neighbours, 0.0, exact=False, device="cpu")
-        first, second = leaders[near.pairs].T
+        first, second = leaders[near_pairs(profiles.vectors[leaders], neighbours)].T
         possible = (margins(first, second) >= 0) & (profiles.parts[first] == profiles.parts[second])
         if not sum(groups.join(link) for link in zip(first[possible].tolist(), second[possible].tolist(), strict=True)):
             return

@@ -1,19 +1,16 @@
 """Decide pairs by their cosine, and the doubtful ones by a pair model. `pairlab.duplicates` builds on this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from data_utils.rows import copy_key
 from pairlab.evaluation.decision import FEWEST_OF_CLASS, FEWEST_ROWS, fit_threshold
 from pairlab.inference.arguments import MiningSettings
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.grouping import group_texts
 from pairlab.inference.predictor import Predictor
-from pairlab.inference.retrieval import Candidates, find_candidates
+from pairlab.inference.retrieval import Candidates
 
 # Cosines for when there is no validation data.
 COSINE_THRESHOLD = 0.85
@@ -45,7 +42,7 @@ class Pair(NamedTuple):
         cosine: The retriever's similarity.
         score: The pair model's score, if it was asked.
         duplicate: The decision.
-        decided_by: `exact`, `cosine` or `model`.
+        decided_by: `cosine` or `model`.
     """
 
     first: int
@@ -54,42 +51,6 @@ class Pair(NamedTuple):
     score: float | None
     duplicate: bool
     decided_by: str
-
-
-@dataclass
-class Mined:
-    """The result of `mine`.
-
-    Attributes:
-        groups: Each text's group, numbered from 1, or None if it has no duplicate.
-        pairs: All candidate pairs, the surest duplicates first.
-        band: The cosines that counted as doubtful.
-        caps: A sentence for each limit that cut the results.
-        matches: When mining against other texts, the best pair for each text that has a duplicate there.
-    """
-
-    groups: list[int | None]
-    pairs: list[Pair]
-    band: Band
-    caps: list[str]
-    matches: dict[int, Pair] = field(default_factory=dict)
-
-
-class _DistinctTexts:
-    """Texts without the empty ones, and with copies merged that differ only in case or spacing.
-
-    They are sorted, so that the order of the rows changes nothing. `rows[i]` lists the copies of `texts[i]`.
-    """
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        rows_by_key: dict[str, list[int]] = {}
-        for row, text in enumerate(texts):
-            key = copy_key(text)
-            if key:
-                rows_by_key.setdefault(key, []).append(row)
-        self.rows_by_key = dict(sorted(rows_by_key.items()))
-        self.rows = list(self.rows_by_key.values())
-        self.texts = [min(texts[row] for row in rows) for rows in self.rows]
 
 
 def check_settings(judge: Predictor | None, settings: MiningSettings) -> None:
@@ -213,116 +174,3 @@ def truncation_caps(texts: Sequence[str], retriever: Predictor) -> list[str]:
     if not truncated:
         return []
     return [f"{truncated:,} texts were embedded by their first {reader.max_length} tokens only."]
-
-
-def _retrieval_caps(candidates: Candidates, texts: Sequence[str], retriever: Predictor, neighbours: int) -> list[str]:
-    caps = []
-    if candidates.crowded:
-        caps.append(f"{candidates.crowded:,} texts had more candidates than --neighbours {neighbours}.")
-    caps += truncation_caps(texts, retriever)
-    if candidates.recall is not None:
-        caps.append(
-            f"The search was approximate, and found {candidates.recall:.1%} of a sample's neighbours (--exact_search)."
-        )
-    return caps
-
-
-def _exact_copy(first: int, second: int) -> Pair:
-    return Pair(first, second, cosine=1.0, score=None, duplicate=True, decided_by="exact")
-
-
-def _pairs_within(decided: Sequence[Pair], distinct: _DistinctTexts) -> list[Pair]:
-    """List the exact copies, and then the decided pairs, by the rows in which their texts first occur."""
-    pairs = []
-    for first, *copies in sorted(distinct.rows):
-        pairs += [_exact_copy(first, copy) for copy in copies]
-    for pair in decided:
-        first, second = sorted([distinct.rows[pair.first][0], distinct.rows[pair.second][0]])
-        pairs.append(pair._replace(first=first, second=second))
-    return pairs
-
-
-def _pairs_across(decided: Sequence[Pair], ours: _DistinctTexts, theirs: _DistinctTexts) -> list[Pair]:
-    """List the exact copies, and then the decided pairs, for each of our rows against the first of theirs."""
-    exact = set()
-    for key in ours.rows_by_key.keys() & theirs.rows_by_key.keys():
-        for row in ours.rows_by_key[key]:
-            exact.add((row, theirs.rows_by_key[key][0]))
-    pairs = [_exact_copy(first, second) for first, second in sorted(exact)]
-    for pair in decided:
-        their_row = theirs.rows[pair.second][0]
-        for row in ours.rows[pair.first]:
-            if (row, their_row) not in exact:
-                pairs.append(pair._replace(first=row, second=their_row))
-    return pairs
-
-
-def _group_rows(decided: Sequence[Pair], distinct: _DistinctTexts, vectors: np.ndarray, band: Band) -> dict[int, int]:
-    """Map each row that has a duplicate to a key that its whole group shares."""
-    links = [(pair.first, pair.second) for pair in decided if pair.duplicate]
-    verdicts = {(pair.first, pair.second): pair.duplicate for pair in decided}
-    repeated = [[index] for index, rows in enumerate(distinct.rows) if len(rows) > 1]
-    group_keys = {}
-    for group in repeated + group_texts(links, verdicts, vectors, band.middle):
-        for index in group:
-            group_keys.update(dict.fromkeys(distinct.rows[index], group[0]))
-    return group_keys
-
-
-def _number_groups(group_keys: dict[int, int], row_count: int) -> list[int | None]:
-    """Number the groups from 1, in the order of their first rows."""
-    numbers: dict[int, int] = {}
-    groups: list[int | None] = [None] * row_count
-    for row, key in sorted(group_keys.items()):
-        groups[row] = numbers.setdefault(key, len(numbers) + 1)
-    return groups
-
-
-def mine(
-    texts: Sequence[str],
-    retriever: Predictor,
-    judge: Predictor | None = None,
-    against: Sequence[str] | None = None,
-    settings: MiningSettings | None = None,
-) -> Mined:
-    """Find the duplicates among some texts, or among others, by cosine and a pair model alone.
-
-        retriever = pairlab.load("sentence-transformers/all-MiniLM-L6-v2")
-        mine(["How do I log in?", "It rains.", "How can I log in?"], retriever).groups  # [1, None, 1]
-
-    Args:
-        texts: The texts. An empty one never has a duplicate.
-        retriever: The sentence encoder that finds candidates. The search runs on its device.
-        judge: A pair model that decides the doubtful candidates. Without one, the cosine decides all.
-        against: Compare each text only with these, and not with the other `texts`.
-        settings: Thresholds and limits.
-    """
-    settings = settings or MiningSettings()
-    band = choose_band(retriever, judge, settings)
-
-    queries = keys = _DistinctTexts(texts)
-    query_vectors = retriever.embed(queries.texts, settings.batch_size, normalize=True, progress=True)
-    key_vectors = None
-    embedded = queries.texts
-    if against is not None:
-        keys = _DistinctTexts(against)
-        key_vectors = retriever.embed(keys.texts, settings.batch_size, normalize=True, progress=True)
-        embedded = queries.texts + keys.texts
-
-    candidates = find_candidates(
-        query_vectors, key_vectors, settings.neighbours, band.low, settings.exact_search, retriever.device
-    )
-    decided, reranking_caps = decide_pairs(candidates, queries.texts, keys.texts, judge, band, settings)
-    caps = _retrieval_caps(candidates, embedded, retriever, settings.neighbours) + reranking_caps
-
-    if against is None:
-        groups = _number_groups(_group_rows(decided, queries, query_vectors, band), len(texts))
-        return Mined(groups, _pairs_within(decided, queries), band, caps)
-
-    pairs = _pairs_across(decided, queries, keys)
-    matches: dict[int, Pair] = {}
-    for pair in pairs:
-        if pair.duplicate:
-            matches.setdefault(pair.first, pair)
-    groups = _number_groups({row: match.second for row, match in matches.items()}, len(texts))
-    return Mined(groups, pairs, band, caps, matches)

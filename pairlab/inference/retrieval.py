@@ -19,7 +19,6 @@ TRAINING_KEYS = 64  # for each cluster
 ADDED_KEYS = 50_000  # at once
 FEWEST_COMPRESSED = 1000  # keys, to learn their compression from
 RERANKED_VALUES = 4_000_000  # of the candidates' vectors, held at once
-CHECKED_QUERIES = 500  # on which its recall is measured
 
 
 @dataclass
@@ -29,14 +28,10 @@ class Candidates:
     Attributes:
         pairs: The query index and key index of each pair. No pair is listed twice.
         cosines: The cosine of each pair.
-        crowded: The number of queries that had more neighbours than were taken.
-        recall: After an approximate search, the fraction of true neighbours that it found for a sample of queries.
     """
 
     pairs: np.ndarray
     cosines: np.ndarray
-    crowded: int
-    recall: float | None = None
 
 
 def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str) -> Neighbours:
@@ -95,18 +90,15 @@ class VectorSearch:
         keys: The vectors.
         exact: Never search approximately, as is otherwise done among many keys on a CPU.
         device: Where to search. By default on CUDA, if it is available.
-        queries: How many queries there will be. By default as many as keys.
         rows: The keys to search among, in ascending order. By default all.
     """
 
-    def __init__(
-        self, keys: np.ndarray, exact: bool, device: str | None, queries: int | None = None, rows: Any = None
-    ) -> None:
+    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, rows: Any = None) -> None:
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self._rows = np.arange(len(keys)) if rows is None else np.asarray(rows)
         size = len(self._rows)
         self._index = None
-        if not exact and torch.device(self.device).type == "cpu" and (queries or size) * size > MOST_EXACT:
+        if not exact and torch.device(self.device).type == "cpu" and size**2 > MOST_EXACT:
             self._index = _inverted_file(keys, self._rows)
         # Only the exact search needs its keys side by side, which takes a copy.
         self._keys = keys if self.is_approximate or size == len(keys) else keys[self._rows]
@@ -124,54 +116,9 @@ class VectorSearch:
         return cosines, self._rows[places]
 
 
-def _measure_recall(queries: np.ndarray, keys: np.ndarray, found: np.ndarray, lowest: float, within: bool) -> float:
-    """Compare the indices that an approximate search has `found` with an exact search, on a sample of queries."""
-    sample = np.arange(0, len(queries), max(1, len(queries) // CHECKED_QUERIES))
-    cosines, indices = _exact_search(queries[sample], keys, found.shape[1], "cpu")
-    relevant = cosines >= lowest
-    if within:
-        relevant &= indices != sample[:, None]
-    if not relevant.any():
-        return 1.0
-    was_found = (indices[:, :, None] == found[sample][:, None, :]).any(2)
-    return float(was_found[relevant].mean())
-
-
-def find_candidates(
-    queries: np.ndarray, keys: np.ndarray | None, most: int, lowest: float, exact: bool, device: str | None = None
-) -> Candidates:
-    """Pair each query with its nearest keys.
-
-    Args:
-        queries: Vectors of length 1.
-        keys: The vectors to search, likewise. With None, the queries are searched among themselves.
-        most: The most neighbours for one query.
-        lowest: The lowest cosine of a pair.
-        exact: Never use the approximate search, which is otherwise used for large inputs on a CPU.
-        device: Where to search. By default on CUDA, if it is available.
-    """
-    within = keys is None
-    if keys is None:
-        keys = queries
-    if not len(queries) or not len(keys):
-        return Candidates(np.empty((0, 2), int), np.empty(0), 0)
-    count = most + 1  # one more shows whether the cap cut anything
-    if within:
-        count += 1  # each query finds itself
-
-    search = VectorSearch(keys, exact, device, len(queries))
-    cosines, indices = search.search(queries, count)
-    recall = None
-    if search.is_approximate:
-        recall = _measure_recall(queries, keys, indices, lowest, within)
-
-    is_near = (cosines >= lowest) & (indices >= 0)  # FAISS pads with -1
-    if within:
-        is_near &= indices != np.arange(len(queries))[:, None]
+def near_pairs(vectors: np.ndarray, most: int) -> np.ndarray:
+    """Pair each vector with its `most` nearest others at a cosine from 0, on the CPU. No pair is listed twice."""
+    cosines, indices = VectorSearch(vectors, exact=False, device="cpu").search(vectors, most + 1)
+    is_near = (cosines >= 0) & (indices >= 0) & (indices != np.arange(len(vectors))[:, None])
     is_taken = is_near & (is_near.cumsum(1) <= most)
-    pairs = np.stack([is_taken.nonzero()[0], indices[is_taken]], axis=1)
-    if within:
-        pairs = np.sort(pairs)
-    pairs, first_occurrences = np.unique(pairs, axis=0, return_index=True)
-    pair_cosines = cosines[is_taken][first_occurrences].clip(max=1).astype(float)
-    return Candidates(pairs, pair_cosines, crowded=int((is_near.sum(1) > most).sum()), recall=recall)
+    return np.unique(np.sort(np.stack([is_taken.nonzero()[0], indices[is_taken]], axis=1)), axis=0)

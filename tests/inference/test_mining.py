@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 from itertools import pairwise
 from types import SimpleNamespace
@@ -7,12 +8,10 @@ import numpy as np
 import pytest
 
 import pairlab
+from pairlab.duplicates.grouping import Groups
 from pairlab.inference import retrieval
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.grouping import group_texts
 from pairlab.inference.members import unit
-from pairlab.inference.mining import MiningSettings, mine
-from pairlab.inference.retrieval import find_candidates
 from tests.helpers import command, sample_rows, table, write_csv
 
 TEXTS = [row[side] for row in sample_rows("pairs_test.csv") for side in ("sentence1", "sentence2")]
@@ -26,31 +25,27 @@ def partition(texts, groups):
     return {frozenset(text for text, one in zip(texts, groups, strict=True) if one == group) for group in set(groups)}
 
 
+def joined(links, vectors, threshold):
+    groups = Groups(lambda first, second: (vectors[first] * vectors[second]).sum(1) - threshold)
+    for link in links:
+        groups.join(link)
+    return sorted(map(sorted, groups.all()))
+
+
 def test_a_chain_of_links_does_not_become_one_group():
-    vectors, links = on_a_circle(np.arange(9) * 20), list(pairwise(range(9)))
-    groups = group_texts(links, dict.fromkeys(links, True), vectors, 0.9)
-    assert sorted(map(sorted, groups)) == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    assert joined(pairwise(range(9)), on_a_circle(np.arange(9) * 20), 0.9) == [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
 def test_a_large_group_stays_whole_and_one_wrong_link_does_not_join_two():
     vectors = on_a_circle(np.concatenate([np.linspace(0, 5, 50), np.linspace(60, 65, 50)]))
     links = list(pairwise(range(100)))
-    groups = group_texts([*links[:49], *links[50:], links[49]], dict.fromkeys(links, True), vectors, 0.9)
-    assert sorted(map(sorted, groups)) == [list(range(50)), list(range(50, 100))]
+    assert joined([*links[:49], *links[50:], links[49]], vectors, 0.9) == [list(range(50)), list(range(50, 100))]
 
 
-def test_the_model_s_verdict_outweighs_the_cosine():
-    verdicts = {(0, 1): True, (1, 2): True, (0, 2): False}
-    assert list(map(sorted, group_texts([(0, 1), (1, 2)], verdicts, on_a_circle([0, 1, 2]), 0.9))) == [[0, 1]]
-
-
-def test_candidates_are_the_nearest_and_the_cap_is_counted():
-    vectors = on_a_circle([0, 1, 3, 7, 90, 91, 180])
-    found = find_candidates(vectors, None, 1, 0.9, exact=False)
-    assert (found.pairs.tolist(), found.crowded, found.recall) == ([[0, 1], [1, 2], [2, 3], [4, 5]], 4, None)
-    assert found.cosines[2] == pytest.approx(np.cos(np.radians(4)))
-    assert len(find_candidates(vectors, None, 3, 0.9, exact=False).pairs) == 6 + 1
-    assert find_candidates(vectors[4:], vectors[:5], 3, 0.9, exact=False).pairs.tolist() == [[0, 4], [1, 4]]
+def test_each_vector_is_paired_with_its_nearest():
+    vectors = on_a_circle([0, 1, 3, 7, 100, 101, 220])
+    assert retrieval.near_pairs(vectors, 1).tolist() == [[0, 1], [1, 2], [2, 3], [4, 5]]
+    assert len(retrieval.near_pairs(vectors, 3)) == 6 + 1
 
 
 @pytest.mark.parametrize("width", [64, 65])
@@ -75,21 +70,14 @@ def test_a_search_among_some_keys_names_them_by_their_rows_among_all(monkeypatch
     assert np.isin(indices, odd).all() and (indices[odd, 0] == odd).all()
 
 
-def test_faiss_finds_planted_pairs_and_says_its_true_recall(monkeypatch, caplog):
+def test_faiss_finds_planted_pairs_and_without_it_the_search_is_exact(monkeypatch, caplog):
     monkeypatch.setattr(retrieval, "MOST_EXACT", 0)
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     generator = np.random.default_rng(0)
     vectors = unit(generator.normal(size=(1500, 32)).repeat(2, 0) + generator.normal(0, 0.2, (3000, 32))).astype("f")
-    exact = find_candidates(vectors, None, 5, 0.85, exact=True)
-    assert (
-        np.array_equal(find_candidates(vectors, None, 5, 0.85, exact=False).pairs, exact.pairs)
-        and len(exact.pairs) > 1490
-    )
-    monkeypatch.setattr(retrieval, "PROBES", 1)
-    hasty = find_candidates(vectors, None, 5, 0.85, exact=False)
-    assert hasty.recall == pytest.approx(len(hasty.pairs) / len(exact.pairs), abs=0.03) and hasty.recall < 0.96
+    planted = np.arange(3000).reshape(-1, 2)
+    assert np.array_equal(retrieval.near_pairs(vectors, 1), planted)
     monkeypatch.setitem(sys.modules, "faiss", None)
-    assert np.array_equal(find_candidates(vectors, None, 5, 0.85, exact=False).pairs, exact.pairs)
+    assert np.array_equal(retrieval.near_pairs(vectors, 1), planted)
     assert "pairlab[faiss]" in caplog.text
 
 
@@ -103,46 +91,50 @@ def test_on_macos_faiss_is_not_loaded_beside_torch(tiny, monkeypatch, caplog):
 
 
 @pytest.fixture(scope="module")
-def models(trained, tiny):
-    return pairlab.load(tiny.bert), pairlab.load(trained("crobi"))
+def mine(trained, tiny):
+    """`mine(texts, **flags)` gives the groups and the pairs, with a pair model as the judge."""
+    models = {"model_name_or_path": trained("crobi"), "bi_model_name_or_path": tiny.bert}
+    return lambda texts, **flags: pairlab.mine({"text": texts}, return_pairs=True, **models | flags)
 
 
-def test_only_doubtful_pairs_go_to_the_model_and_its_rule_decides_them(models):
-    retriever, judge = models
-    cosines = sorted(pair.cosine for pair in mine(TEXTS, retriever, settings=MiningSettings(threshold=0)).pairs)
-    low, high = cosines[-100] - 1e-7, cosines[-21] + 1e-7
-    band = {"min_cosine": low, "sure_cosine": high}
-    pairs = mine(TEXTS, retriever, judge, settings=MiningSettings(**band)).pairs
-    asked = [pair for pair in pairs if pair.decided_by == "model"]
-    assert (len(pairs), len(asked)) == (100, 80) and all(pair.duplicate for pair in pairs if pair.cosine > high)
-    answers = judge.predict(sorted((TEXTS[pair.first], TEXTS[pair.second]), key=str.casefold) for pair in asked)
-    assert [pair.score for pair in asked] == pytest.approx([answer["score"] for answer in answers], abs=1e-4)
-    assert all(pair.duplicate == (pair.score >= judge.rule.threshold) for pair in asked)
-    capped = mine(TEXTS, retriever, judge, settings=MiningSettings(**band, max_reranked=30, neighbours=200))
-    unasked = sum(pair.decided_by == "cosine" and pair.cosine <= high for pair in capped.pairs)
-    assert capped.caps == [f"{unasked} doubtful pairs were decided by cosine alone (--max_reranked 30)."]
-    assert sum(pair.decided_by == "model" for pair in capped.pairs) == 30
+def test_only_doubtful_pairs_go_to_the_model_and_its_rule_decides_them(mine, trained):
+    cosines = sorted(mine(TEXTS, model_name_or_path=None, threshold=0)[1].query("decided_by != 'exact'")["cosine"])
+    low, high = np.mean(cosines[-101:-99]), np.mean(cosines[-21:-19])
+    _, pairs = mine(TEXTS, min_cosine=low, sure_cosine=high)
+    asked = pairs[pairs["decided_by"] == "model"]
+    assert len(asked) == 80
+    assert pairs.loc[pairs["cosine"] > high, "duplicate"].all()
+    judge = pairlab.load(trained("crobi"))
+    answers = judge.predict(sorted(pair, key=str.casefold) for pair in asked[["text_1", "text_2"]].values)
+    assert list(asked["score"]) == pytest.approx([answer["score"] for answer in answers], abs=1e-4)
+    assert list(asked["duplicate"]) == [answer["prediction"] == judge.positive for answer in answers]
+
+    found, pairs = mine(TEXTS, min_cosine=low, sure_cosine=high, max_reranked=30)
+    assert "50 doubtful pairs were decided by cosine alone (--max_reranked 30)." in found.attrs["summary"]
+    assert (pairs["decided_by"] == "model").sum() == 30
 
 
-def test_the_band_comes_from_validation_data_and_row_order_changes_nothing(models):
+def test_the_band_comes_from_validation_data_and_row_order_changes_nothing(mine, tiny):
     shuffled = random.Random(0).sample(TEXTS, len(TEXTS))
-    first, second = (mine(texts, *models) for texts in (TEXTS, shuffled))
-    assert partition(TEXTS, first.groups) == partition(shuffled, second.groups) and any(first.groups)
-    assert any("--neighbours 10" in cap for cap in first.caps)
+    first, second = (mine(texts)[0].fillna({"group": 0}) for texts in (TEXTS, shuffled))
+    assert partition(TEXTS, first["group"]) == partition(shuffled, second["group"])
+    assert first["group"].any()
     same = [row for row in sample_rows("pairs_validation.csv") if row["label"] == "paraphrase"]
-    cosines = sorted(one["score"] for one in models[0].predict((row["sentence1"], row["sentence2"]) for row in same))
-    assert cosines[0] <= first.band.low <= cosines[1]
+    answers = pairlab.load(tiny.bert).predict((row["sentence1"], row["sentence2"]) for row in same)
+    cosines = sorted(round(answer["score"], 3) for answer in answers)
+    assert cosines[0] <= float(re.search(r"judged cosines from (\S+)", first.attrs["summary"])[1]) <= cosines[1]
 
 
 @pytest.mark.parametrize(("method", "message"), [("encoder", "a model of pairs"), ("lexical", "with --threshold")])
-def test_a_model_that_cannot_decide_is_refused(models, trained, method, message):
+def test_a_model_that_cannot_decide_is_refused(mine, trained, method, message):
     with pytest.raises(InferenceError, match=message):
-        mine(TEXTS, models[0], pairlab.load(trained(method)))
+        mine(TEXTS, model_name_or_path=trained(method))
 
 
 @pytest.mark.parametrize("texts", [[], [""], ["one"], ["", " "]])
-def test_nothing_to_find(models, texts):
-    assert mine(texts, *models).groups == mine(texts, *models, against=[]).groups == [None] * len(texts)
+def test_nothing_to_find(mine, texts):
+    for against in (None, {"text": []}):
+        assert list(mine(texts, against_file=against)[0]["group"].isna()) == [True] * len(texts)
 
 
 @pytest.mark.network
