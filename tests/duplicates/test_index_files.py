@@ -3,7 +3,6 @@
 import random
 import shutil
 import sqlite3
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -136,18 +135,17 @@ def test_a_place_that_cannot_be_written_is_refused_before_any_model_loads(tmp_pa
         Index.build(source, source / "index", bi_model_name_or_path=tmp_path / "no_model")
 
 
-def test_threads_query_and_add_texts_with_accents(index):
-    def work(number):
-        texts = [f"café {number} {row} " + "très bon " * 99 * (row % 3) for row in range(6)]
-        return index.add(texts) if number % 8 else len(index.query(texts, top_k=1))
+def test_a_thread_with_an_accented_text_does_not_disturb_the_batch_of_another(index, monkeypatch):
+    def set_and_let_another_thread_in(*arguments, **options):
+        monkeypatch.undo()
+        tokenizer.set_truncation_and_padding(*arguments, **options)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(index.add, ["café"]).result()
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            assert list(pool.map(work, range(40))) == [6] * 40
-    finally:
-        sys.setswitchinterval(interval)
+    tokenizer = index.models.encoder.model.members[0].reader.tokenizer
+    monkeypatch.setattr(tokenizer, "set_truncation_and_padding", set_and_let_another_thread_in)
+    assert list(index.query(TEXTS[:9], top_k=1)["text_2"]) == TEXTS[:9]
+    assert len(index) == len(TEXTS) + 1
 
 
 def test_memory_does_not_grow_with_the_number_of_text_columns(flags):
