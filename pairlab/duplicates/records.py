@@ -137,7 +137,7 @@ def read_records(
     """Read a table as records.
 
     Args:
-        source: The table, and its text columns. By default these are all that have a usual name for text.
+        source: The table, and its text columns. By default these are all that hold prose.
         ids: The column of ids. By default it is found by its name.
         within: The column that says which part a record belongs to.
         like: Another table of the same command, whose text columns are preferred.
