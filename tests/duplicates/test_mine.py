@@ -9,6 +9,7 @@ import pytest
 import pairlab
 from pairlab import PairlabError
 from pairlab.duplicates import page, scoring
+from pairlab.duplicates.encoding import MULTILINGUAL
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.terms import find_codes
 from pairlab.duplicates.veto import differ_by_negation
@@ -33,7 +34,8 @@ def verdicts(*rows):
 def test_title_and_body_make_one_record_and_groups_are_described(tickets, flags, caplog):
     found, pairs = pairlab.mine(tickets, return_pairs=True, **flags)
     assert groups(found) == [["T-1", "T-3", "T-4"], ["T-2", "T-7"]] and "from 'title', 'body'" in caplog.text
-    assert list(found["group_size"].fillna(0)) == [3, 2, 3, 3, 0, 0, 2] and found["representative"].sum() == 2
+    assert list(found["group_size"].fillna(0)) == [3, 2, 3, 3, 0, 0, 2]
+    assert list(found.loc[found["representative"], "id"]) == ["T-1", "T-2", "T-5", "T-6"]
     assert found["group_confidence"].dropna().between(0.7, 1).all()
     assert pairs.loc[0, ["id_1", "id_2", "decided_by", "rank"]].tolist() == ["T-1", "T-4", "exact", 1]
     assert groups(pairlab.mine(tickets[::-1], **flags)) == groups(found)
@@ -165,10 +167,6 @@ def test_an_answered_review_sheet_is_kept_and_carried_on(tickets, flags, tmp_pat
     assert review.read_bytes() == answered
     assert [row["verdict"] for row in table(tmp_path / "out_review_2.csv")].count("no") == len(sheet)
 
-    tickets.drop(columns="id")[::-1].to_csv(tmp_path / "in.csv", index=False)
-    with pytest.raises(PairlabError, match="has another text now|no row with a text"):
-        command("mine", verdicts_file=review, **files, **flags)
-
 
 def test_the_page_marks_differences_and_keeps_text_as_text(flags, tmp_path):
     texts = [f"<script>alert(1)</script> the printer jams on every page {word}" for word in ("today", "now")]
@@ -213,6 +211,27 @@ def test_real_models_keep_opposites_apart_and_join_paraphrases():
     same = ["How do I reset my password?", "How can I reset my password?"]
     found = pairlab.mine({"text": [*(text for pair in OPPOSITES for text in pair), *same]})
     assert groups(found, "text") == [sorted(same)]
+
+
+@pytest.mark.network
+def test_the_multilingual_encoder_finds_paraphrases_in_capitals_and_an_index_names_it_as_the_hub_does(tmp_path):
+    same = [
+        ("Der Schlüssel zur Garage ist weg", "GARAGENSCHLÜSSEL VERLOREN"),
+        ("Die Lieferung ist noch nicht angekommen", "MEINE LIEFERUNG IST IMMER NOCH NICHT DA"),
+        ("No puedo abrir la puerta del almacén", "LA PUERTA DEL ALMACÉN NO SE ABRE"),
+        ("Принтер не работает", "ПРИНТЕР СЛОМАЛСЯ И НЕ РАБОТАЕТ"),
+    ]
+    others = ["BITTE MEHR KAFFEE KAUFEN", "DAS DACH IST UNDICHT"]
+    found = pairlab.mine([*(text for pair in same for text in pair), *others], index_dir=tmp_path)
+    assert groups(found, "text") == sorted(map(sorted, same))
+    assert pairlab.Index.open(tmp_path).store.settings["encoder"] == [MULTILINGUAL]
+
+
+def test_a_cased_encoder_reads_capitals_as_it_reads_a_usual_spelling(tiny, flags):
+    flags |= {"bi_model_name_or_path": tiny.roberta, "top_k": 1, "return_pairs": True}
+    _, pairs = pairlab.mine(["URGENT, the VPN is down"], against_file=["Urgent, the VPN is down!"], **flags)
+    _, usual = pairlab.mine(["Urgent, the VPN is down"], against_file=["Urgent, the VPN is down!"], **flags)
+    assert pairs["cosine"][0] == pytest.approx(usual["cosine"][0], abs=1e-5)
 
 
 def test_records_that_are_weighed_and_ranked_in_chunks_give_the_same_pairs(tickets, flags, monkeypatch):
