@@ -4,10 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
 
 from .errors import DataError
 from .formats.memory import dataset_rows
 from .formats.tables import Table, read_table, table_of
+from .hub import hub_answers
 from .tasks import SPLITS, TASKS, Task
 
 logger = logging.getLogger(__name__)
@@ -124,6 +126,31 @@ def _hub_split_name(split: str, available: Sequence[str], task: Task | None) -> 
     return None
 
 
+def _load_downloaded(path: Sequence[str]) -> Any:
+    import datasets
+
+    was_offline = datasets.config.HF_HUB_OFFLINE
+    datasets.config.HF_HUB_OFFLINE = True  # no argument of load_dataset keeps it from asking the Hub
+    try:
+        return datasets.load_dataset(*path)
+    finally:
+        datasets.config.HF_HUB_OFFLINE = was_offline
+
+
+def _load_dataset(path: Sequence[str]) -> Any:
+    """Load a dataset from the Hub or, if that is silent, as it was last downloaded."""
+    import datasets
+
+    if not Path(path[0]).is_dir() and hub_answers(has_copy=True):
+        return datasets.load_dataset(*path)
+    try:
+        return _load_downloaded(path)
+    except (OSError, ValueError):
+        if not hub_answers(has_copy=False):
+            raise
+    return datasets.load_dataset(*path)
+
+
 def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table]:
     """Open each split of a Hub dataset.
 
@@ -131,10 +158,8 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
         path: The dataset's name, and its configuration if it needs one.
         task: The known task that it is, whose classes stay numbers. Other datasets give their class names.
     """
-    import datasets
-
     try:
-        dataset = datasets.load_dataset(*path)
+        dataset = _load_dataset(path)
     except Exception as error:  # the Hub client and the format readers raise many unrelated types
         reason = shorten(str(error), 120, placeholder=" ...")
         raise DataError(

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, PreTrainedModel
 
 from .architectures import UNLIMITED, longest_input
-from .backbones import backbone_path, load_config, load_stock_classifier
+from .backbones import backbone_path, load_config, load_own_model, load_stock_classifier
 from .base import PairlabConfig
 from .classifier import Classifier
 from .errors import CheckpointError
+from .hub import hub_source
 from .modeling_bi import BiEncoderForSequenceClassification
 from .modeling_bigram import BigramModel
 from .modeling_contrastive import SimCSEModel, WeightedContrastModel
@@ -84,8 +84,9 @@ def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrai
         raise CheckpointError(f"{name} holds a pre-trained encoder, which gives no labels. Fine-tune it first.")
     if isinstance(config, PairlabConfig):
         with checkpoint_errors(name, "model"):
-            model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, trust_remote_code=False)
-            return model, PROCESSORS[type(model)].from_pretrained(name, trust_remote_code=trust_remote_code)
+            model = load_own_model(name, config)
+            processor = PROCESSORS[type(model)]
+            return model, processor.from_pretrained(name, trust_remote_code=trust_remote_code, **hub_source(name))
     _, default_prompt = read_prompts(name)
     if default_prompt:
         raise unsupported(name, "a prompt for pairs")

@@ -1,6 +1,5 @@
 """Finding and loading pretrained configs, tokenizers and encoders, with errors that name the remedy."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from .architectures import check_encodes_text, encoder_class, ends_with_class_to
 from .architectures import longest_input as longest_input
 from .base import PairlabConfig, check_format_version, hub_kernels_wanted, refuse_missing_weights
 from .errors import CheckpointError
+from .hub import hub_source, loadable
 from .own_code import load_own_code, point_to_saved_code
 from .sentence_files import MODULES_FILE, TRANSFORMER_FILE
 from .stored_files import checkpoint_errors, find_file, require_file
@@ -28,27 +28,31 @@ ENCODER_FOLDER = "encoder"
 TOKENIZER_FILE = "tokenizer_config.json"
 
 
-@cache
-def _is_pushed_encoder(name: str) -> bool:
+def _pushed_encoder(name: str) -> Path | None:
+    """Download the encoder of a pre-training run on the Hub. Returns None for any other name."""
     try:
-        return all(find_file(name, file) for file in ("run.json", f"{ENCODER_FOLDER}/config.json"))
+        if not all(find_file(name, file) for file in ("run.json", f"{ENCODER_FOLDER}/config.json")):
+            return None
     except CheckpointError:  # loading the config reports what is wrong with the name
-        return False
+        return None
+    with checkpoint_errors(name, "encoder"):
+        return Path(snapshot_download(name, allow_patterns=f"{ENCODER_FOLDER}/*", **hub_source(name))) / ENCODER_FOLDER
 
 
 def backbone_path(name: str) -> str:
     """Return the encoder folder of a pre-training run, here or on the Hub, and any other name as it is."""
-    if not Path(name).exists() and _is_pushed_encoder(name):
-        return str(Path(snapshot_download(name, allow_patterns=f"{ENCODER_FOLDER}/*")) / ENCODER_FOLDER)
     encoder = Path(name) / ENCODER_FOLDER
+    if not Path(name).exists():
+        return str(_pushed_encoder(name) or name)
     if (encoder / "config.json").is_file():
         return str(encoder)
     return name
 
 
 def load_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
+    path = backbone_path(name)
     with checkpoint_errors(name, "config"):
-        config = AutoConfig.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
+        config = AutoConfig.from_pretrained(path, trust_remote_code=trust_remote_code, **hub_source(path))
         check_format_version(config)
         load_own_code(config, name, trust_remote_code)
     return config
@@ -66,8 +70,9 @@ def _require_saved_files(name: str, config: PreTrainedConfig) -> None:
 
 def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code: bool) -> Any:
     _require_saved_files(name, config)
+    path = backbone_path(name)
     with checkpoint_errors(name, "tokenizer"):
-        tokenizer = AutoTokenizer.from_pretrained(backbone_path(name), trust_remote_code=trust_remote_code)
+        tokenizer = AutoTokenizer.from_pretrained(path, trust_remote_code=trust_remote_code, **hub_source(path))
     checked_tokenizer(tokenizer, name)
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
@@ -147,16 +152,19 @@ def load_stock(
         if getattr(config, "layer_types", None):
             settings["layer_types"] = config.layer_types[:num_layers]
     config.update(settings)
+    path = backbone_path(name)
     with checkpoint_errors(name, "weights"):
         model, info = auto_class.from_pretrained(
-            backbone_path(name),
+            loadable(path),
             config=config,
             dtype=torch.float32,  # weights stored in fp16 would train in fp16 and overflow
             ignore_mismatched_sizes=True,
             output_loading_info=True,
             trust_remote_code=trust_remote_code,
             use_kernels=hub_kernels_wanted(),
+            **hub_source(path),
         )
+    model.name_or_path = model.config.name_or_path = path
     new = [*info["missing_keys"], *(entry[0] for entry in info["mismatched_keys"])]
     point_to_saved_code(model)
     prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
@@ -175,6 +183,12 @@ def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConf
     raise CheckpointError(f"{name} holds a {config.model_type} model, which has no encoder. Name another model.")
 
 
+def load_own_model(name: str, config: PairlabConfig) -> PreTrainedModel:
+    """Load one of pairlab's models in float32, with the installed code."""
+    options = {"dtype": torch.float32, "trust_remote_code": False, **hub_source(name)}
+    return AutoModel.from_pretrained(loadable(name), config=config, **options)
+
+
 def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bool = False) -> PreTrainedModel:
     """Load the encoder of a stock model or a run folder. From a CROBI run, that is the cross-encoder."""
     config = load_config(name, trust_remote_code)
@@ -185,7 +199,7 @@ def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bo
     if num_layers is not None and num_layers < encoder_config(name, trust_remote_code).num_hidden_layers:
         raise CheckpointError(f"The layers of the run {name} cannot be cut. Leave out --num_layers.")
     with checkpoint_errors(name, "weights"):
-        model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, trust_remote_code=False)
+        model = load_own_model(name, config)
     if hasattr(model, "encoder"):
         return model.encoder
     return model.cross_encoder or model.bi_encoder

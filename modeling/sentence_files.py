@@ -48,8 +48,9 @@ def read_modules(name: str) -> list[tuple[str, str]]:
     """List the type and folder of each module. The list is empty for a model that has no such files."""
     module_files = [file for file in files_on_hub(name) if re.fullmatch(r"\d+_\w+/config.json", file)]
     has_layers = any(file != POOLING_FILE for file in module_files)
+    is_unlisted = name.startswith("sentence-transformers/") and not Path(name).is_dir() and not files_on_hub(name)
     modules = []
-    for module in read_json_file(name, MODULES_FILE, required=has_layers):
+    for module in read_json_file(name, MODULES_FILE, required=has_layers or is_unlisted):
         kind = module["type"]
         if kind.startswith("sentence_transformers."):
             kind = kind.rpartition(".")[2]

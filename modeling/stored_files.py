@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_cached_repo_tree, is_offline_mode, try_to_load_from_cache
+from huggingface_hub import get_cached_repo_tree, try_to_load_from_cache
 from huggingface_hub.errors import CachedRepoTreeNotFoundError, GatedRepoError
 from safetensors import SafetensorError
 from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
 from .errors import CheckpointError
+from .hub import cached_folder, hub_source
 
 logger = logging.getLogger("pairlab.modeling")
 
@@ -43,7 +44,7 @@ def _load_error(name: str, part: str, error: Exception) -> CheckpointError:
         message = f"Cannot read the {part} in {name}: {reason}. Name the folder of a finished run or a model."
     elif isinstance(error.__cause__, GatedRepoError):
         message = f"{name} is a gated model. Ask for access on its page on the Hub, and log in with `hf auth login`."
-    elif _is_downloaded(name, "config.json"):  # so the model exists
+    elif cached_folder(name):  # so the model exists
         message = f"Cannot load the {part} of {name}: {reason}."
     else:
         message = (
@@ -51,13 +52,6 @@ def _load_error(name: str, part: str, error: Exception) -> CheckpointError:
             "such model. Check the name and the connection, or give the path of a downloaded copy."
         )
     return CheckpointError(message)
-
-
-def _is_downloaded(name: str, file: str) -> bool:
-    try:
-        return isinstance(try_to_load_from_cache(name, file), str)
-    except ValueError:  # not a possible name on the Hub
-        return False
 
 
 @contextmanager
@@ -76,8 +70,8 @@ def checkpoint_errors(name: str, part: str) -> Iterator[None]:
 
 
 def files_on_hub(name: str) -> list[str]:
-    """List a Hub model's files, if the cache has recorded them. This makes no request."""
-    if Path(name).is_dir():
+    """List a Hub model's files. The list is empty for a folder, and where neither the Hub nor the cache tells."""
+    if not hub_source(name):
         return []
     try:
         return [file.path for file in get_cached_repo_tree(name)]
@@ -87,6 +81,11 @@ def files_on_hub(name: str) -> list[str]:
 
 def find_file(name: Any, file: str, **where: Any) -> Path | None:
     """Return the local path of one of a model's files, or None if it cannot be had. `where` has `hub_options`."""
+    if not where:
+        where = hub_source(name)
+        listed = files_on_hub(str(name))
+        if listed and file not in listed:
+            return None
     with checkpoint_errors(str(name), file):
         path = cached_file(
             name,
@@ -119,7 +118,7 @@ def _may_be_unreachable(name: str, file: str) -> bool:
         return False
     if files := files_on_hub(name):
         return file in files
-    return is_offline_mode() and try_to_load_from_cache(name, file) is None
+    return "local_files_only" in hub_source(name) and try_to_load_from_cache(name, file) is None
 
 
 @cache

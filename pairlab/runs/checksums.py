@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 CHECKSUM_FILE = "checksums.json"
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
+    """Return the checksum of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -30,7 +31,7 @@ def write_checksums(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         with (folder / name).open("rb+") as file:
             os.fsync(file.fileno())
-        checksums[name] = _sha256(folder / name)
+        checksums[name] = sha256(folder / name)
     write_json(folder / CHECKSUM_FILE, checksums)
 
 
@@ -45,7 +46,7 @@ def changed_files(folder: Path) -> list[str]:
     """List the recorded files that are missing, or are no longer as they were saved."""
     changed = []
     for name, checksum in read_checksums(folder).items():
-        if not (folder / name).is_file() or _sha256(folder / name) != checksum:
+        if not (folder / name).is_file() or sha256(folder / name) != checksum:
             changed.append(name)
     return changed
 

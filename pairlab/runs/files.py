@@ -4,11 +4,11 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from data_utils.atomic import write_text
+from data_utils.hub import hub_answers
 from pairlab.errors import UsageError
 
 FORMAT_VERSION = 1  # of a run folder; a checkpoint's config has its own
@@ -18,9 +18,11 @@ RESULTS_FILE = "all_results.json"
 LOG_FILE = "training_log.json"
 DATA_CHECK_FILE = "data_check.json"
 CARD_FILE = "README.md"
+RUN_MARKS = {"format_version", "texts_per_example"}  # the config of every run has one of these
 
 # Some readers of JSON Lines also split lines at these characters.
 _ESCAPED_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}
+_downloaded_runs: dict[str, Path] = {}
 
 
 def _without_nan(value: Any) -> Any:
@@ -46,25 +48,46 @@ def read_json(path: Path) -> Any:
         raise UsageError(f"Cannot read {path}, which is damaged: {error}. Copy its folder again.") from error
 
 
-@cache
-def _is_pushed_run(name: str) -> bool:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, HTTPError
+def is_hub_name(name: str) -> bool:
+    """True if `name` could name a repository on the Hub, and is no path here."""
+    from huggingface_hub.utils import validate_repo_id
 
     try:
-        return "format_version" in read_json(Path(hf_hub_download(name, RUN_FILE)))
-    except (EntryNotFoundError, HTTPError, OSError, ValueError):  # whoever loads the model reports what is wrong
+        validate_repo_id(name)
+    except ValueError:
         return False
+    return not Path(name).exists()
+
+
+def _download_run(name: str) -> Path | None:
+    """Return the folder of a run on the Hub, as it was last downloaded if the Hub is silent. None for other models."""
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, HTTPError
+
+    config = try_to_load_from_cache(name, "config.json")
+    try:
+        if isinstance(config, str) and not RUN_MARKS & set(read_json(Path(config))):
+            return None
+        offline = not hub_answers(has_copy=isinstance(config, str))
+        if "format_version" not in read_json(Path(hf_hub_download(name, RUN_FILE, local_files_only=offline))):
+            return None
+        _downloaded_runs[name] = Path(snapshot_download(name, local_files_only=offline))
+    except (EntryNotFoundError, HTTPError, OSError, ValueError):  # whoever loads the model reports what is wrong
+        return None
+    return _downloaded_runs[name]
+
+
+def forget_downloads() -> None:
+    """Make `run_folder` ask the Hub again, where a run has been replaced."""
+    _downloaded_runs.clear()
 
 
 def run_folder(name: str | Path) -> Path:
     """Return the folder that `name` stands for. A run on the Hub is downloaded; any other name is taken as a path."""
     folder = Path(name).expanduser()
-    if folder.exists() or not _is_pushed_run(str(name)):
+    if folder.exists() or not is_hub_name(str(name)):
         return folder
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download(str(name)))
+    return _downloaded_runs.get(str(name)) or _download_run(str(name)) or folder
 
 
 def read_record(name: str | Path | None) -> dict[str, Any] | None:

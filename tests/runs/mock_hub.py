@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from pathlib import Path
 from urllib.parse import unquote
 
 import httpx2
@@ -16,20 +17,36 @@ def _sha1(content):
 
 
 class MockHub:
-    """`repos` has each repository's files by name. While `refuses_commits`, uploads fail."""
+    """`repos` has each repository's files by name, and `private` the names of the private ones.
+
+    While `refuses_commits`, uploads fail. While there is an `outage`, it is called in place of an answer.
+    """
 
     def __init__(self):
         self.repos = {}
+        self.private = set()
         self.refuses_commits = False
+        self.outage = None
+        self.requests = []
 
     def client(self):
         return httpx2.Client(transport=httpx2.MockTransport(self.answer), follow_redirects=True)
+
+    def add(self, repo, folder):
+        """Make a repository of the files in `folder`, and return its name."""
+        files = [path for path in Path(folder).rglob("*") if path.is_file()]
+        self.repos[repo] = {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+        return repo
 
     def revision(self, repo):
         return _sha1(repr(sorted(self.repos[repo].items())).encode())
 
     def answer(self, request):
+        self.requests.append(f"{request.method} {request.url.path}")
+        if self.outage:
+            return self.outage(request)
         routes = {
+            "/api/whoami-v2": lambda request: httpx2.Response(200, json={"name": "user"}),
             "/api/repos/create": self.create,
             "/api/validate-yaml": lambda request: httpx2.Response(200, json={}),
             f"/api/models/{REPO}/preupload/.+": self.preupload,
@@ -48,7 +65,9 @@ class MockHub:
     def create(self, request):
         wanted = json.loads(request.read())
         repo = f"{wanted.get('organization') or 'user'}/{wanted['name']}"
-        self.repos.setdefault(repo, {})
+        if repo not in self.repos and (wanted.get("private") or wanted.get("visibility") == "private"):
+            self.private.add(repo)
+        self.repos.setdefault(repo, {".gitattributes": b""})
         return httpx2.Response(200, json={"url": f"{request.url.scheme}://{request.url.host}/{repo}"})
 
     def preupload(self, request, repo):
@@ -62,6 +81,8 @@ class MockHub:
         for line in map(json.loads, request.read().splitlines()):
             if line["key"] == "file":
                 self.repos[repo][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del self.repos[repo][line["value"]["path"]]
         url = f"{request.url.scheme}://{request.url.host}/{repo}/commit/{self.revision(repo)}"
         return httpx2.Response(200, json={"commitUrl": url, "commitOid": self.revision(repo)})
 
@@ -75,7 +96,8 @@ class MockHub:
 
     def info(self, request, repo):
         siblings = [{"rfilename": name} for name in self.repos[repo]]
-        return httpx2.Response(200, json={"id": repo, "sha": self.revision(repo), "siblings": siblings})
+        about = {"id": repo, "sha": self.revision(repo), "siblings": siblings, "private": repo in self.private}
+        return httpx2.Response(200, json=about)
 
     def download(self, request, repo, name):
         headers = {"X-Repo-Commit": self.revision(repo)}

@@ -3,10 +3,8 @@
 import shutil
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
-from huggingface_hub.utils import _http
 
 import pairlab
 from pairlab.errors import TrainingError
@@ -14,21 +12,10 @@ from pairlab.runs.checksums import CHECKSUM_FILE
 from pairlab.runs.publishing import published_files
 from pairlab.training.frozen_outputs import model_version
 from tests.helpers import SAMPLES, largest_difference, read_json, sample_rows
-from tests.runs.mock_hub import MockHub
 
 pytestmark = pytest.mark.slow
 
 PAIRS = [("The shop opens at nine.", "It opens at 9 am."), ("Exports rose.", "Exports fell.")]
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    mock = MockHub()
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-    huggingface_hub.set_client_factory(mock.client)
-    yield mock
-    huggingface_hub.set_client_factory(_http.default_client_factory)
 
 
 def pushing(name):
