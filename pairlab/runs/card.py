@@ -2,29 +2,28 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from pairlab.evaluation.summary import METRICS, PREFIXES, markdown_table, results_tables
-from pairlab.runs.files import read_record
+from pairlab.runs.files import is_hub_name, read_record
+from pairlab.runs.local_paths import hide_paths
+from pairlab.runs.stand_ins import stand_in_splits
 
 Record = Mapping[str, Any]
 
 SHOWN_FLAGS = (
     "model_name_or_path",
     "bi_model_name_or_path",
+    "second_model_name_or_path",
     "guide_model_name_or_path",
     "num_layers",
     "intermediate_tasks",
-    "learning_rate",
-    "per_device_train_batch_size",
-    "num_train_epochs",
-    "use_peft",
     "teacher",
     "seed",
 )
+TRAINING_FLAGS = ("learning_rate", "per_device_train_batch_size", "use_peft")
 TEMPLATE = """---
 {{ card_data }}
 ---
@@ -65,7 +64,7 @@ def _base_models(record: Record, visited: tuple[str, ...] = ()) -> list[str]:
         parent = read_record(name)
         if parent:
             found += _base_models(parent, (*visited, name))
-        elif not Path(name).exists() and not Path(name).is_absolute() and name.count("/") <= 1:
+        elif is_hub_name(name):
             found.append(name)
     return list(dict.fromkeys(found))
 
@@ -98,15 +97,29 @@ def _pipeline_and_usage(arguments: Record) -> tuple[str, str]:
     return "text-classification", PIPELINE_USAGE.format(example=example)
 
 
-def _settings_table(record: Record) -> str:
+def _training_length(arguments: Record, results: Mapping[str, Any]) -> list[list[str]]:
+    """List how long the run trained. The flags alone do not tell: a limit on steps or on patience overrides epochs."""
+    rows = []
+    if arguments.get("max_steps", -1) <= 0 and not arguments.get("early_stopping_patience"):
+        rows.append(["num_train_epochs", str(arguments["num_train_epochs"])])
+    rows.append(["steps taken", str(results["train_steps"])])
+    if results.get("kept_step", results["train_steps"]) != results["train_steps"]:
+        rows.append(["weights from step", str(results["kept_step"])])
+    return rows
+
+
+def _settings_table(record: Record, results: Mapping[str, Any], stand_ins: list[str]) -> str:
+    took_steps = bool(results.get("train_steps"))
     rows = [["setting", "value"]]
-    for name in SHOWN_FLAGS:
+    for name in SHOWN_FLAGS + TRAINING_FLAGS if took_steps else SHOWN_FLAGS:
         value = record["arguments"].get(name)
         if value is not None and value is not False:
-            rows.append([name, str(value)])
+            rows.append([name, " ".join(value) if isinstance(value, list) else str(value)])
+    if took_steps:
+        rows += _training_length(record["arguments"], results)
     for split, about in record["data"].items():
         size = str(about["rows"])
-        if about.get("sampled") or not about.get("official_size", True):
+        if split in stand_ins:
             size += " (a sample or stand-in)"
         rows.append([f"{split} rows", size])
     return markdown_table(rows)
@@ -119,6 +132,9 @@ def model_card(record: Record, results: Mapping[str, Any]) -> str:
         record: The content of run.json.
         results: The content of all_results.json.
     """
+    base_models = _base_models(record)
+    stand_ins = stand_in_splits(record)
+    record, _ = hide_paths(dict(record))
     title = f"{record['method']} on {record['task'] or 'custom data'}"
     pipeline_tag, usage = _pipeline_and_usage(record["arguments"])
     eval_results = _eval_results(record, results, pipeline_tag)
@@ -127,7 +143,7 @@ def model_card(record: Record, results: Mapping[str, Any]) -> str:
         library_name="transformers",
         pipeline_tag=pipeline_tag,
         tags=["pairlab", record["method"]],
-        base_model=_base_models(record) or None,
+        base_model=base_models or None,
         metrics=sorted({result.metric_type for result in eval_results}) or None,
         eval_results=eval_results or None,
     )
@@ -138,7 +154,7 @@ def model_card(record: Record, results: Mapping[str, Any]) -> str:
         version=record["versions"]["pairlab"],
         hardware=record["hardware"],
         usage=usage,
-        settings=_settings_table(record),
+        settings=_settings_table(record, results, stand_ins),
         results=results_tables(results),
     )
     return str(card)

@@ -2,8 +2,11 @@
 
 import json
 import math
+import os
+import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +38,26 @@ def _without_nan(value: Any) -> Any:
     return value
 
 
+def as_json(content: Any) -> str:
+    """Format strict JSON. NaN and infinity become null."""
+    return json.dumps(_without_nan(content), indent=2, ensure_ascii=False) + "\n"
+
+
 def write_json(path: Path, content: Any) -> None:
-    """Write strict JSON atomically. NaN and infinity become null."""
-    write_text(path, [json.dumps(_without_nan(content), indent=2, ensure_ascii=False), "\n"])
+    """Write strict JSON atomically."""
+    write_text(path, [as_json(content)])
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse an `--output_dir` in which nothing could be written. This leaves nothing behind."""
+    try:
+        missing = list(takewhile(lambda path: not os.path.lexists(path), (folder, *folder.absolute().parents)))
+        existing = missing[-1].absolute().parent if missing else folder
+        with tempfile.TemporaryDirectory(prefix=".", dir=existing) as scratch:
+            for path in missing:  # a name may be too long, or not allowed
+                Path(scratch, path.name).mkdir(exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
 
 
 def read_json(path: Path) -> Any:

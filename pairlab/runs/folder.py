@@ -2,12 +2,10 @@
 
 import json
 import logging
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from enum import Enum
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,6 @@ from transformers import TrainingArguments
 
 from data_utils.atomic import write_text
 from data_utils.tasks import TASKS
-from pairlab import __version__
 from pairlab.errors import UsageError
 from pairlab.evaluation.summary import results_tables
 from pairlab.runs import identity
@@ -35,13 +32,13 @@ from pairlab.runs.files import (
     stored_arguments,
     write_json,
 )
-from pairlab.runs.publishing import publish
+from pairlab.runs.publishing import check_publishing, publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER
+from pairlab.runs.versions import code_change, current_versions
 from pairlab.runtime import distributed_type, hardware
 
 logger = logging.getLogger(__name__)
 
-LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
 WOULD_OVERWRITE = (
     RUN_FILE,
     "config.json",
@@ -211,11 +208,12 @@ def _verify_finished(folder: Path) -> None:
             )
 
 
-def _versions() -> dict[str, str]:
-    versions = {"pairlab": __version__, "python": platform.python_version()}
-    for library in LIBRARIES:
-        versions[library] = version(library)
-    return versions
+def _warn_of_other_code(folder: Path, stored: Mapping[str, Any] | None) -> None:
+    change = code_change(stored) if stored else None
+    if change and (folder / RUN_FILE).is_file():
+        logger.warning(f"The results in {folder} were made by {change}. To train again, name a new --output_dir.")
+    elif change:
+        logger.warning(f"The run in {folder} was begun by {change}. To start anew, name a new --output_dir.")
 
 
 @contextmanager
@@ -254,7 +252,7 @@ def open_run(
         "data": data,
         "arguments": plain_arguments(*groups, args),
         "given_flags": args.given_flags,
-        "versions": _versions(),
+        "versions": current_versions(),
         "hardware": hardware(args.device),
         "processes": args.world_size,
         "distributed_type": distributed_type(args),
@@ -262,8 +260,12 @@ def open_run(
     _keep_stored_defaults(folder, record, (*groups, args))
     with ExitStack() as locks:
         if args.should_save:
+            if args.push_to_hub:
+                check_publishing(args, record)
+            stored = stored_record(folder)
             defaults = {field.name: field.default for group in groups for field in fields(group)}
             _claim(folder, record, defaults, check, locks)
+            _warn_of_other_code(folder, stored)
         args.distributed_state.wait_for_everyone()
         run = Run(folder, record, args, finished=(folder / RUN_FILE).is_file())
         if run.finished:

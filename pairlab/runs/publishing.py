@@ -1,25 +1,37 @@
-"""Upload a finished run to the Hugging Face Hub. Only files that the run itself saved as its model go there."""
+"""Upload a finished run to the Hugging Face Hub: privately unless asked otherwise, and never over another model."""
 
+import hashlib
 import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from huggingface_hub import CommitOperationAdd, HfApi
-from huggingface_hub.errors import HTTPError
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
+from huggingface_hub.errors import HTTPError, RepositoryNotFoundError
 
-from pairlab.errors import TrainingError
+from data_utils.hub import hub_answers
+from pairlab.errors import TrainingError, UsageError
+from pairlab.evaluation.summary import markdown_text
+from pairlab.runs import identity
 from pairlab.runs.checksums import CHECKSUM_FILE, read_checksums
-from pairlab.runs.files import CARD_FILE, LOG_FILE, RESULTS_FILE, RUN_FILE
+from pairlab.runs.files import CARD_FILE, LOG_FILE, RESULTS_FILE, RUN_FILE, as_json, forget_downloads, read_json
+from pairlab.runs.local_paths import HIDDEN, hide_paths, is_config, without_origins
 from pairlab.runs.released_defaults import released_model_files
 
 if TYPE_CHECKING:
     from pairlab.runs.folder import Run
 
 logger = logging.getLogger(__name__)
+Record = dict[str, Any]
 
 DESCRIPTIONS = (CARD_FILE, RUN_FILE, RESULTS_FILE, LOG_FILE, CHECKSUM_FILE)
-METHODS_WITH_OWN_WORDS = ("ngd", "bigram", "crnn")
-FLAGS_WITH_OWN_WORDS = ("extend_vocabulary", "drop_stop_words")
+HUB_FILE = ".gitattributes"  # which the Hub puts into every new repository
+HUB_ERRORS = (HTTPError, OSError, ValueError)
+# These keep words, or hashed counts that confirm a guessed word: of all their data, and of their unlabelled texts.
+METHODS_COUNTING_ALL_TEXTS = ("stack", "lexical", "ngd", "bigram")
+METHODS_COUNTING_UNLABELLED = ("fewshot",)
+METHODS_WITH_OWN_WORDS = (*METHODS_COUNTING_ALL_TEXTS, *METHODS_COUNTING_UNLABELLED, "crnn")
 
 
 def published_files(folder: Path) -> list[str]:
@@ -28,27 +40,135 @@ def published_files(folder: Path) -> list[str]:
     return [name for name in (*model_files, *DESCRIPTIONS) if (folder / name).is_file()]
 
 
-def _warn_of_own_words(run: "Run") -> None:
-    arguments = run.record["arguments"]
-    if run.record["method"] in METHODS_WITH_OWN_WORDS or any(map(arguments.get, FLAGS_WITH_OWN_WORDS)):
-        logger.warning("This model's vocabulary holds words from your texts, and is uploaded with it.")
+def _uploads(folder: Path) -> dict[str, Path | bytes]:
+    """Map the name of each published file to its path, or to its content where that had paths to take out."""
+    record, paths = hide_paths(read_json(folder / RUN_FILE))
+    uploads: dict[str, Path | bytes] = {name: folder / name for name in published_files(folder)}
+    uploads[RUN_FILE] = as_json(record).encode()
+    if CARD_FILE in uploads:
+        card = (folder / CARD_FILE).read_text("utf-8")
+        for path in sorted(paths, key=len, reverse=True):
+            if len(Path(path).parts) > 1:
+                card = card.replace(path, HIDDEN).replace(markdown_text(path), HIDDEN)
+        uploads[CARD_FILE] = card.encode()
+    checksums = read_checksums(folder)
+    for name in uploads:
+        if is_config(folder / name):
+            uploads[name] = content = as_json(without_origins(read_json(folder / name))).encode()
+            checksums[name] = hashlib.sha256(content).hexdigest()
+    if CHECKSUM_FILE in uploads:
+        uploads[CHECKSUM_FILE] = as_json(checksums).encode()
+    return uploads
+
+
+def _counts_other_texts(record: Mapping[str, Any]) -> bool:
+    """True if the model may hold words of other texts than those that it was trained and validated on."""
+    splits = set(record["data"])
+    if record["method"] in METHODS_COUNTING_ALL_TEXTS:
+        return "train" not in splits or bool(splits - {"train", "validation"})
+    if record["method"] in METHODS_COUNTING_UNLABELLED:
+        return "train" not in splits or "unlabelled" in splits
+    return False
+
+
+def _is_public(args: Any) -> bool:
+    return args.hub_private_repo is False
+
+
+def _refuse_another_model(hub: HfApi, repo: ModelInfo, args: Any, record: Record | None) -> None:
+    """Refuse a repository with other files than a run's. Another run is replaced only if --hub_model_id names it."""
+    files = {file.rfilename for file in repo.siblings or ()} - {HUB_FILE}
+    if not files:
+        return
+    stored = None
+    if RUN_FILE in files:
+        path = Path(hub.hf_hub_download(repo.id, RUN_FILE, revision=repo.sha))
+        with suppress(KeyError, TypeError, UsageError):
+            stored = read_json(path) if read_json(path)["versions"]["pairlab"] else None
+    if not stored:
+        raise UsageError(f"{repo.id} on the Hub holds files that pairlab did not upload. Name another --hub_model_id.")
+    if args.hub_model_id:
+        return
+    if not record or identity.differences(hide_paths(stored)[0], hide_paths(record)[0]):
+        raise UsageError(
+            f"{repo.id} on the Hub holds a different run. Name another --hub_model_id, or this one to replace it."
+        )
+
+
+def _destination(args: Any, record: Record | None) -> tuple[str, ModelInfo | None]:
+    """Return the repository's full name and, if it exists, its state. Refuses one that the run must not go to."""
+    hub = HfApi(token=args.hub_token)
+    name = args.hub_model_id or Path(args.output_dir).resolve().name
+    if "/" not in name:
+        name = f"{hub.whoami()['name']}/{name}"
+    try:
+        repo = hub.model_info(name, revision=args.hub_revision)
+    except RepositoryNotFoundError:
+        if args.hub_revision not in (None, "main"):
+            raise UsageError(f"{name} is not on the Hub yet, so it has no such --hub_revision. Leave it out.") from None
+        return name, None
+    _refuse_another_model(hub, repo, args, record)
+    if repo.private is False and not _is_public(args):
+        raise UsageError(
+            f"{name} on the Hub is public. Pass --hub_private_repo false to publish there, or name another "
+            "--hub_model_id."
+        )
+    return name, repo
+
+
+def check_publishing(args: Any, record: Record | None) -> str:
+    """Refuse `--push_to_hub` now, if the finished run could not or should not be uploaded.
+
+    Args:
+        args: Has `output_dir` and the `hub_*` flags.
+        record: The run's record, or None if the run is yet to be chosen.
+
+    Returns:
+        The repository's full name.
+    """
+    if record and _is_public(args) and _counts_other_texts(record):
+        raise UsageError(
+            f"A {record['method']} model keeps words of your test or unlabelled texts, so it is not pushed publicly. "
+            "Leave out --hub_private_repo false. If those texts are public, change the visibility on the Hub later."
+        )
+    if not (args.hub_token or get_token()):
+        raise UsageError("--push_to_hub needs your account. Log in with `hf auth login`, or give --hub_token.")
+    remedy = "Or leave out --push_to_hub, and add it to the command when that has finished."
+    if not hub_answers(has_copy=False):
+        raise UsageError(f"--push_to_hub cannot reach the Hub. Check the connection. {remedy}")
+    try:
+        return _destination(args, record)[0]
+    except UsageError:
+        raise
+    except HUB_ERRORS as error:
+        reason = " ".join(str(error).split())
+        raise UsageError(f"--push_to_hub would fail: {reason} Check --hub_model_id and your token. {remedy}") from error
 
 
 def publish(run: "Run") -> None:
-    """Upload the finished run if --push_to_hub asks for it."""
+    """Upload the finished run if --push_to_hub asks for it, in one commit that replaces all of an earlier run."""
     args = run.args
     if not args.push_to_hub or not args.should_save:
         return
-    _warn_of_own_words(run)
+    has_own_words = run.record["method"] in METHODS_WITH_OWN_WORDS or run.record["arguments"].get("extend_vocabulary")
+    if _is_public(args) and has_own_words:
+        logger.warning("This model holds words from your training and validation texts, which become public with it.")
     hub = HfApi(token=args.hub_token)
-    name = args.hub_model_id or run.folder.resolve().name
-    uploads = [CommitOperationAdd(file, run.folder / file) for file in published_files(run.folder)]
+    uploads = _uploads(run.folder)
+    changes: list[Any] = [CommitOperationAdd(name, content) for name, content in uploads.items()]
     try:
-        repo = hub.create_repo(name, private=args.hub_private_repo, exist_ok=True)
-        hub.create_commit(repo.repo_id, uploads, commit_message="Upload a pairlab run", revision=args.hub_revision)
-    except (HTTPError, OSError, ValueError) as error:
+        name, repo = _destination(args, run.record)  # again, since training may have taken days
+        if repo:
+            left_over = {file.rfilename for file in repo.siblings or ()} - {HUB_FILE, *uploads}
+            changes += [CommitOperationDelete(file) for file in sorted(left_over)]
+        else:
+            hub.create_repo(name, private=not _is_public(args))
+        hub.create_commit(name, changes, commit_message="Upload a pairlab run", revision=args.hub_revision)
+    except HUB_ERRORS as error:
         raise TrainingError(
-            f"The run is saved in {run.folder}, but uploading it to {name} failed: {' '.join(str(error).split())} "
+            f"The run is saved in {run.folder}, but uploading it failed: {' '.join(str(error).split())} "
             "Run the same command again to upload it."
         ) from error
-    logger.info(f"Uploaded {len(uploads)} files to {repo.repo_id}.")
+    forget_downloads()
+    is_private = repo.private if repo else not _is_public(args)
+    logger.info(f"Uploaded {len(uploads)} files to {name}, which is {'private' if is_private else 'public'}.")

@@ -1,24 +1,28 @@
-"""Act between training steps: seed, estimate the time, return freed memory, and save so that a run can resume."""
+"""Act between training steps: seed, show progress, return freed memory, and save so that a run can resume."""
 
 import logging
 import signal
+import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from transformers import TrainerCallback
+from tqdm.auto import tqdm
+from transformers import ProgressCallback, TrainerCallback
 
 from pairlab.errors import Interrupted
+from pairlab.evaluation.summary import STATISTICS
 from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)
 
 TIMED_STEPS = 8
+SHOWN_FIGURES = ("loss", "accuracy", "f1", "macro_f1", "micro_f1", "spearman", "pearson", *STATISTICS)
 
 
 def rough_duration(seconds: float) -> str:
@@ -30,6 +34,27 @@ def rough_duration(seconds: float) -> str:
     if seconds < 48 * 3600:
         return f"about {seconds / 3600:.1f} hours"
     return f"about {seconds / 86400:.0f} days"
+
+
+def progress_line(state: Any, logs: Mapping[str, Any]) -> str | None:
+    """Put the main figures of a log entry into words. None for an entry that has none. The log keeps them all."""
+    for prefix, title in (("eval_", "Validation after step"), ("", "Step")):
+        figures = [f"{name} {logs[prefix + name]:.4g}" for name in SHOWN_FIGURES if prefix + name in logs]
+        if figures:
+            return f"{title} {state.global_step:,} of {state.max_steps:,}: {', '.join(figures)}"
+    return None
+
+
+class ProgressLines(TrainerCallback):
+    """Prints a line for each log entry, where the stock callback prints a dict."""
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
+        if state.is_world_process_zero and (line := progress_line(state, logs)):
+            tqdm.write(line, sys.stderr)
+
+
+class ProgressBar(ProgressLines, ProgressCallback):
+    """The stock progress bar, with those lines above it."""
 
 
 class EstimateTime(TrainerCallback):

@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from torch.utils.data import DataLoader, Sampler, SequentialSampler
-from transformers import IntervalStrategy, Trainer
+from transformers import IntervalStrategy, PrinterCallback, ProgressCallback, Trainer
 
 from modeling.losses import supervised_loss
-from pairlab.errors import TrainingError, cannot_write
+from pairlab.errors import TrainingError, UsageError, cannot_write
 from pairlab.runs import checkpoints
 from pairlab.runs.files import read_json, write_json
-from pairlab.training.callbacks import EstimateTime, SaveInTime, SeedEachStep, TrimHeap
+from pairlab.training.callbacks import EstimateTime, ProgressBar, ProgressLines, SaveInTime, SeedEachStep, TrimHeap
 from pairlab.training.sampling import EpochSampler, SeededRows
 from pairlab.training.used_rows import UsedRows, word_tables
 
@@ -73,6 +73,9 @@ class PairlabTrainer(Trainer):
         for module in self.model.modules():
             if hasattr(module, "_weight_conversions"):  # BERT would save gamma and beta, which resuming skips
                 module._weight_conversions = []
+        for stock, readable in ((ProgressCallback, ProgressBar), (PrinterCallback, ProgressLines)):
+            if self.pop_callback(stock):
+                self.add_callback(readable())
         self.saver = SaveInTime(self.accelerator)
         self.add_callback(SeedEachStep())
         self.add_callback(self.saver)
@@ -180,7 +183,13 @@ class PairlabTrainer(Trainer):
         return float(self._tr_loss.item() / max(self.state.global_step - self._globalstep_last_logged, 1))
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
-        loss = super().training_step(*args, **kwargs)
+        try:
+            loss = super().training_step(*args, **kwargs)
+        except RuntimeError as error:
+            if "without overflow" not in str(error) or not (self.args.fp16 or self.args.bf16):
+                raise
+            flag = "--fp16" if self.args.fp16 else "--bf16"
+            raise UsageError(f"This architecture overflows in half precision. Leave out {flag}.") from error
         if torch.isfinite(loss):
             self.diverged_batches = 0
             return loss
@@ -257,6 +266,9 @@ class PairlabTrainer(Trainer):
         return position
 
     # Checkpoints
+
+    def init_hf_repo(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing: the repository is made with the finished run's upload, which decides who may see it."""
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         """Do nothing: only a finished run is published."""

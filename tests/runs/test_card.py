@@ -20,3 +20,16 @@ def test_base_models_are_traced_through_earlier_runs(trained, tmp_path):
     record["arguments"] |= {"model_name_or_path": str(tmp_path), "bi_model_name_or_path": "someone/second"}
     card = ModelCard(model_card(record, {"test_spearman": float("nan")}))
     assert card.data.base_model == ["someone/first", "someone/second"] and not card.data.eval_results
+
+
+def settings(folder):
+    rows = [line.split("|")[1:3] for line in (folder / "README.md").read_text("utf-8").splitlines() if line[:1] == "|"]
+    return {name.strip(): value.strip() for name, value in rows}
+
+
+def test_the_card_says_how_long_the_run_really_trained(train, trained, tmp_path):
+    cut_short = settings(train("cross", tmp_path / "run", num_train_epochs=10, max_steps=2))
+    assert cut_short["steps taken"] == "2"
+    assert "num_train_epochs" not in cut_short
+    assert settings(trained("cross"))["num_train_epochs"] == "1.0"
+    assert not {"learning_rate", "num_train_epochs", "steps taken"} & set(settings(trained("lexical")))

@@ -1,5 +1,6 @@
 """`--push_to_hub` against a mock Hub: what is uploaded, repeating an upload, and using a run by its Hub name."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,11 +8,13 @@ import numpy as np
 import pytest
 
 import pairlab
-from pairlab.errors import TrainingError
+import run_sweep
+from pairlab.errors import TrainingError, UsageError
+from pairlab.jobs.relatedness.arguments import METHODS as SCORERS
 from pairlab.runs.checksums import CHECKSUM_FILE
 from pairlab.runs.publishing import published_files
 from pairlab.training.frozen_outputs import model_version
-from tests.helpers import SAMPLES, largest_difference, read_json, sample_rows
+from tests.helpers import ROOT, SAMPLES, as_flags, largest_difference, read_json, sample_rows
 
 pytestmark = pytest.mark.slow
 
@@ -20,6 +23,10 @@ PAIRS = [("The shop opens at nine.", "It opens at 9 am."), ("Exports rose.", "Ex
 
 def pushing(name):
     return {"push_to_hub": True, "hub_model_id": f"user/{name}", "hub_token": "a-mock-token"}
+
+
+def files_with(repo, *texts):
+    return [name for name, content in repo.items() if any(str(text).encode() in content for text in texts)]
 
 
 def test_nothing_that_quotes_the_data_is_uploaded(hub, train, tmp_path):
@@ -38,6 +45,70 @@ def test_nothing_that_quotes_the_data_is_uploaded(hub, train, tmp_path):
     texts = [row["sentence1"] for name in ("pairs_train.csv", "pairs_test.csv") for row in sample_rows(name)]
     for name, content in uploaded.items():
         assert not any(text.encode() in content for text in [*texts, "a-mock-token"]), name
+    assert files_with(uploaded, tmp_path.parent, ROOT) == []
+
+
+def test_relative_paths_stay_here_too(hub, tiny, train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny.bert, "acme/encoder")  # which could be a name on the Hub
+    shutil.copy(SAMPLES / "pairs_train.csv", "acme_pairs.csv")
+    flags = {"model_name_or_path": "acme/encoder", "train_file": "acme_pairs.csv", "run_name": "clients/acme"}
+    train("bi", "acme/run", **flags, **pushing("relative"))
+    assert files_with(hub.repos["user/relative"], "acme") == []
+    assert read_json("acme/run/run.json")["arguments"]["train_file"] == "acme_pairs.csv"
+
+
+@pytest.mark.parametrize("method", [*(name for name, row in SCORERS.items() if row.counts_texts), "fewshot"])
+def test_words_of_test_or_unlabelled_texts_are_not_pushed_publicly(hub, train, tmp_path, method):
+    flags = {"unlabelled_file": SAMPLES / "reviews_en.csv", "test_file": None} if method == "fewshot" else {}
+    with pytest.raises(UsageError, match="words of your test or unlabelled texts"):
+        train(method, tmp_path / "run", hub_private_repo=False, **flags, **pushing("public"))
+    assert not hub.repos
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "is_private", "message"),
+    [
+        ({"README.md": b"my card", "model.safetensors": b"my model"}, True, "files that pairlab did not upload"),
+        ({"run.json": b"[1]", "model.safetensors": b"my model"}, True, "files that pairlab did not upload"),
+        ({".gitattributes": b""}, False, "is public"),
+    ],
+)
+def test_an_unfit_repository_is_refused_before_training(hub, train, tmp_path, files, is_private, message):
+    hub.repos["user/mine"] = dict(files)
+    hub.private |= {"user/mine"} if is_private else set()
+    with pytest.raises(UsageError, match=message):
+        train("cross", tmp_path / "run", **pushing("mine"))
+    assert hub.repos == {"user/mine": files}
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_that_fails_makes_no_repository(hub, train, tmp_path):
+    with pytest.raises(TrainingError, match="diverged"):
+        train("cross", tmp_path / "run", learning_rate=1e30, **pushing("diverged"))
+    assert not hub.repos
+
+
+def test_an_earlier_run_is_replaced_only_by_name_and_then_whole(hub, train, tmp_path):
+    by_folder = {"push_to_hub": True, "hub_token": "a-mock-token"}
+    for _ in range(2):  # the same run may be pushed again
+        train("tsdae", tmp_path / "first" / "model", max_steps=1, **by_folder)
+    assert pairlab.load("user/model").classes is None
+    with pytest.raises(UsageError, match="holds a different run"):
+        train("cross", tmp_path / "second" / "model", **by_folder)
+    folder = train("cross", tmp_path / "second" / "model", **pushing("model"))
+    assert set(hub.repos["user/model"]) == {".gitattributes", *published_files(folder)}
+    assert pairlab.load("user/model").predict(PAIRS) == pairlab.load(folder).predict(PAIRS)
+
+
+def test_a_sweep_pushes_its_best_run_alone(hub, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # for the runs, whose processes have no mock
+    flags = {"train_file": SAMPLES / "reviews_en.csv", "model_name_or_path": tiny.bert, "max_steps": 1, "use_cpu": True}
+    flags |= {"push_to_hub": True, "hub_token": "a-mock-token", "output_dir": tmp_path / "reviews"}
+    run_sweep.main(["classification", *as_flags(flags), "--grid", "prompt=it's Ann's: "])
+    assert set(hub.repos) == hub.private == {"user/reviews"}
+    assert json.loads(hub.repos["user/reviews"]["run.json"])["arguments"]["prompt"] == "it's Ann's: "
 
 
 def test_a_run_without_checksums_is_published_by_the_names_of_its_files(trained, tmp_path):
@@ -60,21 +131,25 @@ def test_a_failed_upload_is_repeated_without_training(hub, train, tmp_path, capl
     assert hub.repos["user/again"]["model.safetensors"] == (tmp_path / "run/model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(("method", "warns"), [("ngd", True), ("crnn", True), ("lexical", False)])
-def test_a_vocabulary_of_the_user_s_words_is_announced(hub, train, tmp_path, caplog, method, warns):
-    train(method, tmp_path / "run", **pushing(method))
-    assert ("holds words from your texts" in caplog.text) == warns
+@pytest.mark.parametrize(("method", "warns"), [("ngd", True), ("crnn", True), ("bi-frozen", False)])
+def test_a_public_vocabulary_of_the_user_s_words_is_announced(hub, train, tmp_path, caplog, method, warns):
+    train(method, tmp_path / "run", test_file=None, hub_private_repo=False, **pushing(method))
+    assert f"user/{method}" not in hub.private
+    assert ("holds words from your training and validation texts" in caplog.text) == warns
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross-scores", "stack", "tsdae"])
 def test_a_pushed_run_predicts_as_its_folder_does(hub, train, tmp_path, method):
     folder = train(method, tmp_path / "run", **pushing(f"predicts-{method}"))
+    assert hub.private == {f"user/predicts-{method}"}
+    assert files_with(hub.repos[f"user/predicts-{method}"], tmp_path.parent, ROOT) == []
     assert pairlab.load(f"user/predicts-{method}", "cpu").predict(PAIRS) == pairlab.load(folder, "cpu").predict(PAIRS)
 
 
 @pytest.mark.parametrize(("first", "second"), [("cross", "cross"), ("tsdae", "encoder")])
-def test_training_continues_from_a_pushed_run_as_from_its_folder(hub, train, tmp_path, first, second):
-    folder = train(first, tmp_path / "first", **pushing(f"continues-{first}"))
+def test_training_continues_from_a_pushed_run_as_from_its_folder(hub, tiny, train, tmp_path, first, second):
+    base = hub.add("someone/base", tiny.roberta)  # the control starts from it, and a local one is not published
+    folder = train(first, tmp_path / "first", model_name_or_path=base, **pushing(f"continues-{first}"))
     local = train(second, tmp_path / "local", model=None, model_name_or_path=folder)
     remote = train(second, tmp_path / "remote", model=None, model_name_or_path=f"user/continues-{first}")
     assert read_json(remote / "run.json")["method"] == second
