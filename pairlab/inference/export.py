@@ -28,7 +28,8 @@ from pairlab.inference.checkpoint import Checkpoint
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.predictor import Predictor, texts_per_example
-from pairlab.runs.files import FORMAT_VERSION, read_predictions, write_json
+from pairlab.runs.files import FORMAT_VERSION, read_json, read_predictions, write_json
+from pairlab.runs.local_paths import is_config, without_origins
 
 logger = logging.getLogger(__name__)
 Records = Sequence[Mapping[str, Any]]
@@ -141,6 +142,17 @@ def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
     except torch.onnx.errors.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InferenceError(f"PyTorch cannot export the architecture of {member.name}: {cause}") from error
+    _drop_debugging_notes(path)
+
+
+def _drop_debugging_notes(path: Path) -> None:
+    """Remove what the exporter notes on each node, since its stack traces hold paths of this machine."""
+    import onnx_ir
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    model = onnx_ir.load(path)  # weights in a file of their own stay there
+    ClearMetadataAndDocStringPass()(model)
+    onnx_ir.save(model, path)
 
 
 def _as_array(answers: Records) -> np.ndarray:
@@ -190,6 +202,8 @@ def _save_config_and_processor(member: Checkpoint, folder: Path) -> None:
             backend.enable_truncation(getattr(member.processor, f"{prefix}max_length"))
             backend.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
             backend.save(str(tokenizer_folder / "tokenizer.json"))
+    for path in filter(is_config, list(folder.rglob("*.json"))):
+        write_json(path, without_origins(read_json(path)))
 
 
 def _exportable_copy(original: Predictor) -> Checkpoint:

@@ -2,7 +2,7 @@
 
 A few channels and tokens are thirty times larger than the rest, and would leave no bits for the others. So half of each
 channel's excess moves into the weights, as in SmoothQuant (Xiao et al. 2023), and each token has a scale of its own.
-A row's result therefore does not depend on the other rows of its batch.
+No scale depends on the other rows of a batch. The last bits of a float sum do, and they can tip a rounding to 8 bits.
 """
 
 from collections.abc import Callable, Iterator

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, get_args
 
 import numpy as np
@@ -104,8 +104,12 @@ class Precision:
         elif not int8.prepare(self.model, run_sample):
             logger.warning(f"{self.name} has no layers that int8 can run, so it runs in float32.")
             return
-        with self._reduced():
-            run_sample()
+        try:
+            with self._reduced():
+                run_sample()
+        except RuntimeError:  # as DeBERTa-v1 raises, where a constant overflows
+            logger.info(f"{self.name} cannot compute in {self.wanted}, so it runs in float32.")
+            return
         exact, reduced = outputs
         if drift(exact, reduced, probabilities) <= 1:
             self.in_use = self.wanted
@@ -116,8 +120,8 @@ class Precision:
     def run(self, compute: Compute, rows: Sequence[Any]) -> np.ndarray:
         """Compute a batch in the format that is in use. One that overflows is computed again in float32."""
         if self.in_use != "float32":
-            with self._reduced():
+            with suppress(RuntimeError), self._reduced():  # any error but an overflow comes again below
                 outputs = compute(rows)
-            if np.isfinite(outputs).all():
-                return outputs
+                if np.isfinite(outputs).all():
+                    return outputs
         return compute(rows)

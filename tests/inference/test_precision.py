@@ -122,3 +122,18 @@ def test_batches_by_tokens_are_full_and_never_too_large(tiny):
     for batch in batches[:-1]:
         longest = max(map(len, tokenizer(batch, truncation=True, max_length=256)["input_ids"]))
         assert len(batch) * longest <= 256 < (len(batch) + 1) * longest
+
+
+@pytest.mark.parametrize("from_row", [0, 40])
+def test_a_model_that_raises_on_overflow_answers_in_float32(tiny, monkeypatch, from_row):
+    monkeypatch.setattr(precision, "bf16_is_faster", lambda: True)
+    expected = pairlab.load(tiny.bert, "cpu").embed(REVIEWS[40:80])
+    model = pairlab.load(tiny.bert, "cpu", dtype="half")
+    model.embed(REVIEWS[:from_row])
+
+    def overflow(*_):  # as DeBERTa-v1 does when it masks its attention scores
+        if torch.is_autocast_enabled("cpu"):
+            torch.zeros(1, dtype=torch.float16).masked_fill(torch.tensor(True), torch.finfo(torch.float32).min)
+
+    model.members[0].model.register_forward_pre_hook(overflow)
+    np.testing.assert_allclose(model.embed(REVIEWS[40:80]), expected, atol=1e-6)

@@ -32,6 +32,18 @@ def exported(trained, tmp_path_factory):
     return folder
 
 
+def files_with_paths(folder, *others):
+    paths = [str(path).encode() for path in (ROOT, sys.prefix, "site-packages/", *others)]
+    return [file.name for file in folder.rglob("*.*") if any(path in file.read_bytes() for path in paths)]
+
+
+@pytest.mark.parametrize(
+    "method", NEURAL + [pytest.param(name, marks=pytest.mark.exhaustive) for name in SLOW_TO_EXPORT]
+)
+def test_an_export_holds_no_path_of_this_machine(exported, tmp_path, method):
+    assert files_with_paths(exported(method), tmp_path.parent) == []
+
+
 @pytest.mark.parametrize(
     "method", NEURAL + [pytest.param(name, marks=pytest.mark.exhaustive) for name in SLOW_TO_EXPORT]
 )
