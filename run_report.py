@@ -91,8 +91,9 @@ def main(argv: Sequence[str]) -> None:
     paths, options = parse_arguments(argv)
     # Only now, so that --help does not wait for SciPy.
     from pairlab.evaluation.report.content import build_sections
-    from pairlab.evaluation.report.files import load_runs, write_report
+    from pairlab.evaluation.report.files import check_report_folder, load_runs, write_report
 
+    check_report_folder(options.output_dir)
     runs = load_runs(paths)
     sections = build_sections(runs, options)
     markdown = write_report(sections, options.output_dir)

@@ -177,7 +177,7 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
         raise DataError(f"{path[0]} has no train, validation or test split, only: {', '.join(unread)}.")
     if unread and not task:
         logger.warning(
-            f"{path[0]}: not reading the splits {', '.join(unread)}. To use one, save it and give --validation_file "
-            "or --test_file."
+            f"{path[0]}: not reading the splits {', '.join(unread)}. To use one, save it and give it as a file, as "
+            "with --validation_file."
         )
     return tables

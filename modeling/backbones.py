@@ -144,9 +144,7 @@ def load_stock(
     if isinstance(config, PairlabConfig):
         raise CheckpointError(f"{name} holds a {config.model_type} model. Leave out --model to go on from it.")
     if not _can_build(auto_class, config, trust_remote_code):
-        raise CheckpointError(
-            f"{name} ({config.model_type}) has no class for {auto_class.__name__}. Choose another --model or backbone."
-        )
+        raise CheckpointError(f"{name} ({config.model_type}) has no {auto_class.__name__}. Name another model.")
     if num_layers is not None and num_layers < config.num_hidden_layers:
         settings["num_hidden_layers"] = num_layers
         if getattr(config, "layer_types", None):

@@ -1,16 +1,20 @@
 """The `pairlab` command, and the way in which every script starts and fails."""
 
 import importlib
+import inspect
 import io
 import logging
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from pairlab import __version__, runtime
-from pairlab.errors import Interrupted, PairlabError, is_disk_full
+from pairlab.errors import Interrupted, PairlabError, is_disk_full, is_out_of_memory
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",
@@ -24,6 +28,15 @@ COMMANDS = {
     "sweep": "run a training command over seeds and a grid of flags, and report",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",
 }
+# What else saves memory, by script.
+LESS_MEMORY = {
+    **dict.fromkeys(
+        ("run_glue_pairs", "run_str", "run_contrastive_pretrain", "run_classification"),
+        "Lower --per_device_train_batch_size and --per_device_eval_batch_size, take",
+    ),
+    **dict.fromkeys(("run_predict", "run_mine"), "Lower --batch_size, take"),
+}
+SWEEP_VARIABLE = "PAIRLAB_SWEEP_PID"
 Main = Callable[[Sequence[str]], None]
 
 
@@ -44,6 +57,25 @@ def _fail(message: str, status: int) -> NoReturn:
     raise SystemExit(status) from None
 
 
+def _stop_with_sweep() -> None:
+    """In a run of a sweep, stop as on SIGTERM once the sweep is gone. One that is killed cannot stop its runs."""
+    sweep = os.environ.pop(SWEEP_VARIABLE, None)
+    if not sweep or os.name != "posix":
+        return
+
+    def watch() -> None:
+        while os.getppid() == int(sweep):
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _memory_remedy(main: Main) -> str:
+    first = LESS_MEMORY.get(Path(inspect.getfile(main)).stem, "Take")
+    return f"{first} a smaller model or fewer rows, or close other programs."
+
+
 def run(main: Main, argv: Sequence[str] | None = None) -> None:
     """Call a script's `main` as a command: with logging, and so that a user's mistake ends in one message.
 
@@ -56,6 +88,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
     """
     _set_up_logging()
     signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
+    _stop_with_sweep()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
     if argv is None:
@@ -73,6 +106,9 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command again; training resumes where it stopped.", 130)
     except Exception as error:
+        if is_out_of_memory(error):
+            where = "The GPU is out of memory" if "cuda" in str(error).lower() else "Out of memory"
+            _fail(f"error: {where}. {_memory_remedy(main)}", 1)
         if not is_disk_full(error):
             raise
         _fail(f"error: {error}. Free some disk space, and run the same command again.", 1)

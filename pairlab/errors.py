@@ -5,6 +5,8 @@ import os
 
 # A full disk is known by these texts: tokenizers and torch raise errors that have no errno.
 DISK_FULL = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "unexpected pos", "file write failed")
+# And a lack of memory by these, from torch on each device, C++ and onnxruntime.
+OUT_OF_MEMORY = ("out of memory", "not enough memory", "allocate memory", "bad_alloc", "bad allocation", "alloc_failed")
 
 
 class PairlabError(Exception):
@@ -40,6 +42,10 @@ class Interrupted(RuntimeError, PairlabError):
 
 def is_disk_full(error: BaseException) -> bool:
     return any(text in str(error) for text in DISK_FULL)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(text in str(error).lower() for text in OUT_OF_MEMORY)
 
 
 def cannot_write(what: object, error: BaseException) -> TrainingError:

@@ -15,6 +15,7 @@ import yaml
 from pairlab import runtime
 from pairlab.errors import UsageError
 from pairlab.help import format_help
+from pairlab.runs.files import check_writable
 
 if TYPE_CHECKING:
     from pairlab.jobs.methods import Method
@@ -132,6 +133,19 @@ def _refuse_unknown(word: str, parser: argparse.ArgumentParser) -> NoReturn:
     raise UsageError(f"Unknown flag {name}. {advice}")
 
 
+def _check_output_dir(values: argparse.Namespace) -> None:
+    writes = os.environ.get("RANK", "0") == "0" and not getattr(values, "check_data", False)
+    if writes and getattr(values, "output_dir", None):
+        check_writable(Path(values.output_dir).expanduser())
+
+
+def list_flags(kinds: Sequence[Any]) -> set[str]:
+    """Name the flags of a training command that take several values."""
+    from pairlab.training.arguments import RunArguments
+
+    return {action.dest for action in _make_parser((*kinds, RunArguments), None)._actions if action.nargs == "+"}
+
+
 def read_flags(
     kinds: Sequence[Any],
     argv: Sequence[str],
@@ -172,6 +186,7 @@ def read_flags(
         action = parser._option_string_actions.get(word.partition("=")[0])
         if action:
             given.add(action.dest)
+    _check_output_dir(values)
     if getattr(values, "fast_path", True) and all(getattr(kind, "always_needs_torch", True) for kind in kinds):
         runtime.tune_command_process()
     return Flags(values, given)

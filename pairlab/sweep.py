@@ -1,23 +1,27 @@
 """Run a training command over seeds and a grid of flags, each run in a process of its own."""
 
+import difflib
 import logging
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NoReturn
 
+from pairlab.cli import SWEEP_VARIABLE
 from pairlab.errors import UsageError
-from pairlab.evaluation.summary import markdown_table
-from pairlab.runs.files import RESULTS_FILE, read_json
+from pairlab.evaluation import summary
+from pairlab.runs.files import RESULTS_FILE, RUN_FILE, read_json
+from pairlab.runs.versions import code_change
 
 logger = logging.getLogger(__name__)
 Setting = Mapping[str, str]
@@ -29,8 +33,18 @@ METRICS = {
     "classification": ("micro_f1", "macro_f1", "spearman"),
     "contrastive-pretrain": ("loss",),
 }
+POSSIBLE_METRICS = {
+    "glue-pairs": (*summary.CLASS_METRICS, *summary.SCORE_METRICS, "loss"),
+    "str": (*summary.SCORE_METRICS, "spearman_low"),
+    "classification": (*summary.METRICS, "loss"),
+    "contrastive-pretrain": ("loss", *summary.STATISTICS),
+}
+LOWER_IS_BETTER = ("loss", "alignment", "uniformity")
+VALIDATION_PREFIXES = ("eval", "cv")
 OWN_FLAGS = {"seed": "--seeds", "output_dir": "--output_dir"}
 POLL_SECONDS = 0.2
+# A quote counts only around a whole word, so that an apostrophe is a letter.
+QUOTED = r"""(?P<quote>["'])(?P<inside>.*?)(?P=quote)(?!\S)"""
 
 
 def parse_grid(entries: Sequence[str]) -> list[Setting]:
@@ -47,11 +61,20 @@ def parse_grid(entries: Sequence[str]) -> list[Setting]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def setting_words(setting: Setting) -> list[str]:
-    """Write a setting as flags. A value with spaces is several values, unless it is quoted or names a file."""
+def _value_words(value: str, takes_several: bool) -> list[str]:
+    if takes_several and not os.path.exists(value):  # noqa: PTH110  (Path.exists raises for a long text)
+        return [word["inside"] or word[0] for word in re.finditer(rf"{QUOTED}|\S+", value)]
+    quoted = re.fullmatch(QUOTED, value)
+    return [quoted["inside"] if quoted else value]
+
+
+def setting_words(setting: Setting, list_flags: Container[str] | None = None) -> list[str]:
+    """Write a setting as flags. For `list_flags`, by default all, spaces part a value unless it is quoted or a file."""
     words = []
     for name, value in setting.items():
-        words += [f"--{name}", *([value] if Path(value).exists() else shlex.split(value))]
+        values = _value_words(value, list_flags is None or name in list_flags)
+        looks_like_a_flag = len(values) == 1 and values[0].startswith("-")
+        words += [f"--{name}={values[0]}"] if looks_like_a_flag else [f"--{name}", *values]
     return words
 
 
@@ -69,6 +92,7 @@ class Trial:
     seed: int
     sweep_folder: Path
     status: int | None = None
+    list_flags: Container[str] | None = None
 
     @property
     def name(self) -> str:
@@ -84,14 +108,17 @@ class Trial:
 
     def words(self, flags: Sequence[str]) -> list[str]:
         """Return all flags of this run."""
-        return [*flags, *setting_words(self.setting), "--seed", str(self.seed), "--output_dir", str(self.folder)]
+        own = setting_words(self.setting, self.list_flags)
+        return [*flags, *own, "--seed", str(self.seed), "--output_dir", str(self.folder)]
 
 
-def plan_trials(settings: Sequence[Setting], seeds: Sequence[int], folder: Path) -> list[Trial]:
+def plan_trials(
+    settings: Sequence[Setting], seeds: Sequence[int], folder: Path, list_flags: Container[str] | None = None
+) -> list[Trial]:
     """List the runs, seed by seed, so that every setting has a result early."""
     if len(set(map(setting_name, settings))) < len(settings):
         raise UsageError("Two values of --grid give the same folder name. Make their last 60 letters differ.")
-    return [Trial(setting, seed, folder) for seed in dict.fromkeys(seeds) for setting in settings]
+    return [Trial(setting, seed, folder, None, list_flags) for seed in dict.fromkeys(seeds) for setting in settings]
 
 
 def worker_environments(parallel: int | None, use_cpu: bool) -> list[dict[str, str]]:
@@ -100,8 +127,11 @@ def worker_environments(parallel: int | None, use_cpu: bool) -> list[dict[str, s
 
     count = 0 if use_cpu else torch.cuda.device_count()
     if count:
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")[:count]
-        return [{"CUDA_VISIBLE_DEVICES": visible[worker % count]} for worker in range(parallel or count)]
+        names = ["CUDA_VISIBLE_DEVICES"]
+        if "HIP_VISIBLE_DEVICES" in os.environ and (torch.version.hip or names[0] not in os.environ):
+            names.insert(0, "HIP_VISIBLE_DEVICES")  # on AMD cards it overrides the other
+        visible = os.environ.get(names[0], ",".join(map(str, range(count)))).split(",")[:count]
+        return [dict.fromkeys(names, visible[worker % count]) for worker in range(parallel or count)]
     if (parallel or 1) == 1:
         return [{}]
     assert parallel
@@ -116,6 +146,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 def _start(trial: Trial, command: str, flags: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
     paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]  # also in a clone that is not installed
     environment = {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    environment[SWEEP_VARIABLE] = str(os.getpid())
     try:
         trial.log.parent.mkdir(parents=True, exist_ok=True)
         with trial.log.open("ab") as log:
@@ -127,8 +158,23 @@ def _start(trial: Trial, command: str, flags: Sequence[str], variables: Mapping[
         ) from error
 
 
+def _report_end(trial: Trial) -> None:
+    """Pass on what the user would otherwise find only in the run's log."""
+    if os.name == "posix" and trial.status == -signal.SIGKILL:
+        logger.warning(f"{trial.name} was killed, perhaps for lack of memory; see {trial.log}.")
+    elif trial.status:
+        last_lines = trial.log.read_text("utf-8", "replace").strip().splitlines()[-1:]
+        logger.warning(f"{trial.name} failed; see {trial.log}. {' '.join(last_lines)}")
+    elif change := code_change(read_json(trial.folder / RUN_FILE)):
+        logger.warning(f"The results in {trial.folder} were made by {change}. To train again, delete that folder.")
+
+
 def run_trials(
-    trials: Sequence[Trial], command: str, flags: Sequence[str], workers: Sequence[Mapping[str, str]]
+    trials: Sequence[Trial],
+    command: str,
+    flags: Sequence[str],
+    workers: Sequence[Mapping[str, str]],
+    on_finish: Callable[[Trial], None] = lambda _: None,
 ) -> None:
     """Run every trial. Each skips itself if it is finished and resumes if it is broken. A failure stops no other."""
     waiting = list(trials)
@@ -147,15 +193,38 @@ def run_trials(
                 if trial.status is None:
                     continue
                 del running[worker]
-                if trial.status:
-                    last_lines = trial.log.read_text("utf-8", "replace").strip().splitlines()[-1:]
-                    logger.warning(f"{trial.name} failed; see {trial.log}. {' '.join(last_lines)}")
+                _report_end(trial)
+                if trial.status == 0:
+                    on_finish(trial)
+
+
+def _refuse_metric(metric: str, choices: Sequence[str]) -> NoReturn:
+    close = difflib.get_close_matches(metric.lower(), choices, 1)
+    advice = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices[:12])}."
+    raise UsageError(f"These runs have no validation --metric {metric}. {advice if choices else 'Leave it out.'}")
+
+
+def check_metric(command: str, metric: str | None) -> None:
+    """Refuse a metric that no run of `command` has. It may be that of one class or language, as `f1/spam` is."""
+    if metric and metric.partition("/")[0].removeprefix("unseen_") not in POSSIBLE_METRICS[command]:
+        _refuse_metric(metric, POSSIBLE_METRICS[command])
+
+
+def check_metric_is_scored(trial: Trial, metric: str | None) -> None:
+    """Refuse a metric that the data of a finished run does not give, such as Spearman's for classes."""
+    scored = []
+    for key in read_json(trial.folder / RESULTS_FILE):
+        prefix, _, name = key.partition("_")
+        if prefix in VALIDATION_PREFIXES:
+            scored.append(name)
+    if metric and metric not in scored:
+        _refuse_metric(metric, scored)
 
 
 def validation_scores(trials: Sequence[Trial], command: str, metric: str | None) -> tuple[str, dict[str, list[float]]]:
     """Return the key of the metric in the results, and each setting's scores on validation or cross-validation."""
     results = [(trial, read_json(trial.folder / RESULTS_FILE)) for trial in trials if trial.status == 0]
-    for name, prefix in product([metric] if metric else METRICS[command], ("eval", "cv")):
+    for name, prefix in product([metric] if metric else METRICS[command], VALIDATION_PREFIXES):
         key = f"{prefix}_{name}"
         scores: dict[str, list[float]] = {}
         for trial, own in results:
@@ -175,12 +244,24 @@ def summarise(trials: Sequence[Trial], command: str, metric: str | None) -> tupl
         return record, f"No run has a validation {metric or 'score'}, so no setting is picked."
 
     # A setting that has lost seeds would win by luck more easily, so it ranks below the complete ones.
-    sign = 1 if key.endswith("loss") else -1
+    sign = 1 if key.endswith(LOWER_IS_BETTER) else -1
     ranked = sorted(scores, key=lambda name: (-len(scores[name]), sign * fmean(scores[name])))
     record["best"] = next(dict(trial.setting) for trial in trials if setting_name(trial.setting) == ranked[0])
     rows = [["setting", "seeds", key]]
     for name in ranked:
         spread = f" ± {stdev(scores[name]):.4f}" if len(scores[name]) > 1 else ""
         rows.append([name, str(len(scores[name])), f"{fmean(scores[name]):.4f}{spread}"])
-    best = shlex.join(setting_words(record["best"])) or "the only setting"
-    return record, f"{markdown_table(rows)}\n\nBest by {key}: {best}"
+    best = shlex.join(setting_words(record["best"], trials[0].list_flags)) or "the only setting"
+    return record, f"{summary.markdown_table(rows)}\n\nBest by {key}: {best}"
+
+
+def best_trial(trials: Sequence[Trial], record: Mapping[str, Any]) -> Trial | None:
+    """Return the run of the best setting with the best validation score, given the content of sweep.json."""
+    key = record["metric"]
+    sign = 1 if key.endswith(LOWER_IS_BETTER) else -1
+    scored = []
+    for trial in trials:
+        if trial.status == 0 and trial.setting == record["best"]:
+            scored.append((read_json(trial.folder / RESULTS_FILE).get(key), trial))
+    ranked = sorted((pair for pair in scored if pair[0] is not None), key=lambda pair: sign * pair[0])
+    return ranked[0][1] if ranked else None

@@ -1,11 +1,19 @@
 """`pairlab sweep`: the plan, the workers, and the choice by validation alone."""
 
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
 import pytest
+from filelock import FileLock
 
 import run_sweep
 from pairlab import PairlabError, sweep
 from pairlab.runs.files import write_json
-from tests.helpers import SAMPLES, as_flags, read_json
+from tests.helpers import ROOT, SAMPLES, as_flags, read_json
 
 
 def test_the_grid_has_every_combination():
@@ -21,6 +29,7 @@ def test_the_grid_has_every_combination():
         ("--grid lerning_rate=1", "Did you mean --learning_rate"),
         ("--grid learning_rate", "FLAG=VALUE"),
         ("--grid seed=1,2", "Use --seeds"),
+        ("--metric acuracy", "Did you mean accuracy"),
         ("--seed 1", "--seeds in place of --seed"),
     ],
 )
@@ -37,6 +46,30 @@ def test_each_visible_gpu_gets_a_worker(monkeypatch):
     assert sweep.worker_environments(None, use_cpu=True) == [{}]
 
 
+def test_each_visible_amd_card_gets_a_worker(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.version.hip", "7.0")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "2,3")
+    assert [one["HIP_VISIBLE_DEVICES"] for one in sweep.worker_environments(None, use_cpu=False)] == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("prompt=it's", ["--prompt", "it's"]),
+        ("prompt=query: ", ["--prompt", "query: "]),
+        ("prompt='query: '", ["--prompt", "query: "]),
+        ('prompt=5" disk', ["--prompt", '5" disk']),
+        ("prompt=-x", ["--prompt=-x"]),
+        ("train_file=C:\\data\\a.csv", ["--train_file", "C:\\data\\a.csv"]),
+        ("text_columns=Ann's 'the body'", ["--text_columns", "Ann's", "the body"]),
+    ],
+)
+def test_a_value_reaches_its_run_as_it_was_typed(entry, words):
+    (setting,) = sweep.parse_grid([entry])
+    assert sweep.setting_words(setting, {"text_columns"}) == words
+
+
 def test_the_best_setting_is_picked_by_validation_and_needs_all_its_seeds(tmp_path):
     trials = sweep.plan_trials(sweep.parse_grid(["x=a,b,c"]), [1, 2], tmp_path)
     for trial, validation in zip(trials, (0.6, 0.7, 0.9, 0.6, 0.7, None), strict=True):
@@ -46,6 +79,7 @@ def test_the_best_setting_is_picked_by_validation_and_needs_all_its_seeds(tmp_pa
         )
     record, summary = sweep.summarise(trials, "glue-pairs", None)
     assert (record["best"], record["failed"]) == ({"x": "b"}, ["x=c-seed2"]) and summary.endswith("--x b")
+    assert sweep.best_trial(trials, record).name == "x=b-seed1"
 
 
 @pytest.mark.slow
@@ -60,3 +94,24 @@ def test_a_sweep_survives_a_failed_run_and_skips_a_finished_one(tiny, tmp_path, 
     ]
     run_sweep.main([*words, "label_column=label"])
     assert "already holds this run" in (tmp_path / "logs/label_column=label-seed3.log").read_text()
+    with pytest.raises(PairlabError, match="no validation --metric spearman"):
+        run_sweep.main([*words, "label_column=label", "--metric", "spearman", "--seeds", "3", "4"])
+    assert not (tmp_path / "runs/label_column=label-seed4").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX tells a process that its parent has gone")
+def test_a_killed_sweep_leaves_no_run_training(tiny, tmp_path):
+    flags = {"train_file": SAMPLES / "reviews_en.csv", "model_name_or_path": tiny.bert, "max_steps": 10**7}
+    words = [sys.executable, ROOT / "run_sweep.py", "classification", *as_flags(flags | {"output_dir": tmp_path})]
+    folder = tmp_path / "runs" / "default-seed42"
+    with subprocess.Popen([*words, "--use_cpu"], start_new_session=True) as process:
+        try:
+            while process.poll() is None and not (folder / "run_started.json").exists():
+                time.sleep(0.1)
+            process.kill()
+            FileLock(folder / ".lock").acquire(timeout=120)  # which the run holds as long as it lives
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert (folder / "run_started.json").exists()

@@ -19,7 +19,7 @@ from pairlab.evaluation.report.latex import LATEX_HEADER, as_latex
 from pairlab.evaluation.report.page import as_page
 from pairlab.evaluation.report.tables import as_markdown, tables_of
 from pairlab.evaluation.runs import REPORT_FILE, SavedRun, find_runs, load_run
-from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, write_json
+from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, check_writable, write_json
 
 FIGURES = "figures"
 # How each file begins when a report has written it. Any other file of that name is the user's.
@@ -59,6 +59,15 @@ def _check_replaceable(folder: Path, signatures: dict[str, str]) -> None:
             beginning = file.read(2**16)
         if not re.match(signature, beginning):
             raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
+
+
+def check_report_folder(folder: Path) -> None:
+    """Refuse a folder that a report cannot be written to, before the report is computed."""
+    check_writable(folder)
+    try:
+        _check_replaceable(folder, REPORT_SIGNATURES)
+    except OSError as error:
+        raise RunError(f"Cannot replace {error.filename}: {error.strerror}. Name another --output_dir.") from error
 
 
 def _figure_files(sections: Sequence[Section], drawn: Sequence[Any], folder: Path) -> dict[Path, bytes]:
