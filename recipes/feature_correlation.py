@@ -13,11 +13,13 @@ from modeling import load_checkpoint
 from modeling.modeling_metric_mlp import FEATURES
 from pairlab.jobs.relatedness.scoring import at_most, batches
 from pairlab.runs.files import read_predictions
+from recipes.mistakes import explained
 
 MOST_PAIRS = 1000
 
 
 @torch.no_grad()
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, folder = map(Path, argv)
     model, processor = load_checkpoint(str(run))

@@ -16,8 +16,10 @@ import pairlab
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
 from pairlab.runtime import hardware
+from recipes.mistakes import explained
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     name, folder, result_file = argv
     files = DataArguments(

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from recipes.mistakes import explained
+
 SHARES = {"train": 0.7, "dev": 0.1, "test": 0.2}
 
 
@@ -26,6 +28,7 @@ def linked_groups(rows: Sequence[list[str]]) -> list[list[list[str]]]:
     return list(groups.values())
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     source, folder = map(Path, argv)
     with source.open(encoding="utf-8", newline="") as file:

@@ -14,6 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from data_utils.tags import MULTI_LABEL, split_tags
 from pairlab.runs.files import write_json
 from recipes.fewshot.data import describe, fewshot_job, load_case
+from recipes.mistakes import explained
 
 
 def scores(job: Any, labels: Sequence[Any], predictions: Any) -> dict[str, float]:
@@ -40,6 +41,7 @@ def run_draw(job: Any, test: pd.DataFrame) -> dict[str, dict[str, float]]:
     }
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     data_dir, name, result, *flags = argv
     case = load_case(Path(data_dir), name)

@@ -17,6 +17,7 @@ from datasets import Dataset
 from pairlab.runs.files import write_json
 from recipes.fewshot.accuracy import scores
 from recipes.fewshot.data import describe, fewshot_job, load_case
+from recipes.mistakes import explained
 
 SETFIT_SETTINGS = {"num_iterations": 20, "num_epochs": 1, "batch_size": 16}  # those of Tunstall et al. 2022
 
@@ -41,6 +42,7 @@ def run_setfit(job: Any, labelled: pd.DataFrame, test: pd.DataFrame, folder: str
     return scores(job, list(test["label"]), list(model.predict(list(test["text"])))) | {"seconds": seconds}
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     data_dir, name, result, *flags = argv
     case = load_case(Path(data_dir), name)

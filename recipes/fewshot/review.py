@@ -14,6 +14,7 @@ import pandas as pd
 from pairlab.jobs.labelling.job import Review
 from pairlab.runs.files import write_json
 from recipes.fewshot.data import describe, fewshot_job, training_pool
+from recipes.mistakes import explained
 
 FLIPPED = 0.1
 ROUNDS = 5
@@ -70,6 +71,7 @@ class Simulation:
         return accuracies
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     data_dir, task, result, *flags = argv
     simulation = Simulation(training_pool(Path(data_dir) / task), flags)

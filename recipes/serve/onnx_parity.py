@@ -9,8 +9,10 @@ import pairlab
 from pairlab.inference.export import export
 from pairlab.inference.exported import GRAPH_FILE
 from pairlab.runs.files import read_predictions, write_json
+from recipes.mistakes import explained
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, target = map(Path, argv)
     model, records, results = pairlab.load(run, "cpu"), read_predictions(run, "test"), {}

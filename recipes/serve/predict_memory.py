@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairlab.runs.files import read_predictions, write_json
+from recipes.mistakes import explained
 from recipes.processes import ROOT, timed
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, rows, target = argv
     texts, draws = [text[:40] for one in read_predictions(Path(run), "test") for text in one["texts"]], random.Random(0)

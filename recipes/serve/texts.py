@@ -6,10 +6,12 @@ from pathlib import Path
 
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
+from recipes.mistakes import explained
 
 TASKS = ("qqp", "stsb", "sst2", "mnli", "mrpc", "paws", "rte")
 
 
+@explained()
 def task_texts(data_dir: str) -> list[str]:
     """Return the distinct texts of seven English tasks. With an empty `data_dir` they come from the Hub."""
     distinct: dict[str, str] = {}

@@ -10,8 +10,10 @@ import torch
 import pairlab
 from pairlab.runs.files import read_predictions, write_json
 from pairlab.runtime import hardware
+from recipes.mistakes import explained
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, _, result = argv
     records = read_predictions(Path(run), "test")

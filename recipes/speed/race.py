@@ -25,6 +25,7 @@ from modeling.backbones import load_config, load_tokenizer
 from pairlab.evaluation.summary import markdown_table
 from pairlab.runs.files import read_json, write_json
 from pairlab.runtime import hardware
+from recipes.mistakes import explained
 from recipes.processes import ROOT
 from recipes.speed.job import BACKENDS, PAIR_LENGTH, PRETRAINING_EPOCHS, SENTENCE_LENGTH, Job, seconds
 
@@ -175,6 +176,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     args, device = parse(argv), torch.device("cuda" if torch.cuda.is_available() else "cpu")
     races = GPU_RACES if device.type == "cuda" else RACES

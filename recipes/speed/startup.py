@@ -13,6 +13,7 @@ from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
 from pairlab.runs.files import write_json
 from pairlab.runtime import hardware
+from recipes.mistakes import explained
 from recipes.processes import ROOT, timed
 
 ROWS = 100
@@ -20,6 +21,7 @@ ROUNDS = 3
 FOLDERS = {"run folder": "", "ONNX": "-onnx", "ONNX, int8": "-int8"}  # what each adds to the run's name
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, data_dir, result = argv
     rows = load_data(DataArguments(task_name="mrpc", data_dir=data_dir or None), 2, ["test"]).splits["test"][:ROWS]

@@ -21,6 +21,7 @@ from pairlab.evaluation.report.options import SPLITS, Options
 from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, find_runs, folder_name, join
 from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score, weighted_metrics
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
+from pairlab.runs.stand_ins import stand_in_splits
 
 logger = logging.getLogger(__name__)
 
@@ -119,17 +120,6 @@ def _named_languages(records: Records) -> list[str]:
     return [language for language in languages(records) if language]
 
 
-def _stand_in_splits(run: SavedRun) -> list[str]:
-    """List the splits in which a run on a known task did not use the complete official data."""
-    if not run.record.get("task"):
-        return []
-    splits = []
-    for split, about in (run.record.get("data") or {}).items():
-        if about.get("sampled") or not about.get("official_size", True):
-            splits.append(split)
-    return splits
-
-
 def _describe_run(run: SavedRun, records: Records, scores: Mapping[str, float]) -> dict[str, Any]:
     about: dict[str, Any] = {"folder": str(run.folder), "seed": run.seed, "scores": scores}
     about["collapsed"] = context.has_collapsed(records)
@@ -172,7 +162,7 @@ def _describe_system(
         "flags": {name: first.arguments[name] for name in flags if name in first.arguments},
         "parameters": context.parameter_count(first),
         "training_seconds": context.training_seconds(system),
-        "stand_in": _stand_in_splits(first),
+        "stand_in": stand_in_splits(first.record) if first.record.get("task") else [],
         "published": published_beside(first, _named_languages(records[first])),
         "runs": [_describe_run(run, records[run], scores[run]) for run in system.runs],
     }
@@ -332,7 +322,7 @@ def build_sections(runs: Sequence[SavedRun], options: Options) -> list[Section]:
         sections.append(_build_section(title, own, split, options, taken, external[title], used_names))
     for run in runs:
         if not any(run in section.records for section in sections):
-            logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported --split.")
+            logger.warning(f"Leaving out {run.folder}: it has no labelled predictions on the reported split.")
     _check_options_applied(sections, options, used_names)
     return sections
 
