@@ -68,6 +68,8 @@ def main(argv: Sequence[str]) -> None:
     trials = sweep.plan_trials(sweep.parse_grid(args.grid), args.seeds, folder, list_flags(script.FLAG_GROUPS))
     for trial in trials:  # a misspelt flag shows now, and not once in each run
         values = read_flags(script.FLAG_GROUPS, trial.words(flags), methods=script.METHODS).values
+        if values.check_data or getattr(values, "preview", None):
+            raise UsageError(f"A sweep trains. To look at the data first, run `pairlab {args.command}` by itself.")
     repository = check_destination(values, folder) if values.push_to_hub else None
 
     def check_metric(trial: sweep.Trial) -> None:

@@ -9,7 +9,7 @@ from .backbones import backbone_path, load_config, load_own_model, load_stock_cl
 from .base import PairlabConfig
 from .classifier import Classifier
 from .errors import CheckpointError
-from .hub import hub_source
+from .hub import hub_source, loadable
 from .modeling_bi import BiEncoderForSequenceClassification
 from .modeling_bigram import BigramModel
 from .modeling_contrastive import SimCSEModel, WeightedContrastModel
@@ -85,8 +85,8 @@ def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrai
     if isinstance(config, PairlabConfig):
         with checkpoint_errors(name, "model"):
             model = load_own_model(name, config)
-            processor = PROCESSORS[type(model)]
-            return model, processor.from_pretrained(name, trust_remote_code=trust_remote_code, **hub_source(name))
+            options = {"trust_remote_code": trust_remote_code, **hub_source(name)}
+            return model, PROCESSORS[type(model)].from_pretrained(loadable(name), **options)
     _, default_prompt = read_prompts(name)
     if default_prompt:
         raise unsupported(name, "a prompt for pairs")

@@ -52,7 +52,8 @@ def backbone_path(name: str) -> str:
 def load_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
     path = backbone_path(name)
     with checkpoint_errors(name, "config"):
-        config = AutoConfig.from_pretrained(path, trust_remote_code=trust_remote_code, **hub_source(path))
+        config = AutoConfig.from_pretrained(loadable(path), trust_remote_code=trust_remote_code, **hub_source(path))
+        config.name_or_path = path
         check_format_version(config)
         load_own_code(config, name, trust_remote_code)
     return config
@@ -72,7 +73,10 @@ def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code
     _require_saved_files(name, config)
     path = backbone_path(name)
     with checkpoint_errors(name, "tokenizer"):
-        tokenizer = AutoTokenizer.from_pretrained(path, trust_remote_code=trust_remote_code, **hub_source(path))
+        # The config brings the model's name, by which transformers picks the class of some tokenizers.
+        options = {"config": config, "trust_remote_code": trust_remote_code, **hub_source(path)}
+        tokenizer = AutoTokenizer.from_pretrained(loadable(path), **options)
+    tokenizer.name_or_path = path
     checked_tokenizer(tokenizer, name)
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token

@@ -105,7 +105,8 @@ def hub_source(name: Any) -> dict[str, Any]:
 def loadable(name: str) -> str:
     """Return the downloaded folder of a Hub model if the Hub does not answer, and else `name`.
 
-    Given a name, transformers asks the Hub for an adapter and for converted weights, in spite of `local_files_only`.
+    Given a name, the libraries make some requests in spite of `local_files_only`: for an adapter, converted weights
+    and telemetry.
     """
     if "local_files_only" in hub_source(name):
         return str(cached_folder(name) or name)

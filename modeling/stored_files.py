@@ -15,7 +15,7 @@ from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
 from .errors import CheckpointError
-from .hub import cached_folder, hub_source
+from .hub import cached_folder, hub_source, loadable
 
 logger = logging.getLogger("pairlab.modeling")
 
@@ -86,6 +86,7 @@ def find_file(name: Any, file: str, **where: Any) -> Path | None:
         listed = files_on_hub(str(name))
         if listed and file not in listed:
             return None
+        name = loadable(str(name))
     with checkpoint_errors(str(name), file):
         path = cached_file(
             name,

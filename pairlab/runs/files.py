@@ -89,7 +89,8 @@ def _download_run(name: str) -> Path | None:
         if isinstance(config, str) and not RUN_MARKS & set(read_json(Path(config))):
             return None
         offline = not hub_answers(has_copy=isinstance(config, str))
-        if "format_version" not in read_json(Path(hf_hub_download(name, RUN_FILE, local_files_only=offline))):
+        record = try_to_load_from_cache(name, RUN_FILE) if offline else hf_hub_download(name, RUN_FILE)
+        if not isinstance(record, str) or "format_version" not in read_json(Path(record)):
             return None
         _downloaded_runs[name] = Path(snapshot_download(name, local_files_only=offline))
     except (EntryNotFoundError, HTTPError, OSError, ValueError):  # whoever loads the model reports what is wrong

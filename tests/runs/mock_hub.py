@@ -39,7 +39,7 @@ class MockHub:
         return repo
 
     def revision(self, repo):
-        return _sha1(repr(sorted(self.repos[repo].items())).encode())
+        return _sha1(b"\0".join(name.encode() + content for name, content in sorted(self.repos[repo].items())))
 
     def answer(self, request):
         self.requests.append(f"{request.method} {request.url.path}")

@@ -31,8 +31,8 @@ def disconnect(hub, tmp_path, monkeypatch):
     """`disconnect(outage)` keeps the downloads and loses the network, as a later launch would find them."""
     test_has_ended = threading.Event()
 
-    def fail(outage, request):
-        if len(hub.requests) > MOST_REQUESTS:
+    def fail(outage, most_requests):
+        if len(hub.requests) > most_requests:
             pytest.fail(f"The Hub was asked again and again: {hub.requests}")
         if outage == "down":
             return httpx2.Response(503)
@@ -40,13 +40,17 @@ def disconnect(hub, tmp_path, monkeypatch):
             test_has_ended.wait(60)
         raise httpx2.ConnectError("refused")
 
-    def lose_network(outage="refused"):
+    def lose_network(outage="refused", most_requests=MOST_REQUESTS):
         cache = shutil.copytree(constants.HF_HUB_CACHE, tmp_path / "later cache", symlinks=True)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1/{tmp_path.name}")
+        monkeypatch.setattr(constants, "AGENT_HARNESSES_PATH", str(tmp_path / "telemetry.json"))
+        monkeypatch.setattr("huggingface_hub.utils._detect_agent._registry", None)  # which a new process asks for
+        for name in ("modeling.hub.REMEMBERED_SECONDS", "modeling.hub.RETRY_SECONDS", "data_utils.hub.SILENCE_SECONDS"):
+            monkeypatch.setattr(name, 3600)  # so that a slow machine asks no more often
         forget_downloads()
         hub.requests.clear()
-        hub.outage = lambda request: fail(outage, request)
+        hub.outage = lambda request: fail(outage, most_requests)
 
     yield lose_network
     test_has_ended.set()
@@ -130,7 +134,7 @@ def test_other_kinds_of_backbone_need_no_network(hub, tiny, disconnect, tmp_path
 
 
 def test_a_model_that_was_never_downloaded_is_refused_without_retries(hub, encoder, disconnect):
-    disconnect()
+    disconnect(most_requests=MOST_REQUESTS + 1)  # the Hub's client adds one for its telemetry
     with pytest.raises(CheckpointError, match="Hub is unreachable"):
         pairlab.load("someone/else")
 

@@ -15,6 +15,7 @@ from pairlab.runs.checksums import CHECKSUM_FILE
 from pairlab.runs.publishing import published_files
 from pairlab.training.frozen_outputs import model_version
 from tests.helpers import ROOT, SAMPLES, as_flags, largest_difference, read_json, sample_rows
+from tests.scripts.test_sweep import trials_in_this_process
 
 pytestmark = pytest.mark.slow
 
@@ -102,11 +103,12 @@ def test_an_earlier_run_is_replaced_only_by_name_and_then_whole(hub, train, tmp_
     assert pairlab.load("user/model").predict(PAIRS) == pairlab.load(folder).predict(PAIRS)
 
 
-def test_a_sweep_pushes_its_best_run_alone(hub, tiny, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # for the runs, whose processes have no mock
+def test_a_sweep_pushes_its_best_run_alone(hub, tiny, tmp_path):
     flags = {"train_file": SAMPLES / "reviews_en.csv", "model_name_or_path": tiny.bert, "max_steps": 1, "use_cpu": True}
     flags |= {"push_to_hub": True, "hub_token": "a-mock-token", "output_dir": tmp_path / "reviews"}
-    run_sweep.main(["classification", *as_flags(flags), "--grid", "prompt=it's Ann's: "])
+    with trials_in_this_process():
+        run_sweep.main(["classification", *as_flags(flags), "--seeds", "1", "2", "--grid", "prompt=it's Ann's: "])
+    assert sum("/commit/" in request for request in hub.requests) == 1
     assert set(hub.repos) == hub.private == {"user/reviews"}
     assert json.loads(hub.repos["user/reviews"]["run.json"])["arguments"]["prompt"] == "it's Ann's: "
 

@@ -1,11 +1,13 @@
 """`pairlab sweep`: the plan, the workers, and the choice by validation alone."""
 
+import importlib
 import os
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from unittest.mock import Mock, patch
 
 import pytest
 from filelock import FileLock
@@ -14,6 +16,16 @@ import run_sweep
 from pairlab import PairlabError, sweep
 from pairlab.runs.files import write_json
 from tests.helpers import ROOT, SAMPLES, as_flags, read_json
+
+
+def trials_in_this_process():
+    """Spare each run of a sweep the imports."""
+
+    def start(trial, command, flags, variables):
+        importlib.import_module(f"run_{command}").main(trial.words(flags))
+        return Mock(poll=lambda: 0)
+
+    return patch.object(sweep, "_start", start)
 
 
 def test_the_grid_has_every_combination():
@@ -30,6 +42,7 @@ def test_the_grid_has_every_combination():
         ("--grid learning_rate", "FLAG=VALUE"),
         ("--grid seed=1,2", "Use --seeds"),
         ("--metric acuracy", "Did you mean accuracy"),
+        ("--check_data", "A sweep trains"),
         ("--seed 1", "--seeds in place of --seed"),
     ],
 )
@@ -94,9 +107,14 @@ def test_a_sweep_survives_a_failed_run_and_skips_a_finished_one(tiny, tmp_path, 
     ]
     run_sweep.main([*words, "label_column=label"])
     assert "already holds this run" in (tmp_path / "logs/label_column=label-seed3.log").read_text()
-    with pytest.raises(PairlabError, match="no validation --metric spearman"):
-        run_sweep.main([*words, "label_column=label", "--metric", "spearman", "--seeds", "3", "4"])
-    assert not (tmp_path / "runs/label_column=label-seed4").exists()
+
+
+def test_a_metric_that_the_data_does_not_give_stops_the_sweep_after_one_run(tiny, tmp_path):
+    flags = {"train_file": SAMPLES / "reviews_en.csv", "model_name_or_path": tiny.bert, "max_steps": 1, "use_cpu": True}
+    flags |= {"metric": "spearman", "seeds": [1, 2], "output_dir": tmp_path}
+    with trials_in_this_process(), pytest.raises(PairlabError, match="no validation --metric spearman"):
+        run_sweep.main(["classification", *as_flags(flags)])
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["default-seed1"]
 
 
 @pytest.mark.slow
