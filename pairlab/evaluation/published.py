@@ -85,30 +85,16 @@ SEMEVAL = {
         "the task's baseline": _by_language(_TRACK_B, 0.72, 0.43, 0.27, 0.68, 0.69, 0.16),
     },
 }
-# IITK's system is the cosine of an encoder that this objective has pre-trained.
-IITK_OBJECTIVES = {"semrel-a": "simcse", "semrel-b": "tsdae"}
-
-
-def _parent_record(run: SavedRun) -> dict[str, Any]:
-    """Read the record of the run that `run` started from. It is empty if there is none, or it has left its path."""
-    try:
-        return dict(read_json(Path(run.record["parent"]["path"]) / RUN_FILE))
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
 
 
 def _after_full_pretraining(run: SavedRun) -> bool:
-    """True if the run's parent was pre-trained with both weighting and augmentation."""
-    parent = _parent_record(run)
-    if parent.get("method") != "weighted":
+    """True if the run's parent was pre-trained with both weighting and augmentation, and is still at its path."""
+    try:
+        parent = read_json(Path(run.record["parent"]["path"]) / RUN_FILE)
+        flags = parent["arguments"]
+        return parent["method"] == "weighted" and flags["weighting"] is not False and flags["augmentations"] != ["none"]
+    except (OSError, ValueError, KeyError, TypeError):
         return False
-    return parent["arguments"]["weighting"] is not False and parent["arguments"]["augmentations"] != ["none"]
-
-
-def _is_iitk_system(run: SavedRun) -> bool:
-    objective = IITK_OBJECTIVES.get(str(run.record.get("task")))
-    is_plain_cosine = run.record["method"] == "bi" and "train_steps" not in run.results
-    return bool(objective and is_plain_cosine and _parent_record(run).get("method") == objective)
 
 
 def _published_ensemble(run: SavedRun) -> str | None:
@@ -148,6 +134,11 @@ def _published_name(run: SavedRun) -> str | None:
     return {"crnn": "CRNN", "lfcn": "LFCN"}.get(method)
 
 
+def _is_untrained(run: SavedRun) -> bool:
+    """True for the cosine of an encoder as it was downloaded, which is the control of IITK's systems."""
+    return run.record["method"] == "bi" and "train_steps" not in run.results and not run.record.get("parent")
+
+
 def published_beside(run: SavedRun, languages: list[str]) -> dict[str, Any] | None:
     """Look up the published test `scores`, as fractions, of the system that `run` reproduces, and their `source`."""
     task = run.record.get("task")
@@ -161,6 +152,6 @@ def published_beside(run: SavedRun, languages: list[str]) -> dict[str, Any] | No
 
     iitk = SEMEVAL.get(str(task), {}).get("IITK", {})
     codes = [language.split()[0] for language in languages]  # without a suffix such as " (dev)"
-    if _is_iitk_system(run) and codes and set(codes) <= set(iitk):
+    if codes and set(codes) <= set(iitk) and not _is_untrained(run):
         return {"source": "IITK", "scores": {"spearman": fmean(iitk[code] for code in codes)}}
     return None

@@ -106,7 +106,7 @@ def test_make_installs_what_a_target_needs_and_shows_it(tmp_path, target, instal
     assert "--quiet" not in command
 
 
-def test_a_semrel_report_marks_stand_ins_and_gives_iitk_s_score_to_its_system_alone(tiny, trained, tmp_path):
+def test_a_semrel_report_marks_stand_ins_and_does_not_give_iitk_s_score_to_the_control(tiny, trained, tmp_path):
     lines = (SAMPLES / "reviews_en.csv").read_text("utf-8").splitlines()[1:13]
     rows = [(f"eng-{number}", f"{line}\n{lines[number - 1]}", number / 12) for number, line in enumerate(lines)]
     (tmp_path / "Track B/eng").mkdir(parents=True)
