@@ -134,6 +134,11 @@ def _published_name(run: SavedRun) -> str | None:
     return {"crnn": "CRNN", "lfcn": "LFCN"}.get(method)
 
 
+def _is_untrained(run: SavedRun) -> bool:
+    """True for the cosine of an encoder as it was downloaded, which is the control of IITK's systems."""
+    return run.record["method"] == "bi" and "train_steps" not in run.results and not run.record.get("parent")
+
+
 def published_beside(run: SavedRun, languages: list[str]) -> dict[str, Any] | None:
     """Look up the published test `scores`, as fractions, of the system that `run` reproduces, and their `source`."""
     task = run.record.get("task")
@@ -147,6 +152,6 @@ def published_beside(run: SavedRun, languages: list[str]) -> dict[str, Any] | No
 
     iitk = SEMEVAL.get(str(task), {}).get("IITK", {})
     codes = [language.split()[0] for language in languages]  # without a suffix such as " (dev)"
-    if codes and set(codes) <= set(iitk):
+    if codes and set(codes) <= set(iitk) and not _is_untrained(run):
         return {"source": "IITK", "scores": {"spearman": fmean(iitk[code] for code in codes)}}
     return None
