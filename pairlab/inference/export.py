@@ -19,6 +19,7 @@ from torch import Tensor, nn
 import data_utils
 from data_utils.atomic import write_text
 from data_utils.inputs import InputArguments
+from data_utils.rows import has_all_texts
 from modeling.activations import build_activation
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
@@ -27,7 +28,8 @@ from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.checkpoint import Checkpoint
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
-from pairlab.inference.predictor import Predictor, texts_per_example
+from pairlab.inference.predictor import Predictor
+from pairlab.inference.stored_models import ModelInput, model_input
 from pairlab.runs.files import FORMAT_VERSION, read_json, read_predictions, write_json
 from pairlab.runs.local_paths import is_config, without_origins
 
@@ -53,19 +55,21 @@ docs/export.md.
 def rows_to_check(args: ExportArguments, source: InputArguments) -> list[dict[str, Any]]:
     """Read the rows for the parity check: from the input file, else from the run, else from the shipped samples."""
     name = str(args.model_name_or_path)
-    count = texts_per_example([name], args.trust_remote_code)
+    reads = model_input([name], args.trust_remote_code)
     if not source.input_file:
         folder = Path(name).expanduser()
         for split in ("test", "validation"):
             if (folder / f"predictions_{split}.jsonl").is_file():
                 logger.info(f"Checking on the run's {split} rows.")
-                return read_predictions(folder, split)[: args.max_checked_rows]
+                records = [record for record in read_predictions(folder, split) if has_all_texts(record["texts"])]
+                return records[: args.max_checked_rows]
         logger.warning("Checking on the shipped samples. For a check on your own texts, give --input_file.")
-        sample = "reviews_en.csv" if count == 1 else "pairs_test.csv"
-        source = replace(source, input_file=str(files(data_utils) / "samples" / sample))
+        sample = "reviews_en.csv" if reads.texts == 1 else "pairs_test.csv"
+        source = replace(source, input_file=str(files(data_utils) / "samples" / sample), text_columns=None)
+        reads = ModelInput(reads.texts)
 
-    _, rows = source.open(count)
-    records = [{"texts": texts, "label": None} for _, texts in islice(rows, args.max_checked_rows)]
+    examples = filter(has_all_texts, (texts for _, texts in reads.open(source)[1]))
+    records = [{"texts": texts, "label": None} for texts in islice(examples, args.max_checked_rows)]
     if not records:
         raise InferenceError(f"{source.input_file} has no rows to check on.")
     return records
@@ -101,12 +105,13 @@ def _output_names(member: Checkpoint) -> list[str]:
     return ["logits"]
 
 
-def _dynamic_axes(name: str, tensor: Tensor) -> dict[int, str]:
+def _dynamic_axes(name: str, tensor: Tensor, in_chunks: bool) -> dict[int, str]:
     """Name the axes of an input whose size varies. Inputs from different tokenizers have different lengths."""
     if name.startswith("term_"):
         return {0: "batch", 1: "term_length"}
     prefix = next((prefix for prefix in FURTHER_TOKENIZERS if name.startswith(prefix)), "")
-    return {0: "batch", tensor.dim() - 1: f"{prefix}length"}
+    axes = {0: "batch", tensor.dim() - 1: f"{prefix}length"}
+    return axes | {1: f"{prefix}chunks"} if in_chunks else axes
 
 
 @contextlib.contextmanager
@@ -122,10 +127,13 @@ def _quiet_exporter() -> Iterator[None]:
 
 def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
     columns = list(zip(*TRACED, strict=True))
+    in_chunks = getattr(member.processor, "chunks", 1) > 1
+    if in_chunks:  # an axis of size 1 would be taken as fixed
+        columns = [(*columns[0], "a " * member.processor.max_length)]
     batch = dict(member.processor(*columns[:texts]))
     if member.encoder_only or not getattr(member.model, "reads_token_types", True):
         batch.pop("token_type_ids", None)
-    axes = {name: _dynamic_axes(name, tensor) for name, tensor in batch.items()}
+    axes = {name: _dynamic_axes(name, tensor, in_chunks) for name, tensor in batch.items()}
     outputs = _output_names(member)
 
     options: dict[str, Any] = {"input_names": list(batch), "output_names": outputs, "verbose": False}

@@ -38,10 +38,6 @@ WINDOW = 4096  # examples that are sorted by length together
 _watch_heap = HeapWatch()
 
 
-def texts_per_example(names: Sequence[str], trust_remote_code: bool) -> int | None:
-    return model_input(names, trust_remote_code).texts
-
-
 def load_member(source: Source) -> Member:
     """Load one model, for onnxruntime or for PyTorch."""
     try:

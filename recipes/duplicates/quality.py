@@ -24,6 +24,7 @@ from pairlab.duplicates.store import Store
 from pairlab.parsing import as_words
 from pairlab.runs.files import write_json
 from pairlab.runtime import hardware
+from recipes.mistakes import explained
 
 Pairs = set[tuple[int, int]]
 
@@ -102,6 +103,7 @@ def semhash_groups(texts: Sequence[str], vectors: np.ndarray) -> list[int]:
     return [group_of.get(text, -1 - row) for row, text in enumerate(texts)]
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     data_dir, name, result = Path(argv[0]), argv[1], Path(argv[2])
     table = load(data_dir, name)

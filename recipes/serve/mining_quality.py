@@ -15,6 +15,7 @@ from sklearn.metrics import precision_recall_fscore_support
 import pairlab
 from pairlab.evaluation.decision import fit_threshold
 from pairlab.runs.files import read_predictions, write_json
+from recipes.mistakes import explained
 
 TOP_K = 10
 
@@ -32,6 +33,7 @@ def measure(pairs: Sequence[Sequence[str]], same: np.ndarray, **flags: Any) -> d
     return {"precision": precision, "recall": recall, "f1": f1, "top_ten": is_listed[same].mean()}
 
 
+@explained()
 def main(argv: Sequence[str]) -> None:
     run, retriever, max_vetoed, target = argv
     dev, test = (read_predictions(Path(run), split) for split in ("validation", "test"))

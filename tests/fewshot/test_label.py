@@ -122,6 +122,16 @@ def test_the_end_of_a_long_text_is_read_by_label_and_by_its_model(sheet, flags, 
     assert "90 texts were too long" in pairlab.label(sheet, max_seq_length=128, **flags).attrs["summary"]
 
 
+@pytest.mark.slow
+def test_an_export_reads_long_texts_and_the_columns_of_its_model(sheet, flags, tmp_path):
+    sheet = sheet.rename(columns={"text": "title"}).assign(body=["the " * 1100, "", "so so"] * 30)
+    found = pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
+    command("export", model_name_or_path=tmp_path / "model", output_dir=tmp_path / "onnx")
+    for rows in (slice(30, 36), slice(31, 33)):
+        answers = pairlab.load(tmp_path / "onnx").predict_table(sheet[rows].assign(description="Something else"))
+        assert list(answers["score"]) == pytest.approx(list(found["confidence"][rows]), abs=1e-3)
+
+
 def test_the_saved_model_holds_no_text_and_a_bad_folder_is_refused_first(sheet, flags, tmp_path, monkeypatch):
     pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
     assert not [path for path in (tmp_path / "model").rglob("*.*") if b"tasty soup" in path.read_bytes()]

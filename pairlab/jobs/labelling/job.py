@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from data_utils.atomic import temporary_sibling
 from data_utils.formats.memory import FIRST_LINE, InMemory
 from data_utils.inputs import InputArguments
 from data_utils.tags import MULTI_LABEL, split_tags
@@ -20,7 +19,6 @@ from pairlab.jobs.labelling.findings import Review, confidences, summarise
 from pairlab.jobs.labelling.rounds import ADDED_COLUMNS, GIVEN, MODEL, Written
 from pairlab.jobs.labelling.sheet import Sheet, column_cells, read_sheet
 from pairlab.parsing import as_words, read_flags
-from pairlab.runs.files import RUN_FILE
 from pairlab.runs.folder import remove_run, stored_record
 
 TASK = "label"
@@ -117,15 +115,10 @@ def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
 
 
 def _check_model_folder(folder: Path) -> None:
-    """Refuse now a folder that the model could not be saved in."""
+    """Refuse now a folder that holds something else than an earlier round's model."""
     earlier_run = stored_record(folder)
     if earlier_run and earlier_run["task"] != TASK:
         raise UsageError(f"{folder} holds a run that is not from labelling. Name a new --output_dir.")
-    try:
-        with temporary_sibling(folder / RUN_FILE):
-            pass
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another --output_dir.") from error
 
 
 def _save_model(job: FewShotJob, fitted: Any, folder: Path) -> None:
