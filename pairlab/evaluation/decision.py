@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import betaincc, betaln, log_softmax, xlogy
 
 from pairlab.evaluation.records import choose_tags, has_tags
 
@@ -17,6 +17,8 @@ FEWEST_ROWS = 30
 FEWEST_OF_CLASS = 5
 TEMPERATURES = (0.05, 20.0)
 SHARED_THRESHOLD_ROWS = 10
+USUAL_THRESHOLD = 0.5
+SIGNIFICANCE = 0.05  # the highest chance of moving a threshold that no other beats
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class DecisionRule:
         temperature: The logits are divided by this.
         threshold: The positive class is predicted from this calibrated probability on. Without a threshold, the
             likeliest class is.
-        target_precision: The precision that the threshold was chosen for. None if it was chosen for F1.
+        target_precision: The precision that the threshold was chosen for. None if there was none.
         precision: The threshold's precision on the validation rows.
         recall: Its recall there.
         rows: The number of validation rows.
@@ -52,6 +54,13 @@ class DecisionRule:
     def calibrated(self, probabilities: np.ndarray) -> np.ndarray:
         """Apply the temperature to probabilities whose last axis is the classes."""
         return np.exp(_tempered_log_probabilities(probabilities, self.temperature))
+
+    def decide(self, probabilities: Mapping[str, float], positive: str) -> str:
+        """Choose one of two classes by the threshold, from their uncalibrated probabilities."""
+        (negative,) = set(probabilities) - {positive}
+        score, _ = self.calibrated(np.array([probabilities[positive], probabilities[negative]]))
+        threshold = USUAL_THRESHOLD if self.threshold is None else self.threshold
+        return positive if score >= threshold else negative
 
     def describe(self) -> str:
         """State the rule in one sentence."""
@@ -117,8 +126,59 @@ def fit_threshold(
     return float((cutoffs[best] + next_lower) / 2), float(precisions[best]), float(recalls[best])
 
 
-def fit_tag_thresholds(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _beats_rate(hits: np.ndarray, trials: np.ndarray, rate: float) -> np.ndarray:
+    """Tell where the running count of `hits` in so many `trials` shows a rate above `rate`.
+
+    The likelihood ratio of a uniform prior on the higher rates is a martingale. By Ville's inequality, the test thus
+    keeps its level however many counts are looked at. Lowering and raising a threshold each get half of that level.
+    """
+    misses = trials - hits
+    with np.errstate(divide="ignore", invalid="ignore"):
+        higher = betaln(hits + 1, misses + 1) + np.log(betaincc(hits + 1, misses + 1, rate)) - np.log1p(-rate)
+        log_ratio = higher - xlogy(hits, rate) - xlogy(misses, 1 - rate)
+    return log_ratio >= np.log(2 / SIGNIFICANCE)
+
+
+def clear_threshold(scores: np.ndarray, positive: np.ndarray, usual: float = USUAL_THRESHOLD) -> float:
+    """Return the `usual` threshold, or the best of those whose F1 is significantly higher.
+
+        clear_threshold(np.array([0.1, 0.2, 0.3]), np.array([False, False, True]))  # 0.5: three rows show nothing
+
+    Two thresholds differ only in the rows between them. Calling those positive raises F1 exactly if more than F1 / 2 of
+    them are positive, which is what is tested. A lower threshold must also beat chance, since F1 rewards even a blind
+    model for saying yes to all.
+    """
+    said = scores >= usual
+    hits, positives = (said & positive).sum(), positive.sum()
+    break_even = hits / max(1, said.sum() + positives)
+    chance = min(positive.mean(), 0.5)
+    best_f1, best = 2 * break_even, usual
+    for sign, side, rate in ((1, ~said, max(break_even, chance)), (-1, said, 1 - break_even)):
+        order = np.argsort(-sign * scores[side])  # from the usual threshold outwards
+        moved_scores, moved_labels = scores[side][order], positive[side][order]
+        next_scores = np.append(moved_scores[1:], 0.0 if sign > 0 else 1.0)[: len(order)]
+        moved, moved_hits = np.arange(1, len(order) + 1), moved_labels.cumsum()
+        f1 = 2 * (hits + sign * moved_hits) / (said.sum() + sign * moved + positives).clip(min=1)
+        candidates = np.flatnonzero((f1 > best_f1) & (moved_scores != next_scores))
+        corrected = moved_hits if sign > 0 else moved - moved_hits
+        clear = candidates[_beats_rate(corrected[candidates], moved[candidates], rate)]
+        if len(clear):
+            last = clear[f1[clear].argmax()]
+            best_f1, best = f1[last], float(moved_scores[last] + next_scores[last]) / 2
+    return best
+
+
+def clear_tag_thresholds(probabilities: np.ndarray, labels: np.ndarray) -> list[float]:
     """Choose each tag's threshold, from probabilities and booleans of shape (rows, tags).
+
+    All tags leave the usual threshold together if that clearly wins, and a tag leaves the others if that does.
+    """
+    shared = clear_threshold(probabilities.ravel(), labels.ravel())
+    return [clear_threshold(scores, marks, shared) for scores, marks in zip(probabilities.T, labels.T, strict=True)]
+
+
+def fit_tag_thresholds(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Find the thresholds at which to compare epochs, from probabilities and booleans of shape (rows, tags).
 
     The threshold with a tag's best F1 is mostly chance where the tag is rare. So it is averaged with the one that gives
     the best F1 over all tags, which weighs as much as `SHARED_THRESHOLD_ROWS` rows with the tag.
@@ -141,7 +201,7 @@ def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, ta
         probabilities[row] = [record["probabilities"][name] for name in names]
     if has_tags(records[0]):
         marks = np.array([[name in record["label"] for name in names] for record in records])
-        thresholds = fit_tag_thresholds(probabilities, marks).tolist()
+        thresholds = clear_tag_thresholds(probabilities, marks)
         return DecisionRule(rows=len(records), tag_thresholds=dict(zip(names, thresholds, strict=True)))
     labels = np.array([names.index(record["label"]) for record in records])
 
@@ -149,7 +209,14 @@ def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, ta
     if positive is None or np.bincount(labels, minlength=2).min() < FEWEST_OF_CLASS:
         return rule
     index = names.index(positive)
-    threshold, precision, recall = fit_threshold(rule.calibrated(probabilities)[:, index], labels == index, target)
+    scores, is_positive = rule.calibrated(probabilities)[:, index], labels == index
+    if target is None:
+        threshold = clear_threshold(scores, is_positive)
+        said = scores >= threshold
+        hits = int((said & is_positive).sum())
+        precision, recall = hits / max(1, int(said.sum())), hits / int(is_positive.sum())
+    else:
+        threshold, precision, recall = fit_threshold(scores, is_positive, target)
     return DecisionRule(rule.temperature, max(threshold, 0.0), target, precision, recall, rule.rows)
 
 
@@ -167,7 +234,7 @@ def fit_rule(
     Args:
         records: Prediction records. Those without a label or without probabilities are ignored.
         positive: The positive class. Without one, the rule has no threshold.
-        precision: The precision to choose the threshold for. By default it is chosen for F1.
+        precision: The precision to choose the threshold for. By default it is 0.5, unless another clearly wins.
 
     Returns:
         The rule, or None for a model that gives scores and for too few labelled records.

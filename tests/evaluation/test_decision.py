@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 from pairlab.evaluation.decision import fit_rule, fit_temperature, fit_threshold
@@ -51,3 +51,39 @@ def test_too_few_rows_give_no_rule_and_a_missed_target_is_said(caplog):
     assert "needs 30 validation rows" in caplog.text
     assert fit_rule(records([0.9, 0.9, 0.1] * 20, [1, 0, 0] * 20), "yes", 0.9).precision == 0.5
     assert "--target_precision 0.9 is not reached: the best is 0.500" in caplog.text
+
+
+def drawn(seed, rows, shift=0.0):
+    """Records whose labels follow the probabilities, which are then reported with `shift` added to the logit."""
+    generator = np.random.default_rng(seed)
+    logits = generator.normal(0, 2, rows)
+    return records(expit(logits + shift), generator.random(rows) < expit(logits))
+
+
+def test_few_rows_of_a_calibrated_model_seldom_move_the_threshold():
+    thresholds = [fit_rule(drawn(seed, 40), "yes", None).threshold for seed in range(100)]
+    assert thresholds.count(0.5) >= 95
+
+
+@pytest.mark.parametrize("shift", [-3, 3])
+def test_the_threshold_of_a_biased_model_moves_and_gains_on_new_rows(shift):
+    rule = fit_rule(drawn(0, 300, shift), "yes", None)
+    new = drawn(1, 1000, shift)
+    by_rule = np.mean([rule.decide(record["probabilities"], "yes") == record["label"] for record in new])
+    plain = np.mean([(record["probabilities"]["yes"] >= 0.5) == (record["label"] == "yes") for record in new])
+    assert by_rule > plain + 0.1
+
+
+def test_a_blind_model_keeps_the_usual_threshold_though_yes_to_all_has_a_higher_f1():
+    generator = np.random.default_rng(0)
+    blind = records(generator.uniform(0.1, 0.55, 2000), generator.random(2000) < 0.4)
+    assert fit_rule(blind, "yes", None).threshold == 0.5
+
+
+def test_only_the_tag_for_which_another_threshold_clearly_wins_gets_one():
+    tagged = []
+    for fair, shy in zip(drawn(0, 60), drawn(1, 60), strict=True):
+        probabilities = {"fair": fair["probabilities"]["yes"], "shy": 0.04 if shy["label"] == "yes" else 0.02}
+        label = [name for name, record in (("fair", fair), ("shy", shy)) if record["label"] == "yes"]
+        tagged.append({"label": label, "prediction": [], "probabilities": probabilities})
+    assert fit_rule(tagged, None, None).tag_thresholds == {"fair": 0.5, "shy": pytest.approx(0.03)}
