@@ -1,11 +1,12 @@
 """Check the data before training for what would make a model, or its test score, misleading."""
 
 import logging
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .rows import Row, sample
+from .rows import Row
 
 logger = logging.getLogger(__name__)
 
@@ -14,8 +15,7 @@ TokenReader = Callable[[Sequence[tuple[str, ...]]], Sequence[tuple[int, int, boo
 
 LEAST_SHOWN = 0.05  # the smallest fraction that is reported before training; --check_data reports all
 EXAMPLES = 5  # line numbers for each finding
-TOKENIZED_ROWS = 2000
-TOKENIZER_BATCH_SIZE = 100
+TOKENIZER_BATCH_SIZE = 500
 SHOWN_CLASSES = 6
 FINDINGS = {
     "conflicts": "rows repeat the texts of another with a different label",
@@ -59,8 +59,7 @@ def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Any
 
 
 def _token_findings(rows: Sequence[Row], read: TokenReader) -> dict[str, Any]:
-    """Count truncated rows and unknown tokens in a sample."""
-    rows = sample(list(rows), TOKENIZED_ROWS, seed=0)
+    """Count truncated rows and unknown tokens."""
     truncated = []
     with_unknown = []
     total_tokens = 0
@@ -81,18 +80,33 @@ def _token_findings(rows: Sequence[Row], read: TokenReader) -> dict[str, Any]:
     }
 
 
+def text_key(text: str) -> str:
+    """Reduce a text to what its copies share, whatever their case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _content(row: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(sorted(map(text_key, row["texts"])))
+
+
+def in_train(rows: Sequence[Mapping[str, Any]], train: Sequence[Mapping[str, Any]]) -> list[bool]:
+    """Tell for each row whether `train` has a copy of it. A pair may be in either order."""
+    contents = list(map(_content, rows))
+    shared = set(contents).intersection(map(_content, train))
+    return [content in shared for content in contents]
+
+
 def _overlap_with_train(rows: Sequence[Row], train: Sequence[Row]) -> dict[str, Any]:
     """Count the rows that share a text with `train`, and the pairs that are in it in either order."""
     own_texts: set[str] = set()
     for row in rows:
         own_texts.update(row["texts"])
-    # Only training rows that share a text are kept, so that memory follows the size of the smaller split.
-    train_rows = {row["texts"] for row in train if not own_texts.isdisjoint(row["texts"])}
-    train_texts = set().union(*train_rows)
+    # Only shared texts are kept, so that memory follows the size of the smaller split.
+    train_texts = own_texts.intersection(text for row in train for text in row["texts"])
     shared = [row for row in rows if not train_texts.isdisjoint(row["texts"])]
     findings = {"shared_with_train": _row_finding(shared, rows)}
     if len(rows[0]["texts"]) > 1:
-        repeated = [row for row in shared if row["texts"] in train_rows or row["texts"][::-1] in train_rows]
+        repeated = [row for row, seen in zip(rows, in_train(rows, train), strict=True) if seen]
         findings["repeated_from_train"] = _row_finding(repeated, rows)
     return findings
 

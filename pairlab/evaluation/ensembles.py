@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -113,6 +114,17 @@ def _card(run: SavedRun, results: Mapping[str, float]) -> str:
     )
 
 
+def _scores_by_rule(run: SavedRun, split: str) -> dict[str, float]:
+    """Score the answers that `predict` gives, if the ensemble has a threshold."""
+    rule = DecisionRule(**run.record["decision_rule"] or {})
+    if rule.threshold is None or not run.positive:
+        return {}
+    answered = []
+    for record in run.labelled(split):
+        answered.append({**record, "prediction": rule.decide(record["probabilities"], run.positive)})
+    return score(replace(run, predictions={split: answered}), split)
+
+
 def save_ensemble(run: SavedRun, files: Mapping[str, str]) -> None:
     """Write an ensemble's folder, replacing an earlier ensemble there.
 
@@ -127,6 +139,8 @@ def save_ensemble(run: SavedRun, files: Mapping[str, str]) -> None:
     for split, prefix in PREFIXES.items():
         for name, value in score(run, split).items():
             results[f"{prefix}_{name}"] = value
+        for name, value in _scores_by_rule(run, split).items():
+            results[f"{prefix}_predict_{name}"] = value
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RUN_FILE).unlink(missing_ok=True)  # it is written last, and marks the folder as complete

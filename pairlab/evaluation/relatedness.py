@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from data_utils.checks import text_key
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.significance import bootstrap, percentile_interval, spearman
 from pairlab.evaluation.weighted import correlations
@@ -33,7 +34,7 @@ def _score_language(records: Records, seen: Collection[str], name: str) -> dict[
 
     low, high = percentile_interval(bootstrap(weighted_spearman, [np.arange(len(records))]))
     lengths = [sum(map(len, record["texts"])) for record in records]
-    unseen = [record for record in records if not any(text in seen for text in record["texts"])]
+    unseen = [record for record in records if not any(text_key(text) in seen for text in record["texts"])]
     if seen and len(unseen) >= FEWEST_UNSEEN:
         scores["unseen_spearman"] = spearman(*([record[key] for record in unseen] for key in ("prediction", "label")))
     if all("members" in record for record in records):
@@ -55,7 +56,7 @@ def language_scores(records: Records, seen: Collection[str], split: str) -> dict
 
     Args:
         records: Prediction records, each with the TF-IDF baseline's score as `lexical`.
-        seen: The training sentences.
+        seen: The training sentences, as `text_key` gives them.
         split: The name of the split, for warnings.
     """
     by_language = defaultdict(list)

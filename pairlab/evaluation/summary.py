@@ -104,11 +104,35 @@ def _verdicts(results: Results, split: str) -> list[str]:
     return verdicts
 
 
+def _seen_rows_note(results: Results, split: str) -> list[str]:
+    """Say how many rows of a split are in train, if any."""
+    seen = results.get(f"{PREFIXES[split]}_seen_rows")
+    if not seen:
+        return []
+    rows = seen + results[f"{PREFIXES[split]}_unseen_rows"]
+    if seen == rows:
+        return [f"All {rows:,} {split} rows are also in train, so their score says nothing about new rows."]
+    return [f"{seen:,} of the {rows:,} {split} rows are also in train, which flatters their score."]
+
+
+def _rule_changes_scores(results: Results, prefix: str) -> bool:
+    """True if `predict`, with its threshold, scores otherwise than the likeliest class."""
+    for metric in CLASS_METRICS:
+        plain = results.get(f"{prefix}_{metric}")
+        if results.get(f"{prefix}_predict_{metric}", plain) != plain:
+            return True
+    return False
+
+
 def _scored_systems(results: Results, splits: Mapping[str, str], metrics: Sequence[str]) -> dict[str, str]:
     """Map the title of each row of the main table to the start of its keys in `results`."""
     systems = {}
     for split, prefix in splits.items():
         candidates = [(split, f"{prefix}_")]
+        if _rule_changes_scores(results, prefix):
+            candidates.append((f"{split}: as predict answers", f"{prefix}_predict_"))
+        if results.get(f"{prefix}_seen_rows"):
+            candidates.append((f"{split}: unseen rows", f"{prefix}_unseen_"))
         for baseline, title in BASELINES.items():
             candidates.append((f"{split}: {title}", f"{prefix}_{baseline}_"))
         for title, start in candidates:
@@ -177,6 +201,8 @@ def results_tables(results: Results) -> str:
         return ""
     parts = [_main_table(results, systems, metrics)]
     evaluated = [split for split in PREFIXES if split in systems]
+    for split in evaluated:
+        parts += _seen_rows_note(results, split)
     if evaluated:
         parts += _breakdown_tables(results, evaluated[-1])
         parts += _member_tables(results, evaluated[-1])

@@ -56,6 +56,7 @@ class Member:
         classes: The names of the classes, or None if the model gives a score.
         positive: The positive class of a binary classifier.
         texts: The number of texts in one example, or None if the model does not say.
+        score_range: The lowest and the highest score that the model may give, or None.
         rule: The stored decision rule.
         activation: The name of the function that turns logits into probabilities or a score.
         prompt: The prompt that was given in place of the model's own, or None.
@@ -74,11 +75,13 @@ class Member:
         self.classes: list[str] | None = None
         self.positive: str | None = None
         self.rule = DecisionRule()
+        self.score_range: tuple[float, float] | None = None
         self.activation = "Identity"
         self.prompt: str | None = None
         if not encoder_only:
             self.texts = getattr(config, "texts_per_example", None)
             self.classes = label_names(config)
+            self.score_range = getattr(config, "score_range", None)
         if self.classes:
             self.activation = SOFTMAX
             self.positive = getattr(config, "positive_label", None)
@@ -121,7 +124,10 @@ class Member:
         if self.encoder_only:
             vectors = unit(self.vectors([text for example in examples for text in example]))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
-        return _activate(self.activation, self.logits(self.model_inputs(examples)).astype(float))
+        logits = self.logits(self.model_inputs(examples)).astype(float)
+        if self.score_range:  # a stock model does not clip by itself
+            logits = logits.clip(*self.score_range)
+        return _activate(self.activation, logits)
 
     def batches(self, output: Output, items: Sequence[Any], size: int | None) -> list[Sequence[Any]]:
         """Cut items, longest first, into batches. Without a `size`, the model chooses one."""

@@ -28,6 +28,7 @@ class Targets:
         mean: The mean of the training scores.
         deviation: Their standard deviation.
         tags: True if a row has any number of the classes.
+        score_range: The lowest and the highest training score, to which predictions are clipped.
     """
 
     names: list[str] | None
@@ -35,6 +36,7 @@ class Targets:
     mean: float = 0.0
     deviation: float = 1.0
     tags: bool = False
+    score_range: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, positive: str | None, train: Sequence[Mapping[str, Any]]) -> "Targets":
@@ -42,7 +44,7 @@ class Targets:
         if names is not None or not train:
             return cls(names, positive)
         scores = [row["label"] for row in train]
-        return cls(None, None, float(np.mean(scores)), float(np.std(scores)))
+        return cls(None, None, float(np.mean(scores)), float(np.std(scores)), score_range=(min(scores), max(scores)))
 
     def encode(self, label: Any) -> Any:
         """Return a class's index, a standardised score, or 1 and 0 for each tag."""
@@ -209,5 +211,7 @@ def fit_head(model: PreTrainedModel, targets: Targets, train: bool, reset: bool 
     model.config.update(targets.settings)
     if train:
         model.config.score_range = None
+    else:
+        targets.score_range = getattr(model.config, "score_range", None)
     standardise_scores(model, targets)
     return model

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import expit
 from transformers import EvalPrediction
 
+from data_utils.checks import in_train
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule, fit_tag_thresholds
 from pairlab.evaluation.metrics import compute_metrics
@@ -129,7 +130,10 @@ def predict_rows(trainer: PairlabTrainer, rows: Rows, targets: Targets) -> list[
         sorted_logits = _logits(trainer.predict(unlabelled).predictions)
     logits = np.empty(sorted_logits.shape)
     logits[order] = sorted_logits
-    return prediction_records(rows, logits * targets.deviation + targets.mean, targets.names, targets.tags)
+    outputs = logits * targets.deviation + targets.mean
+    if targets.score_range:
+        outputs = outputs.clip(*targets.score_range)
+    return prediction_records(rows, outputs, targets.names, targets.tags)
 
 
 def _score(predictions: Sequence[Any], rows: Rows, targets: Targets) -> dict[str, float]:
@@ -142,7 +146,7 @@ def score_records(records: Rows, targets: Targets, split: str) -> dict[str, floa
     """Compute the metrics of the labelled records, and warn where they show that nothing was learnt."""
     first = records[0]["prediction"]
     if len(records) > 1 and all(record["prediction"] == first for record in records):
-        logger.warning(f"The model predicts {first!r} for every {split} row. Train longer, or change --learning_rate.")
+        logger.warning(f"The model predicts {first!r} for every {split} row, so it may have learnt nothing.")
     labelled = _labelled(records)
     if not labelled:
         return {}
@@ -158,13 +162,12 @@ def baseline_scores(
     name: str, splits: Mapping[str, Rows], targets: Targets, predict: Callable[[Rows], Sequence[Any]]
 ) -> dict[str, float]:
     """Score the baseline `predict` on each labelled split, under keys such as `test_<name>_f1`."""
-    results = {}
+    results: dict[str, float] = {}
     for split, prefix in PREFIXES.items():
         rows = _labelled(splits.get(split, []))
         if not rows:
             continue
-        for metric, value in _overall(_score(predict(rows), rows, targets)).items():
-            results[f"{prefix}_{name}_{metric}"] = value
+        results |= _scores_as(f"{prefix}_{name}", predict(rows), rows, targets)
     return results
 
 
@@ -180,26 +183,54 @@ def majority_scores(splits: Mapping[str, Rows], targets: Targets) -> dict[str, f
     return baseline_scores("majority", splits, targets, lambda rows: [commonest] * len(rows))
 
 
+def _scores_as(name: str, predictions: Sequence[Any], rows: Rows, targets: Targets) -> dict[str, float]:
+    """Compute the overall metrics, under keys such as `<name>_f1`."""
+    return {f"{name}_{metric}": value for metric, value in _overall(_score(predictions, rows, targets)).items()}
+
+
+def _unseen_scores(records: Rows, train: Rows, targets: Targets) -> dict[str, float]:
+    """If some of the labelled `records` are in `train`, count them and score the others alone."""
+    unseen = [record for record, seen in zip(records, in_train(records, train), strict=True) if not seen]
+    if len(unseen) == len(records):
+        return {}
+    scores: dict[str, float] = {"seen_rows": len(records) - len(unseen), "unseen_rows": len(unseen)}
+    if unseen:
+        scores |= _scores_as("unseen", [record["prediction"] for record in unseen], unseen, targets)
+    return scores
+
+
 def evaluate(trained: Trained, splits: Mapping[str, Rows], targets: Targets) -> Evaluation:
-    """Predict and score the validation and test splits, beside the majority class."""
+    """Predict and score the validation and test splits, and give the model its decision rule."""
     predictions = {}
     for split in PREFIXES:
         if split in splits:
             predictions[split] = predict_rows(trained.trainer, splits[split], targets)
+    trained.model.config.decision_rule = _decision_rule(trained, predictions.get("validation", []), targets)
+    rule = DecisionRule(**trained.model.config.decision_rule or {})
     if targets.tags:  # unlike classes, tags have no likeliest answer, so results need the decision rule
-        rule = _decision_rule(trained, predictions.get("validation", []), targets)
         for records in predictions.values():
-            apply_tag_thresholds(records, (rule or {}).get("tag_thresholds"))
-    return score_predictions(predictions, splits, targets, trained.results)
+            apply_tag_thresholds(records, rule.tag_thresholds)
+    return score_predictions(predictions, splits, targets, trained.results, rule)
 
 
 def score_predictions(
-    predictions: dict[str, list[dict[str, Any]]], splits: Mapping[str, Rows], targets: Targets, results: Any
+    predictions: dict[str, list[dict[str, Any]]],
+    splits: Mapping[str, Rows],
+    targets: Targets,
+    results: Any,
+    rule: DecisionRule | None = None,
 ) -> Evaluation:
-    """Add the scores of each split's predictions, and those of the majority class, to `results`."""
+    """Add each split's scores to `results`: also on its unseen rows, by the `rule`, and of the majority class."""
     results = dict(results)
     for split, records in predictions.items():
-        for name, value in score_records(records, targets, split).items():
+        scores = score_records(records, targets, split)
+        labelled = _labelled(records)
+        if split in splits:  # unlike the folds, which are the training rows
+            scores |= _unseen_scores(labelled, splits.get("train", []), targets)
+        if labelled and rule and rule.threshold is not None and targets.positive:
+            answers = [rule.decide(record["probabilities"], targets.positive) for record in labelled]
+            scores |= _scores_as("predict", answers, labelled, targets)
+        for name, value in scores.items():
             results[f"{PREFIXES[split]}_{name}"] = value
     return Evaluation(results | majority_scores(splits, targets), predictions)
 
@@ -213,7 +244,7 @@ def _decision_rule(trained: Trained, validation: Rows, targets: Targets) -> dict
 
 
 def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, splits: Mapping[str, Rows]) -> None:
-    """Write the predictions, and the model with its decision rule. It gives scores on the data's own scale."""
+    """Write the predictions and the model. It gives scores on the data's scale and within its range."""
     trainer = trained.trainer
     if run.args.should_save:
         for split, records in evaluation.predictions.items():
@@ -222,7 +253,8 @@ def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, s
     rescale_scores(model, targets.deviation, targets.mean)
     first_row = next(iter(splits.values()))[0]
     model.config.texts_per_example = len(first_row["texts"])
-    model.config.decision_rule = _decision_rule(trained, evaluation.predictions.get("validation", []), targets)
+    if targets.score_range:
+        model.config.score_range = list(targets.score_range)
     if model.config.decision_rule:
         logger.info(DecisionRule(**model.config.decision_rule).describe())
     save_model(run, model, trainer.processing_class, trainer.state.log_history)

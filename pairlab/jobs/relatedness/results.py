@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from data_utils.checks import in_train, text_key
 from pairlab.evaluation.relatedness import flat_results, language_scores
+from pairlab.evaluation.significance import spearman
 from pairlab.evaluation.summary import PREFIXES
 from pairlab.jobs.relatedness.counted import fit_lexical
 from pairlab.jobs.relatedness.scoring import Rows, Scorer
@@ -32,6 +34,25 @@ def scored_records(fitted: Scorer, splits: Mapping[str, Rows], rows: Rows) -> di
     return records
 
 
+def _leaks(records: Rows, train: Rows, prefix: str) -> dict[str, float]:
+    """If some labelled pairs are in `train`, count them and score the others.
+
+    That score gives way to the stricter one on pairs without any seen sentence, where there are enough of those.
+    """
+    labelled = [record for record in records if record["label"] is not None]
+    others = [record for record, seen in zip(labelled, in_train(labelled, train), strict=True) if not seen]
+    if len(others) == len(labelled):
+        return {}
+    results: dict[str, float] = {
+        f"{prefix}_seen_rows": len(labelled) - len(others),
+        f"{prefix}_unseen_rows": len(others),
+    }
+    if others:
+        predictions = [record["prediction"] for record in others]
+        results[f"{prefix}_unseen_spearman"] = spearman(predictions, [record["label"] for record in others])
+    return results
+
+
 def write_and_score(run: Run, records: Mapping[str, Rows], train: Rows, scored_on_dev: str | None) -> dict[str, float]:
     """Write each split's predictions, and return its scores by language.
 
@@ -41,12 +62,15 @@ def write_and_score(run: Run, records: Mapping[str, Rows], train: Rows, scored_o
         train: The training rows, to tell how many texts of a split were seen in them.
         scored_on_dev: A language whose dev set counts as its test set, and not for validation.
     """
-    seen = {text for row in train for text in row["texts"]}
+    seen = {text_key(text) for row in train for text in row["texts"]}
     scores = {}
+    leaks: dict[str, float] = {}
     for split, part in records.items():
+        if split != "folds":
+            leaks |= _leaks(part, train, PREFIXES[split])
         scores[PREFIXES[split]] = language_scores(part, () if split == "folds" else seen, split)
         if run.args.should_save:
             write_predictions(run.folder, split, part)
     if scored_on_dev and scored_on_dev in scores.get("eval", {}):
         scores.setdefault("test", {})[f"{scored_on_dev} (dev)"] = scores["eval"].pop(scored_on_dev)
-    return flat_results(scores)
+    return leaks | flat_results(scores)
