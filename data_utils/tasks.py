@@ -22,6 +22,7 @@ class Task:
     hub_splits: tuple[str, str, str] = SPLITS
     folders: tuple[str, ...] = ()  # folder names besides the task's own
     files: dict[str, tuple[str, ...]] = field(default_factory=dict)  # file names tried before the usual ones
+    symmetric: bool = False  # whether a pair has the same label in either order
 
 
 def _mnli(genres: str, sizes: tuple[int, int, int]) -> Task:
@@ -51,6 +52,7 @@ _TASKS = (
         (GLUE, "mrpc"),
         submission="MRPC.tsv",
         files={"train": ("msr_paraphrase_train.txt",), "test": ("msr_paraphrase_test.txt",)},
+        symmetric=True,
     ),
     Task(
         "qqp",
@@ -59,6 +61,7 @@ _TASKS = (
         (GLUE, "qqp"),
         submission="QQP.tsv",
         files={"train": ("quora_duplicate_questions.tsv",)},
+        symmetric=True,
     ),
     Task(
         "paws",
@@ -66,6 +69,7 @@ _TASKS = (
         (49401, 8000, 8000),
         ("google-research-datasets/paws", "labeled_final"),
         folders=("final",),
+        symmetric=True,
     ),
     _mnli("matched", (392702, 9815, 9796)),
     replace(_mnli("mismatched", (392702, 9832, 9847)), name="mnli_mismatched", submission="MNLI-mm.tsv"),
@@ -80,6 +84,7 @@ _TASKS = (
         submission="STS-B.tsv",
         folders=("sts-b", "stsbenchmark"),
         files={"train": ("sts-train.csv",), "validation": ("sts-dev.csv",), "test": ("sts-test.tsv", "sts-test.csv")},
+        symmetric=True,
     ),
     Task("sst2", ("negative", "positive"), (6920, 872, 1821), ("SetFit/sst2",), texts=1),
     # The weighted-contrast paper's own sets are private, so any copy of these is a stand-in.

@@ -9,7 +9,8 @@ from transformers import BatchEncoding, ProcessorMixin
 from .backbones import TOKENIZER_FILE, checked_tokenizer
 from .sentence_files import MODULES_FILE
 from .stored_files import find_file, hub_options, require_file
-from .tokenization import prepare_texts
+from .tokenization import FOLD_CASE, PAIR_TOKENIZER, SORT_PAIRS, in_order, prepare_pair, prepare_texts
+from .tokenization_pairs import PairTokenizer  # noqa: F401  (the import copies its file into each checkpoint)
 
 Texts = str | Sequence[str]
 CHARACTERS_PER_TOKEN = 64  # far above any real text: cutting there first spares tokenizing a huge cell
@@ -38,7 +39,8 @@ def encode_joined(tokenizer: Any, text: Texts, text_pair: Texts | None, max_leng
     if text_pair is None:
         texts = prepare_texts(tokenizer, texts)
     else:
-        text_pair = _clipped(text_pair, max_length)
+        pairs = [prepare_pair(tokenizer, *pair) for pair in as_pairs(texts, _clipped(text_pair, max_length))]
+        texts, text_pair = [first for first, _ in pairs], [second for _, second in pairs]
     options = {"padding": True, "truncation": True, "max_length": max_length, "return_tensors": "pt", **kwargs}
     encoded = tokenizer(texts, text_pair, **options)
     if options["return_tensors"] == "pt" and encoded["input_ids"].size(-1) == 0:  # no model takes a width of 0
@@ -48,7 +50,7 @@ def encode_joined(tokenizer: Any, text: Texts, text_pair: Texts | None, max_leng
 
 def encode_separately(tokenizer: Any, text: Texts, text_pair: Texts | None, max_length: int, **kwargs: Any) -> Any:
     """Tokenize each pair as two sequences: (batch, 2, length)."""
-    texts = list(chain.from_iterable(as_pairs(text, text_pair)))
+    texts = list(chain.from_iterable(in_order(tokenizer, *pair) for pair in as_pairs(text, text_pair)))
     options = {**kwargs, "return_tensors": "pt", "return_token_type_ids": False}
     encoded = encode_joined(tokenizer, texts, None, max_length, **options)
     return BatchEncoding({name: values.unflatten(0, (-1, 2)) for name, values in encoded.items()})
@@ -80,6 +82,13 @@ class TextProcessor(PairlabProcessor):
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
         return encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
+        """Save as transformers does. The stock pipeline reads no processor, so its tokenizer has to prepare pairs."""
+        settings = self.tokenizer.init_kwargs
+        if settings.get(SORT_PAIRS) or settings.get(FOLD_CASE):
+            settings.setdefault("auto_map", {}).setdefault("AutoTokenizer", PAIR_TOKENIZER)
+        return super().save_pretrained(save_directory, *args, **kwargs)
 
 
 class BiEncoderProcessor(TextProcessor):

@@ -1,10 +1,11 @@
-"""What is done to a text before it is tokenized: a prompt, lower case, and a stand-in for an empty text.
+"""What is done to texts before they are tokenized: a prompt, lower case, a pair's order, a stand-in for no text.
 
 The settings are among the tokenizer's own, so they are saved in its tokenizer_config.json and go wherever it goes.
 """
 
 from typing import Any
 
+from tokenizers import normalizers
 from tokenizers.processors import TemplateProcessing
 
 from .errors import CheckpointError
@@ -16,6 +17,10 @@ NAMED_PROMPTS = "named_prompts"
 POOLING_SKIPS_PROMPT = "pooling_skips_prompt"
 LOWER_CASE = "lower_case_text"
 EMPTY_TEXT = "empty_text"
+FOLD_CASE = "fold_case"  # "all" texts are lower-cased, or those mostly in "capitals"
+SORT_PAIRS = "sort_pairs"
+PAIR_TOKENIZER = [None, "tokenization_pairs.PairTokenizer"]  # as an entry of `auto_map`
+SAMPLED_TOKENS = 2000
 
 
 def set_prompt(tokenizer: Any, prompt: str | None) -> None:
@@ -34,10 +39,68 @@ def set_prompt(tokenizer: Any, prompt: str | None) -> None:
     settings[PROMPT] = prompt
 
 
+def _lacks_capitals(tokenizer: Any) -> bool:
+    """True if most words of the vocabulary become unknown when they are written in capitals, as in Chinese BERT."""
+    step = max(1, len(tokenizer) // SAMPLED_TOKENS)
+    tokens = tokenizer.convert_ids_to_tokens(list(range(0, len(tokenizer), step)))
+    words = [token.upper() for token in tokens if token and token.isalpha() and token.islower()]
+    if not words:
+        return False
+    encoded = tokenizer(words, add_special_tokens=False)["input_ids"]
+    return sum(tokenizer.unk_token_id in ids for ids in encoded) > len(words) / 2
+
+
+def _lower_case_inside(tokenizer: Any) -> None:
+    """Make the tokenizer itself lower-case, so that it also does where none of this code runs."""
+    settings = tokenizer.init_kwargs
+    if hasattr(tokenizer, "strip_accents"):  # BERT's is built anew from these at each load
+        tokenizer.do_lower_case = settings["do_lower_case"] = True
+        tokenizer.strip_accents = settings["strip_accents"] = bool(tokenizer.strip_accents)
+    backend = tokenizer.backend_tokenizer
+    backend.normalizer = normalizers.Sequence([*filter(None, [backend.normalizer]), normalizers.Lowercase()])
+
+
+def set_case_folding(tokenizer: Any, fold: bool | None) -> None:
+    """Lower-case the texts whose capitals would blind the model, or with False none. None changes nothing.
+
+    Those are all texts if the vocabulary has no capitals. Otherwise they are the texts that are mostly in capitals,
+    which a cased tokenizer would break into single letters.
+    """
+    settings = tokenizer.init_kwargs
+    if fold is False:
+        settings.pop(FOLD_CASE, None)
+    elif fold and _lacks_capitals(tokenizer):
+        settings[FOLD_CASE] = "all"
+        if tokenizer.is_fast:
+            _lower_case_inside(tokenizer)
+    elif fold:
+        settings.setdefault(FOLD_CASE, "capitals")
+
+
+def set_pair_sorting(tokenizer: Any, symmetric: bool | None) -> None:
+    """Read each pair in a fixed order, so that swapping its texts changes nothing. None changes nothing."""
+    if symmetric:
+        tokenizer.init_kwargs[SORT_PAIRS] = True
+    elif symmetric is False:
+        tokenizer.init_kwargs.pop(SORT_PAIRS, None)
+
+
+def _is_pairlab_model(name: str) -> bool:
+    return not {"format_version", "texts_per_example"}.isdisjoint(read_json_file(name, "config.json"))
+
+
 def use_stored_settings(tokenizer: Any, name: str) -> None:
-    """Take over the prompts and the lower-casing of the sentence-transformers model `name`."""
+    """Take over the prompts and the lower-casing of the sentence-transformers model `name`.
+
+    A plain backbone has no such settings, and reads all texts in lower case if its vocabulary has no capitals.
+    """
+    auto_map = tokenizer.init_kwargs.get("auto_map")
+    if isinstance(auto_map, dict) and auto_map.get("AutoTokenizer") == PAIR_TOKENIZER:
+        del auto_map["AutoTokenizer"]  # that code is in the folder `name`, and not in each that this is saved to
     pooling = read_pooling_settings(name)
     if pooling is None:
+        if not _is_pairlab_model(name) and _lacks_capitals(tokenizer):
+            tokenizer.init_kwargs[FOLD_CASE] = "all"
         return
     if not pooling.get("include_prompt", True):
         tokenizer.init_kwargs[POOLING_SKIPS_PROMPT] = True
@@ -79,9 +142,29 @@ def add_missing_special_tokens(tokenizer: Any) -> None:
     )
 
 
+def _folded(text: str, which: str | None) -> str:
+    if which == "all" or (which == "capitals" and sum(map(str.isupper, text)) > sum(map(str.islower, text))):
+        return text.lower()
+    return text
+
+
+def in_order(tokenizer: Any, first: str, second: str) -> tuple[str, str]:
+    """Sort a pair if the tokenizer's settings say so. Letter case only breaks a tie."""
+    if tokenizer.init_kwargs.get(SORT_PAIRS) and (second.lower(), second) < (first.lower(), first):
+        return second, first
+    return first, second
+
+
+def prepare_pair(tokenizer: Any, first: str, second: str) -> tuple[str, str]:
+    """Apply a tokenizer's settings to a pair that is encoded as one sequence."""
+    which = tokenizer.init_kwargs.get(FOLD_CASE)
+    return in_order(tokenizer, _folded(first, which), _folded(second, which))
+
+
 def prepare_texts(tokenizer: Any, texts: list[str]) -> list[str]:
     """Apply a tokenizer's settings to texts that are encoded alone."""
     settings = tokenizer.init_kwargs
+    texts = [_folded(text, settings.get(FOLD_CASE)) for text in texts]
     if prompt := settings.get(PROMPT):
         texts = [prompt + text for text in texts]
     if settings.get(LOWER_CASE):

@@ -30,6 +30,18 @@ class ExportedTokenizer:
         self.max_length = truncation["max_length"]
         self.backend.enable_truncation(self.max_length, direction=side)
 
+    def _folded(self, text: str) -> str:
+        which = self.settings.get("fold_case")
+        if which == "all" or (which == "capitals" and sum(map(str.isupper, text)) > sum(map(str.islower, text))):
+            return text.lower()
+        return text
+
+    def in_order(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """Sort a pair if the settings say so."""
+        if self.settings.get("sort_pairs"):
+            return tuple(sorted(texts, key=lambda text: (text.lower(), text)))
+        return tuple(texts)
+
     def _alone(self, text: str) -> str:
         text = (self.settings.get("text_prompt") or "") + text
         if self.settings.get("lower_case_text"):
@@ -42,8 +54,8 @@ class ExportedTokenizer:
         """Tokenize each text or pair as one sequence."""
         inputs: list[Any] = []
         for example in examples:
-            texts = tuple(text[: self.max_length * CHARACTERS_PER_TOKEN] for text in example)
-            inputs.append(texts if len(texts) == 2 else self._alone(texts[0]))
+            texts = [self._folded(text[: self.max_length * CHARACTERS_PER_TOKEN]) for text in example]
+            inputs.append(self.in_order(texts) if len(texts) == 2 else self._alone(texts[0]))
         encoded = self.backend.encode_batch_fast(inputs)
         for one in encoded:
             one.pad(1, pad_id=self.backend.padding["pad_id"])  # no model takes a width of 0
@@ -67,10 +79,11 @@ class ExportedTokenizers:
         """Make the graph's inputs."""
         inputs: dict[str, np.ndarray] = {}
         for prefix, separately in self.layout.items():
+            tokenizer = self.tokenizers[prefix]
             if separately:
-                encoded = self.tokenizers[prefix]([[text] for text in chain.from_iterable(examples)])
+                encoded = tokenizer([[text] for text in chain.from_iterable(map(tokenizer.in_order, examples))])
                 encoded = {name: values.reshape(len(examples), 2, -1) for name, values in encoded.items()}
             else:
-                encoded = self.tokenizers[prefix](examples)
+                encoded = tokenizer(examples)
             inputs |= {prefix + name: values for name, values in encoded.items()}
         return inputs

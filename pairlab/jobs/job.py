@@ -1,10 +1,13 @@
 """What all training jobs share: checking the data, claiming the run folder, and making the Trainer."""
 
+import copy
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, Self
 
 from transformers import TrainerCallback
@@ -13,6 +16,7 @@ from data_utils.arguments import DataArguments, SourceArguments
 from data_utils.checks import check_data, show_check
 from data_utils.loading import Data
 from data_utils.rows import Row
+from modeling.tokenization import set_case_folding, set_prompt
 from pairlab.jobs.methods import Method
 from pairlab.parsing import Flags
 from pairlab.runs.checksums import verify_model
@@ -114,6 +118,16 @@ class Job(ABC):
         return self.method.has_encoder
 
     @property
+    def makes_new_model(self) -> bool:
+        """False if a trained model is only run as it is."""
+        return bool(self.train_rows)
+
+    @property
+    def is_published_task(self) -> bool:
+        """True if the data is that of a paper's task, and not the user's own."""
+        return self.data.task is not None and not self.data_args.train_file
+
+    @property
     def is_dry_run(self) -> bool:
         """True if the flags ask only for what `inspect_data` shows."""
         return self.args.check_data
@@ -153,7 +167,10 @@ class Job(ABC):
     def token_check(self, name: str, length: int, joins_pairs: bool = False) -> tokens.TokenCheck:
         """Make the token check for the encoder `name`, which reads `length` tokens unless the flags say otherwise."""
         flags = self.model_args
-        return tokens.TokenCheck.for_model(name, flags.max_seq_length, length, joins_pairs, flags.trust_remote_code)
+        check = tokens.TokenCheck.for_model(name, flags.max_seq_length, length, joins_pairs, flags.trust_remote_code)
+        set_case_folding(check.tokenizer, flags.fold_case)
+        set_prompt(check.tokenizer, flags.prompt)
+        return check
 
     def token_checks(self) -> list[tokens.TokenCheck]:
         """Make a token check for each tokenizer that is worth one, the main one first."""
@@ -161,19 +178,34 @@ class Job(ABC):
             return []
         return [self.token_check(self.model_args.model_name_or_path, self.method.max_length, self.method.joins_pairs)]
 
+    @cached_property
+    def readers(self) -> list[tokens.TokenCheck]:
+        """The `token_checks`, made once, since a tokenizer can take seconds to load."""
+        return self.token_checks()
+
     def inspect_data(self) -> None:
         """Check the data, show the findings, and warn of idle flags and of text that the model will not see."""
+        given = self.args.given_flags or ()
         for name, reason in self.idle_flags().items():
-            if name in (self.args.given_flags or ()):
+            if name in given:
                 logger.warning(f"--{name} has no effect: {reason}.")
-        checks = self.token_checks()
+        checks = self.readers
         splits = self.data.splits
         reports = [check_data(splits, self.data.label_names, check) for check in checks]
-        self.data_check = reports[0] if reports else check_data(splits, self.data.label_names, None)
+        self.data_check = copy.deepcopy(reports[0]) if reports else check_data(splits, self.data.label_names, None)
+        for part, findings in self.data_check.items():
+            if reports:
+                findings["truncated"] = max((report[part]["truncated"] for report in reports), key=itemgetter("count"))
         show_check(self.data_check, alone=self.args.check_data)
         first_row = next(iter(splits.values()))[0]
         for check, report in zip(checks, reports, strict=True):
-            check.warn(report, first_row.get("language"))
+            wanted = getattr(self.model_args, check.flag)
+            if check.flag in given and wanted > check.limit:
+                logger.warning(
+                    f"{check.name} takes at most {check.limit} tokens, so texts are cut there and not at {wanted}."
+                )
+            can_extend = "extend_vocabulary" in self.method.flags and check.name == self.model_args.model_name_or_path
+            check.warn(report, first_row.get("language"), can_extend and self.trains_network)
 
     def open_run(self) -> AbstractContextManager[Run]:
         """Claim the output folder, or refuse it if it holds another run."""

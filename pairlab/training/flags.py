@@ -35,13 +35,14 @@ class BackboneArguments:
 
     model_name_or_path: str | None = flag(None, "A pretrained encoder, or a run folder to continue from.")
     num_layers: int | None = flag(None, "Keep only the first layers of each pretrained encoder.")
-    max_seq_length: int | None = flag(None, "Cut inputs to this many tokens. Default: by method.")
+    max_seq_length: int | None = flag(None, "Cut inputs to this many tokens. Default: follows your data.")
     pooling: Literal["mean", "max", "cls", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"] | None = flag(
         None, "How to pool token states. Default: the encoder's pooling, else the method's."
     )
     trust_remote_code: bool = flag(False, "Run the code that comes with a pretrained model.")
     _: KW_ONLY
     prompt: str | None = flag(None, "A prefix for each text that is encoded alone, such as 'query: ' for E5.")
+    fold_case: bool | None = flag(None, "Lower-case the texts whose capitals would blind the model. Default: true.")
 
     def __post_init__(self) -> None:
         require_positive(self, "num_layers")

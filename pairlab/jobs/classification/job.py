@@ -20,6 +20,7 @@ from pairlab.jobs.classification.control import compare_with_control, plan_contr
 from pairlab.jobs.classification.models import build_text_model, choose_encoder
 from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
+from pairlab.jobs.reading import choose_case_folding, follow_data
 from pairlab.jobs.resolver import resolve_method, trained_method
 from pairlab.jobs.supervised import SupervisedJob
 from pairlab.parsing import Flags
@@ -33,6 +34,8 @@ from pairlab.training.tokens import TokenCheck
 from pairlab.training.vocabulary import build_tokenizer
 
 logger = logging.getLogger(__name__)
+
+LONGEST_TEXT = 8192  # tokens that a model without an encoder reads unasked
 
 
 def _load_data(flags: Flags, preset: str) -> tuple[DataArguments, Data]:
@@ -106,6 +109,10 @@ class ClassificationJob(SupervisedJob):
             model_args=choose_encoder(method, model_args, language, stored_arguments(args.output_dir), preset.preset),
         )
         job.choose_metric(default="macro_f1")
+        if is_fewshot:
+            choose_case_folding(job)
+        else:
+            follow_data(job)
         return job
 
     def flag_groups(self) -> tuple[Any, ...]:
@@ -121,7 +128,8 @@ class ClassificationJob(SupervisedJob):
             length = tokenizer.model_max_length
         else:
             tokenizer = build_tokenizer(row["texts"][0] for row in self.train_rows)
-        return [TokenCheck(self.method.name, tokenizer, self.model_args.max_seq_length or length)]
+        length = self.model_args.max_seq_length or length
+        return [TokenCheck(self.method.name, tokenizer, length, limit=max(length, LONGEST_TEXT))]
 
     def train_control(self) -> None:
         """If the encoder comes from a pre-training run, first fine-tune the one that it began from, in a sub-run."""

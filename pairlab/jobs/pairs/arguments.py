@@ -58,9 +58,10 @@ class PairModelArguments(BackboneArguments):
 
     model: str | None = method_flag(METHODS, "The method. Default: that of a given run folder, else crobi.")
     bi_model_name_or_path: str | None = flag(None, f"The bi-encoder. Default: {BI_ENCODER}.")
-    bi_max_seq_length: int | None = flag(None, f"The bi-encoder's most tokens a text. Default: {SENTENCE_LENGTH}.")
+    bi_max_seq_length: int | None = flag(None, "The bi-encoder's most tokens a text. Default: follows your data.")
     reuse_head: bool = flag(False, "Start the output layer from what the model's trained head knows, such as NLI.")
     class_weights: list[str] | None = flag(None, "Weigh the loss: balanced, or CLASS=WEIGHT for some classes.")
+    symmetric: bool | None = flag(None, "Give one answer for both orders of a pair. Default: by the task or the data.")
 
 
 FLAG_GROUPS = (

@@ -12,6 +12,9 @@ from data_utils.collators import LabelCollator
 from data_utils.corpus import main_language
 from data_utils.loading import Data, load_data
 from data_utils.unlabelled import with_unlabelled
+from modeling import CrobiProcessor
+from modeling.backbones import load_config, longest_input
+from modeling.stored_files import checkpoint_errors
 from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
 from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
@@ -19,6 +22,8 @@ from pairlab.jobs.models import ModelAndProcessor
 from pairlab.jobs.pairs.arguments import BI_ENCODER, CROSS_ENCODER, METHODS, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.pairs.chain import ChainArguments, Stage
 from pairlab.jobs.pairs.models import build_pair_model, choose_encoders
+from pairlab.jobs.pairs.symmetry import is_symmetric
+from pairlab.jobs.reading import follow_data
 from pairlab.jobs.resolver import continues, resolve_method
 from pairlab.jobs.supervised import SupervisedJob
 from pairlab.parsing import Flags
@@ -122,6 +127,9 @@ class PairJob(SupervisedJob):
             raise UsageError(
                 "A student follows its teacher's answers. Give --class_weights to the teacher's run instead."
             )
+        if train_rows and job.model_args.symmetric is None:
+            job.model_args.symmetric = is_symmetric(data, data_args.label_column)
+        follow_data(job)
         return job
 
     @cached_property
@@ -148,11 +156,39 @@ class PairJob(SupervisedJob):
             idle["reuse_head"] = f"{self.model_args.model_name_or_path} has no trained head"
         return idle
 
+    def _bi_encoder_check(self) -> TokenCheck:
+        """Make the token check for CROBI's bi-encoder: a pretrained one, or that of the trained model."""
+        flags = self.model_args
+        if flags.bi_model_name_or_path:
+            check = self.token_check(flags.bi_model_name_or_path, SENTENCE_LENGTH)
+            length = SENTENCE_LENGTH
+        else:
+            name = str(flags.model_name_or_path)
+            with checkpoint_errors(name, "tokenizer"):
+                processor = CrobiProcessor.from_pretrained(name, trust_remote_code=flags.trust_remote_code)
+            limit = longest_input(load_config(name, flags.trust_remote_code).bi_encoder_config)
+            length = processor.bi_max_length
+            check = TokenCheck(f"the bi-encoder of {name}", processor.bi_tokenizer, length, limit=limit)
+        return replace(check, max_length=min(flags.bi_max_seq_length or length, check.limit), flag="bi_max_seq_length")
+
     def token_checks(self) -> list[TokenCheck]:
-        if self.method.joins_pairs:
-            return super().token_checks()
-        length = self.model_args.bi_max_seq_length or self.method.max_length or SENTENCE_LENGTH
-        return [self.token_check(str(self.model_args.model_name_or_path), length)]
+        (check,) = super().token_checks()
+        length = self.model_args.bi_max_seq_length
+        if self.method.joins_pairs and "bi_max_seq_length" in self.method.flags:
+            return [check, self._bi_encoder_check()]
+        if length and not self.method.joins_pairs:
+            return [replace(check, max_length=min(length, check.limit), flag="bi_max_seq_length")]
+        return [check]
+
+    def _stage_flags(self, data: Data) -> PairModelArguments:
+        """Return the model's flags for an intermediate task, without those that follow the final task's data."""
+        changes: dict[str, Any] = {"class_weights": None}
+        for name in ("max_seq_length", "bi_max_seq_length"):
+            if self.args.given_flags is not None and name not in self.args.given_flags:
+                changes[name] = None
+        if self.model_args.symmetric:
+            changes["symmetric"] = is_symmetric(data)
+        return replace(self.model_args, **changes)
 
     def train_intermediate_tasks(self, run: Run) -> None:
         """Train on each intermediate task in a run of its own. The job then starts from the last of them."""
@@ -160,7 +196,7 @@ class PairJob(SupervisedJob):
             logger.info(f"Intermediate task: {stage.task}")
             job = StageJob(
                 method=self.method,
-                model_args=replace(self.model_args, class_weights=None),
+                model_args=self._stage_flags(data),
                 args=stage.training,
                 data=data,
                 data_args=data_args,

@@ -8,10 +8,17 @@ from modeling import CrobiForSequenceClassification, CrobiProcessor, TextProcess
 from modeling.activations import NO_ACTIVATION
 from modeling.backbones import load_config, load_tokenizer, longest_input, new_stock_classifier
 from modeling.sentence_encoder import stored_pooling
-from modeling.tokenization import set_prompt
+from modeling.tokenization import set_case_folding, set_prompt
 from pairlab.errors import UsageError
 from pairlab.jobs.methods import Method, refuse_foreign_flags
-from pairlab.jobs.models import ModelAndProcessor, build_on_encoder, record_max_length, restore_model
+from pairlab.jobs.models import (
+    ModelAndProcessor,
+    build_on_encoder,
+    fold_case,
+    record_max_length,
+    restore_model,
+    sort_pairs,
+)
 from pairlab.jobs.pairs.arguments import METHODS, PAIR_LENGTH, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.resolver import continues, refuse_cutting_layers
 from pairlab.runs.files import read_record
@@ -63,6 +70,7 @@ def build_crobi(method: Method, args: PairModelArguments, settings: Mapping[str,
         input_length(args.bi_max_seq_length or SENTENCE_LENGTH, bi_name, trust),
     )
     set_prompt(processor.bi_tokenizer, args.prompt)
+    fold_case(processor, args.fold_case)
     pooling = args.pooling or stored_pooling(bi_name) or method.pooling
     model = CrobiForSequenceClassification.from_backbones(name, bi_name, args.loading, pooling=pooling, **settings)
     return model, processor
@@ -80,6 +88,7 @@ def build_cross(method: Method, args: PairModelArguments, settings: Mapping[str,
     """Build a stock sequence classifier."""
     name = str(args.model_name_or_path)
     tokenizer = load_tokenizer(name, args.trust_remote_code)
+    set_case_folding(tokenizer, args.fold_case)
     length = input_length(args.max_seq_length or PAIR_LENGTH, name, args.trust_remote_code)
     model = new_stock_classifier(name, tokenizer, args.loading, **settings, **NO_ACTIVATION)
     return model, TextProcessor(tokenizer, length)
@@ -135,6 +144,7 @@ def build_pair_model(
     method = METHODS[str(args.model)]
     if method.restore and continues(method, METHODS, args):
         model, processor = method.restore(method, args)
+        sort_pairs(processor, args.symmetric)
         allow_for_missing_bias(model, targets)
         if probe and (reset_output or not has_classes(model, targets)):
             model = refit_output_layer(model, processor, probe)
@@ -142,6 +152,7 @@ def build_pair_model(
             model = fit_head(model, targets, train, reset_output)
     else:
         model, processor = method.build(method, args, targets.settings)
+        sort_pairs(processor, args.symmetric)
         allow_for_missing_bias(model, targets)
         if probe and method.name == "crobi":
             _start_from_stock_head(model, processor, args, probe)

@@ -11,15 +11,17 @@ from data_utils.augmentation import RULES, preview
 from data_utils.corpus import load_corpus, main_language
 from data_utils.pretraining import ContrastiveCollator, DenoisingCollator
 from pairlab.errors import UsageError
-from pairlab.jobs.job import Job, run_arguments
+from pairlab.jobs.job import DEFAULT_FOLDER, Job, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
 from pairlab.jobs.pretraining import guide
 from pairlab.jobs.pretraining.arguments import METHODS, PretrainingArguments
 from pairlab.jobs.pretraining.callbacks import WarnOfIdleContrast
 from pairlab.jobs.pretraining.models import build_pretraining_model, choose_encoders
+from pairlab.jobs.reading import follow_data
 from pairlab.jobs.self_check import check_saved_encoder
 from pairlab.parsing import Flags
 from pairlab.runs.folder import Run
+from pairlab.runs.identity import older_behaviour
 from pairlab.training import presets, steps, tokens
 from pairlab.training.arguments import RunArguments
 
@@ -51,7 +53,7 @@ class PretrainingJob(Job):
     @classmethod
     def load(cls, flags: Flags) -> Self:
         method = METHODS[flags.values.objective]
-        flags.set_defaults(method.defaults)
+        flags.set_defaults({**method.defaults, **older_behaviour(flags.values.output_dir or DEFAULT_FOLDER)})
         preset = flags.build(presets.PresetArguments)
         if preset.preset == "cpu":
             flags.set_defaults(presets.pretraining_settings(flags.values))
@@ -68,7 +70,10 @@ class PretrainingJob(Job):
             if preset.preset == "paper" and not model_args.model_name_or_path:
                 presets.point_to_cpu_preset(args)
             model_args = choose_encoders(model_args, main_language(data.splits["train"]), preset.preset)
-        return cls(method=method, model_args=model_args, args=args, data=data, data_args=data_args, preset=preset)
+        job = cls(method=method, model_args=model_args, args=args, data=data, data_args=data_args, preset=preset)
+        if model_args.preview is None:
+            follow_data(job)
+        return job
 
     @property
     def is_dry_run(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from modeling.backbones import encoder_config, load_config
 from modeling.modeling_tsdae import check_decodable
 from modeling.sentence_encoder import stored_pooling
+from modeling.tokenization import set_case_folding
 from pairlab.jobs.classification.arguments import ENCODERS
 from pairlab.jobs.models import ModelAndProcessor, record_max_length
 from pairlab.jobs.pretraining.arguments import CONTRAST_FLAGS, GUIDES, METHODS, PretrainingArguments
@@ -55,5 +56,7 @@ def build_pretraining_model(args: PretrainingArguments, threshold: float | None)
     if threshold is not None:
         settings["threshold"] = threshold
     model, processor = method.build(method, args, settings)
+    # sentence-transformers has to read the encoder as we do, so only what the tokenizer does by itself is kept.
+    set_case_folding(processor.tokenizer, False)
     record_max_length(processor)
     return model, processor

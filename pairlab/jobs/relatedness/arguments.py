@@ -147,6 +147,7 @@ class ScorerArguments(BackboneArguments):
     encoder_weight: float | None = flag(
         None, f"The weight of each sentence encoder in the stack's label-free score. Default: {ENCODER_WEIGHT:g}."
     )
+    symmetric: bool | None = flag(None, "Give one score for both orders of a pair. Default: true.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,6 +13,7 @@ from data_utils.collators import SwappingCollator
 from data_utils.cooccurrence import Cooccurrences, count_cooccurrences, read_paragraphs
 from modeling import WordProcessor
 from modeling.words import split_words
+from pairlab.jobs.models import sort_pairs
 from pairlab.jobs.relatedness import counted
 from pairlab.jobs.relatedness.arguments import ENCODER_WEIGHT, MOST_WORDS
 from pairlab.jobs.relatedness.encoding import reusing_states
@@ -25,6 +26,7 @@ from pairlab.runs.folder import Run
 from pairlab.runtime import peak_memory
 from pairlab.training import steps, supervised
 from pairlab.training.heads import Targets, rescale_scores, standardise_scores
+from pairlab.training.tokens import USUAL_LIMIT
 
 if TYPE_CHECKING:
     from pairlab.jobs.relatedness.job import RelatednessJob
@@ -37,6 +39,7 @@ def fine_tune(job: "RelatednessJob", model: Any, processor: Any, restored: bool)
     targets = Targets.of(None, None, job.train_rows)
     if restored:
         standardise_scores(model, targets)
+    sort_pairs(processor, False)
     trained = job.run_trainer(
         model,
         processor,
@@ -45,6 +48,7 @@ def fine_tune(job: "RelatednessJob", model: Any, processor: Any, restored: bool)
         data_collator=SwappingCollator(processor, targets.encode),
         compute_metrics=supervised.spearman_by_language(job.validation_rows),
     )
+    sort_pairs(processor, job.model_args.symmetric)
     model = steps.plain_model(trained.trainer, trained.model)
     rescale_scores(model, targets.deviation, targets.mean)
     return Scorer(model, processor, job.args, trained.results, trained.trainer.state.log_history)
@@ -129,7 +133,7 @@ def _count_words(job: "RelatednessJob", run: Run) -> tuple[Cooccurrences, WordPr
     logger.info(f"Counted {len(counts.pairs)} pairs of {len(counts.words)} words in {counts.sentences} sentences.")
     if flags.export_bigrams and job.args.should_save:
         write_text(run.folder / "bigrams.tsv", counts.table())
-    return counts, WordProcessor(counts.words, stop_words)
+    return counts, WordProcessor(counts.words, stop_words, USUAL_LIMIT)
 
 
 def _counted_scorer(job: "RelatednessJob", model: Any, processor: WordProcessor, counts: Cooccurrences) -> Scorer:

@@ -16,6 +16,7 @@ from data_utils.submissions import semeval_submissions
 from modeling import load_checkpoint
 from pairlab.jobs.job import Job, asked_splits, data_arguments, run_arguments
 from pairlab.jobs.methods import refuse_flag
+from pairlab.jobs.reading import follow_data
 from pairlab.jobs.relatedness.arguments import (
     MASKED_MODEL,
     METHODS,
@@ -88,7 +89,7 @@ class RelatednessJob(Job):
         if labelled and model_args.extend_vocabulary and (args.use_peft or args.freeze_embeddings):
             reason = "adds word embeddings, which --use_peft and --freeze_embeddings would leave random"
             refuse_flag(model_args, "extend_vocabulary", reason, stored)
-        return cls(
+        job = cls(
             method=method,
             model_args=model_args,
             args=args,
@@ -98,6 +99,18 @@ class RelatednessJob(Job):
             track_args=track_args,
             folds=folds,
         )
+        if job.makes_new_model and model_args.symmetric is None:
+            model_args.symmetric = True
+        follow_data(job)
+        return job
+
+    @property
+    def makes_new_model(self) -> bool:
+        return bool(self.train_rows) or not continues(self.method, METHODS, self.model_args)
+
+    @property
+    def is_published_task(self) -> bool:
+        return bool(self.track_args.track) or super().is_published_task
 
     @property
     def validation_rows(self) -> Rows:
@@ -119,6 +132,8 @@ class RelatednessJob(Job):
         idle = super().idle_flags()
         if not self.train_rows:
             idle["cross_encoder"] = "there are no training scores"
+        if not self.makes_new_model:
+            idle |= dict.fromkeys(("symmetric", "fold_case"), "a trained scorer is used as it is")
         return idle
 
     def task_name(self) -> str | None:
@@ -146,8 +161,9 @@ class RelatednessJob(Job):
             checks.append(self.token_check(flags.model_name_or_path, network.max_length, network.joins_pairs))
             if flags.extend_vocabulary and not add_unknown_words(checks[0].tokenizer, self.train_rows):
                 logger.warning("--extend_vocabulary has no effect: the tokenizer knows every training word.")
-        if flags.bi_model_name_or_path and flags.bi_model_name_or_path != flags.model_name_or_path:
-            checks.append(self.token_check(flags.bi_model_name_or_path, SENTENCE_LENGTH))
+        for name in (flags.bi_model_name_or_path, flags.second_model_name_or_path):
+            if name and name != flags.model_name_or_path:
+                checks.append(self.token_check(name, SENTENCE_LENGTH))
         return checks
 
     def cross_validate(self, run: Run) -> Records:
@@ -172,7 +188,7 @@ class RelatednessJob(Job):
         """Build and fit the method's scorer. Without training scores, a trained one is loaded as it is."""
         flags = self.model_args
         set_seed(self.args.seed)
-        if not self.train_rows and continues(self.method, METHODS, flags):
+        if not self.makes_new_model:
             model, processor = load_checkpoint(str(flags.model_name_or_path), flags.trust_remote_code)
             return Scorer(model, processor, self.args)
         scorer: Scorer = self.method.build(self, run)

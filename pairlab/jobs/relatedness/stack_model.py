@@ -5,7 +5,7 @@ from typing import Any
 from modeling import StackConfig, StackModel, StackProcessor
 from modeling.backbones import encoder_config, load_tokenizer
 from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
-from modeling.tokenization import set_prompt
+from modeling.tokenization import set_case_folding, set_pair_sorting, set_prompt
 from pairlab.jobs.relatedness.arguments import METHODS, SENTENCE_LENGTH, ScorerArguments
 from pairlab.jobs.relatedness.scoring import Rows, Scorer, batches, by_language
 from pairlab.jobs.resolver import trained_method
@@ -37,7 +37,10 @@ def _load_frozen(name: str, layers: int | None, args: ScorerArguments) -> tuple[
     trust = args.trust_remote_code
     pooling = stored_pooling(name) or "mean"
     length = input_length(args.max_seq_length or SENTENCE_LENGTH, name, trust)
-    return load_sentence_encoder(name, pooling, layers, trust), pooling, load_tokenizer(name, trust), length
+    tokenizer = load_tokenizer(name, trust)
+    set_case_folding(tokenizer, args.fold_case)
+    set_pair_sorting(tokenizer, False)  # its features do not depend on the order
+    return load_sentence_encoder(name, pooling, layers, trust), pooling, tokenizer, length
 
 
 def build_stack(args: ScorerArguments, training: RunArguments, cross: Scorer | None, train: Rows, rows: Rows) -> Scorer:
