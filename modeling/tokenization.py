@@ -39,7 +39,7 @@ def set_prompt(tokenizer: Any, prompt: str | None) -> None:
     settings[PROMPT] = prompt
 
 
-def _lacks_capitals(tokenizer: Any) -> bool:
+def lacks_capitals(tokenizer: Any) -> bool:
     """True if most words of the vocabulary become unknown when they are written in capitals, as in Chinese BERT."""
     step = max(1, len(tokenizer) // SAMPLED_TOKENS)
     tokens = tokenizer.convert_ids_to_tokens(list(range(0, len(tokenizer), step)))
@@ -69,7 +69,7 @@ def set_case_folding(tokenizer: Any, fold: bool | None) -> None:
     settings = tokenizer.init_kwargs
     if fold is False:
         settings.pop(FOLD_CASE, None)
-    elif fold and _lacks_capitals(tokenizer):
+    elif fold and lacks_capitals(tokenizer):
         settings[FOLD_CASE] = "all"
         if tokenizer.is_fast:
             _lower_case_inside(tokenizer)
@@ -99,7 +99,7 @@ def use_stored_settings(tokenizer: Any, name: str) -> None:
         del auto_map["AutoTokenizer"]  # that code is in the folder `name`, and not in each that this is saved to
     pooling = read_pooling_settings(name)
     if pooling is None:
-        if not _is_pairlab_model(name) and _lacks_capitals(tokenizer):
+        if not _is_pairlab_model(name) and lacks_capitals(tokenizer):
             tokenizer.init_kwargs[FOLD_CASE] = "all"
         return
     if not pooling.get("include_prompt", True):

@@ -155,9 +155,12 @@ class Job(ABC):
 
         These get a warning and are not refused, so that one set of flags can serve runs of several methods.
         """
-        if not self.trains_network:
-            return dict.fromkeys(TRAINING_FLAGS, f"this {self.method.name} run trains no network by gradient descent")
         idle: dict[str, str] = {}
+        if not self.method.has_encoder:
+            idle["fold_case"] = f"{self.method.name} always reads in lower case"
+        if not self.trains_network:
+            reason = f"this {self.method.name} run trains no network by gradient descent"
+            return idle | dict.fromkeys(TRAINING_FLAGS, reason)
         if not self.args.use_peft:
             idle |= dict.fromkeys(LORA_FLAGS, "it needs --use_peft")
         if not self.trains_encoder:

@@ -63,9 +63,9 @@ def restore_model(method: Method, args: BackboneArguments) -> ModelAndProcessor:
     if "pooling" in method.flags:
         change_pooling(model.config, args.pooling)
     set_prompt(getattr(processor, "bi_tokenizer", processor.tokenizer), args.prompt)
-    fold_case(processor, args.fold_case)
     processor.max_length = args.max_seq_length or processor.max_length
     if method.has_encoder:
+        fold_case(processor, args.fold_case)
         processor.max_length = input_length(processor.max_length, name, args.trust_remote_code)
     return model, processor
 

@@ -25,6 +25,8 @@ VALUES = {
     "max_seq_length": 8,
     "pooling": "weightedmean",
     "prompt": "the shop ",
+    "fold_case": False,
+    "symmetric": False,
     "bi_max_seq_length": 6,
     "reuse_head": True,
     "class_weights": None,  # depends on the classes

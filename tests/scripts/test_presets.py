@@ -102,7 +102,7 @@ def test_hard_negatives_without_their_rule_are_said_to_have_no_effect(tiny_prese
 @pytest.mark.parametrize("method", ["cross", "crobi"])
 @pytest.mark.parametrize("kind", ["two classes", "three classes", "scores"])
 def test_a_reused_head_answers_before_any_training(nli, tiny, tmp_path, method, kind):
-    """The labels follow the NLI head, under names that say nothing of it."""
+    """The labels follow the NLI head, which heeds the order, under names that say nothing of it."""
     folder, pairs, logits = nli
     signal = logits[:, 1] - logits[:, 0]
     if kind == "scores":
@@ -110,7 +110,7 @@ def test_a_reused_head_answers_before_any_training(nli, tiny, tmp_path, method, 
     else:
         borders = np.quantile(signal, [0.5] if kind == "two classes" else [1 / 3, 2 / 3])
         labels, metric = np.array(["z", "a", "m"])[np.digitize(signal, borders)], "test_accuracy"
-    flags = NO_TRAINING | {"model": method, "model_name_or_path": folder}
+    flags = NO_TRAINING | {"model": method, "model_name_or_path": folder, "symmetric": False}
     flags["bi_model_name_or_path"] = tiny.bert if method == "crobi" else None
     flags["train_file"] = pairs_file(tmp_path / "train.csv", pairs[:200], labels[:200])
     flags["test_file"] = pairs_file(tmp_path / "test.csv", pairs[200:], labels[200:])

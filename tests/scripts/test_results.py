@@ -80,6 +80,14 @@ def test_it_does_for_relatedness(tmp_path, capsys, short):
     )
 
 
+def test_folds_also_score_the_pairs_whose_sentences_do_not_recur(tmp_path):
+    rows = [(first, second, len(first) / 8) for first, second, _ in PAIRS]
+    file = write_csv(tmp_path / "train.csv", [("sentence1", "sentence2", "score"), *rows, *rows[:20]])
+    found = results(run("str", tmp_path / "out", model="lexical", train_file=file, validation_fraction=0, folds=2))
+    assert found["cv_seen_share/all"] == 0.5
+    assert found["cv_unseen_spearman"] != found["cv_spearman"]
+
+
 def test_a_split_without_training_rows_has_one_score(trained):
     assert not [key for key in results(trained("cross")) if "seen" in key]
 

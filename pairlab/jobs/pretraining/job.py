@@ -10,6 +10,8 @@ from data_utils.arguments import SourceArguments
 from data_utils.augmentation import RULES, preview
 from data_utils.corpus import load_corpus, main_language
 from data_utils.pretraining import ContrastiveCollator, DenoisingCollator
+from modeling.backbones import load_tokenizer
+from modeling.tokenization import lacks_capitals
 from pairlab.errors import UsageError
 from pairlab.jobs.job import DEFAULT_FOLDER, Job, run_arguments
 from pairlab.jobs.models import ModelAndProcessor
@@ -88,6 +90,9 @@ class PretrainingJob(Job):
             idle["hard_negatives"] = "they come from the rule nt, which is not among --augmentations"
         if not self.model_args.rules:
             idle["augmentation_language"] = "this run rewrites no text by rule"
+        name, trust = str(self.model_args.model_name_or_path), self.model_args.trust_remote_code
+        if "fold_case" in (self.args.given_flags or ()) and not lacks_capitals(load_tokenizer(name, trust)):
+            idle["fold_case"] = "pre-training lower-cases only for a vocabulary without capitals"
         return idle
 
     def inspect_data(self) -> None:

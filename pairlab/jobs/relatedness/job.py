@@ -132,6 +132,8 @@ class RelatednessJob(Job):
         idle = super().idle_flags()
         if not self.train_rows:
             idle["cross_encoder"] = "there are no training scores"
+        if not (self.trains_network and self.trains_encoder):
+            idle["symmetric"] = "this scorer gives both orders one score by itself"
         if not self.makes_new_model:
             idle |= dict.fromkeys(("symmetric", "fold_case"), "a trained scorer is used as it is")
         return idle

@@ -1,5 +1,6 @@
 """Predict and score the splits of a relatedness run."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,13 +63,16 @@ def write_and_score(run: Run, records: Mapping[str, Rows], train: Rows, scored_o
         train: The training rows, to tell how many texts of a split were seen in them.
         scored_on_dev: A language whose dev set counts as its test set, and not for validation.
     """
-    seen = {text_key(text) for row in train for text in row["texts"]}
+    seen = Counter(text for row in train for text in set(map(text_key, row["texts"])))
+    seen_across_folds = set()
+    if not run.record["arguments"].get("group_folds"):
+        seen_across_folds = {text for text, pairs in seen.items() if pairs > 1}
     scores = {}
     leaks: dict[str, float] = {}
     for split, part in records.items():
         if split != "folds":
             leaks |= _leaks(part, train, PREFIXES[split])
-        scores[PREFIXES[split]] = language_scores(part, () if split == "folds" else seen, split)
+        scores[PREFIXES[split]] = language_scores(part, seen_across_folds if split == "folds" else seen, split)
         if run.args.should_save:
             write_predictions(run.folder, split, part)
     if scored_on_dev and scored_on_dev in scores.get("eval", {}):
