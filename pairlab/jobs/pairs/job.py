@@ -8,7 +8,7 @@ from typing import Any, Self
 from transformers import set_seed
 
 from data_utils.arguments import DataArguments, SourceArguments
-from data_utils.collators import LabelCollator
+from data_utils.collators import LabelCollator, SwappingCollator
 from data_utils.corpus import main_language
 from data_utils.loading import Data, load_data
 from data_utils.unlabelled import with_unlabelled
@@ -18,7 +18,7 @@ from modeling.stored_files import checkpoint_errors
 from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
 from pairlab.jobs.job import asked_splits, data_arguments, run_arguments
-from pairlab.jobs.models import ModelAndProcessor
+from pairlab.jobs.models import ModelAndProcessor, sort_pairs
 from pairlab.jobs.pairs.arguments import BI_ENCODER, CROSS_ENCODER, METHODS, SENTENCE_LENGTH, PairModelArguments
 from pairlab.jobs.pairs.chain import ChainArguments, Stage
 from pairlab.jobs.pairs.models import build_pair_model, choose_encoders
@@ -220,10 +220,12 @@ class PairJob(SupervisedJob):
         return build_pair_model(self.model_args, self.targets, bool(self.train_rows), self.reset_output, probe)
 
     def train(self, model: Any, processor: Any) -> Trained:
-        """Train, if there are training rows."""
+        """Train, if there are training rows. A symmetric task is learnt in both orders, and then read in one."""
         rows: Any = self.train_rows
         options = self.validation_options()
-        options["data_collator"] = LabelCollator(processor, self.targets.encode)
+        swaps = bool(rows and self.model_args.symmetric)
+        collator_class = SwappingCollator if swaps else LabelCollator
+        options["data_collator"] = collator_class(processor, self.targets.encode)
         options["class_weights"] = self.targets.in_label_order(self.class_weights)
         if self.teacher:
             rows = self.teacher.answered(self.targets)
@@ -231,7 +233,11 @@ class PairJob(SupervisedJob):
             options["teacher_loss"] = self.teacher.args.loss
         if self.smart.smart and rows:
             options |= {"trainer_class": SmartTrainer, "smart": self.smart}
-        return self.run_trainer(model, processor, rows, **options)
+        if swaps:
+            sort_pairs(processor, False)
+        trained = self.run_trainer(model, processor, rows, **options)
+        sort_pairs(processor, self.model_args.symmetric)
+        return trained
 
     def complete(self, run: Run) -> None:
         self.train_intermediate_tasks(run)
