@@ -4,7 +4,7 @@ import pytest
 
 import pairlab
 from pairlab.runs.files import read_predictions
-from tests.helpers import SAMPLES, command, results, run, sample_rows, write_csv
+from tests.helpers import PLAIN_SGD, SAMPLES, command, results, run, sample_rows, write_csv
 
 PAIRS = [(row["sentence1"], row["sentence2"], row["label"]) for row in sample_rows("pairs_test.csv")]
 
@@ -17,13 +17,7 @@ def accuracy(records):
 def test_scores_stay_in_the_range_of_the_labels(tiny, tmp_path, model):
     rows = [(first, second, 4.5 if label == "paraphrase" else 0.5) for first, second, label in PAIRS]
     file = write_csv(tmp_path / "scores.csv", [("sentence1", "sentence2", "score"), *rows])
-    flags = {
-        "model": model,
-        "model_name_or_path": tiny.roberta,
-        "learning_rate": 0.3,
-        "max_steps": 2,
-        "warmup_steps": 0,
-    }
+    flags = PLAIN_SGD | {"model": model, "model_name_or_path": tiny.roberta, "learning_rate": 30, "max_steps": 1}
     flags["bi_model_name_or_path"] = tiny.bert if model == "crobi" else None
     folder = run("glue_pairs", tmp_path / "out", train_file=file, test_file=file, **flags)  # it overshoots
     again = run("glue_pairs", tmp_path / "again", model_name_or_path=folder, test_file=file)
