@@ -12,7 +12,6 @@ PAIRS = [
 ]
 
 if __name__ == "__main__":
-    # A paraphrase is one in either order, but a cross-encoder's answer depends on which text comes first.
-    answers = pairlab.load(sys.argv[1]).predict(PAIRS, both_orders=True)
+    answers = pairlab.load(sys.argv[1]).predict(PAIRS)
     for pair, answer in zip(PAIRS, answers, strict=True):
         print(f"{answer['prediction']:15} {answer['probabilities'][answer['prediction']]:.2f}  {' | '.join(pair)}")
