@@ -47,6 +47,9 @@ esac
 train() {
   local name=$1 word previous=""
   local command=("${LAUNCH[@]}" "$ROOT/$2" --output_dir "$OUT/$1" ${DATA_DIR:+--data_dir "$DATA_DIR"})
+  # The papers read each text as it is written, and each pair in its given order. A later flag overrides these.
+  command+=(--fold_case false)
+  case $2 in run_glue_pairs.py | run_str.py) command+=(--symmetric false) ;; esac
   for word in "${@:3}"; do
     # smoke takes the settings of small, with a tiny encoder for each pretrained one.
     if [[ $PROFILE == smoke && $previous == --*model_name_or_path && $word != "$OUT"/* ]]; then

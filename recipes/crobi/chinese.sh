@@ -11,6 +11,7 @@ step "$PYTHON" "$ROOT/recipes/crobi/split_pairs.py" "${DATA_DIR:-data}/bq/pairs.
 step "$PYTHON" "$ROOT/recipes/crobi/cosine_baseline.py" "$encoder" "$OUT/bq" "${RECORD:-$OUT}/bq-cosine.json"
 
 files=(--train_file "$OUT/bq/train.csv" --validation_file "$OUT/bq/dev.csv" --test_file "$OUT/bq/test.csv")
+files+=(--max_seq_length 128 --bi_max_seq_length 35) # as in the paper's own tasks
 system_flags crobi
 for seed in $costly_seeds; do
   DATA_DIR="" train "bq-crobi-seed$seed" run_glue_pairs.py "${files[@]}" --seed "$seed" "${settings[@]}" "${flags[@]}" "$@"

@@ -9,6 +9,6 @@ case $PROFILE in
 esac
 system_flags crobi
 read -ra grid_seeds <<<"${SEEDS:-1}"
-step "$PYTHON" "$ROOT/run_sweep.py" glue-pairs --task_name "${TASK:-mrpc}" ${DATA_DIR:+--data_dir "$DATA_DIR"} \
+step "$PYTHON" "$ROOT/run_sweep.py" glue-pairs --task_name "${TASK:-mrpc}" --symmetric false --fold_case false ${DATA_DIR:+--data_dir "$DATA_DIR"} \
   --do_train --do_eval "${settings[@]}" "${flags[@]}" "$@" --seeds "${grid_seeds[@]}" \
   --grid "per_device_train_batch_size=$batches" "learning_rate=$rates" --output_dir "$OUT/grid-${TASK:-mrpc}"

@@ -35,7 +35,7 @@ cosine_after() {
   if [ -n "${DATA_DIR:-}" ]; then texts=(--train_file "$DATA_DIR/semrel/Track A/$3/$3_train.csv"); fi
   case $1 in
     simcse) flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}") ;;
-    tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased "${tsdae[@]}") ;;
+    tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased --max_seq_length 128 "${tsdae[@]}") ;;
   esac
   encoder "$name-encoder" --objective "$1" "${texts[@]}" "${size[@]}" "${flags[@]}" "${@:4}"
   train "$name" run_str.py --track "$2" --language "$3" --model bi --frozen --model_name_or_path "$OUT/$name-encoder" \

@@ -30,7 +30,9 @@ def test_every_flag_is_parsed_as_it_was(stored, script):
 @pytest.mark.parametrize("name", RELEASED["defaults"])
 def test_every_default_is_what_it_was(stored, name):
     _, values = release.start(name)
-    expected = RELEASED["defaults"][name]
+    expected = dict(RELEASED["defaults"][name])
+    for flag in ("max_seq_length", "bi_max_seq_length"):  # on a user's files, these follow the data
+        expected.pop(flag, None)
     assert {flag: values.get(flag) for flag in expected} == expected
 
 
