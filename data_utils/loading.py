@@ -46,6 +46,7 @@ class Data:
         unlabelled: The rows of the training data that have texts and no label, where a method asked for them.
         text_columns: The columns that the texts of the first split were read from.
         unread_columns: Its other columns that may hold text.
+        label_column: The column that its labels were read from.
     """
 
     splits: dict[str, list[Row]]
@@ -57,6 +58,7 @@ class Data:
     unlabelled: list[Row] = field(default_factory=list)
     text_columns: Sequence[str] = ()
     unread_columns: Sequence[str] = ()
+    label_column: str | None = None
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
         """Return the rows of all splits except those in `but`, without their labels."""
@@ -162,7 +164,7 @@ def _clear_placeholder_labels(splits: dict[str, list[Row]], task: Task | None, f
             row["label"] = None
 
 
-def _label_names(args: DataArguments, data: Data, label_column: str, texts: int) -> list[str] | None:
+def _label_names(args: DataArguments, data: Data, texts: int) -> list[str] | None:
     """Return the classes, or None if the labels are scores. The training rows decide, if there are any."""
     if data.task:
         return None if data.task.labels is None else list(data.task.labels)
@@ -178,7 +180,7 @@ def _label_names(args: DataArguments, data: Data, label_column: str, texts: int)
         cells += [row["label"] for row in rows if row["label"] is not None]
     problem_type: str = args.problem_type
     if problem_type == "auto":
-        problem_type = infer_problem_type(cells, label_column, texts, data.notes[deciding[0]]["source"])
+        problem_type = infer_problem_type(cells, data.label_column or "", texts, data.notes[deciding[0]]["source"])
     if problem_type == "regression":
         return None
     return class_names(cells)
@@ -229,8 +231,8 @@ def _check_labels_suffice(data: Data) -> None:
         raise DataError(f"{data.notes['validation']['source']} has no labels. Give it as --test_file.")
 
 
-def _apply_classes_or_scores(args: DataArguments, data: Data, label_column: str, texts: int) -> None:
-    data.label_names = _label_names(args, data, label_column, texts)
+def _apply_classes_or_scores(args: DataArguments, data: Data, texts: int) -> None:
+    data.label_names = _label_names(args, data, texts)
     if data.label_names is None and args.decimal_separator == "auto":
         _check_held_out_scores(data)
     for split, rows in data.splits.items():
@@ -277,7 +279,8 @@ def load_data(
     splits, columns, unread = _read_splits(args, tables, texts, like)
     _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
 
-    data = Data(splits, None, None, task, tags=has_tags, text_columns=columns.texts or (), unread_columns=unread)
+    data = Data(splits, None, None, task, tags=has_tags, label_column=columns.label)
+    data.text_columns, data.unread_columns = columns.texts or (), unread
     for split, rows in splits.items():
         data.notes[split] = {"source": tables[split].source}
         if task:
@@ -294,7 +297,7 @@ def load_data(
     if has_tags:
         data.label_names = apply_tags(splits)
     else:
-        _apply_classes_or_scores(args, data, columns.label or "", texts)
+        _apply_classes_or_scores(args, data, texts)
 
     if "train" in splits and "validation" not in splits and args.validation_fraction:
         _hold_out_validation(args, data)

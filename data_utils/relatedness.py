@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from .arguments import DataArguments
 from .errors import DataError
+from .formats.tables import Table
 from .loading import Data, load_data
 from .semrel import load_track, track_languages
 
 
-def _load_own_pairs(args: DataArguments, languages: Sequence[str] | None, wanted: Collection[str]) -> Data:
-    data = load_data(replace(args, problem_type="regression"), texts=2, wanted=wanted)
+def _load_own_pairs(
+    args: DataArguments, languages: Sequence[str] | None, wanted: Collection[str], like: Table | None
+) -> Data:
+    data = load_data(replace(args, problem_type="regression"), texts=2, wanted=wanted, like=like)
     if data.label_names is not None:
         raise DataError(f"{args.task_name} has classes, not scores. Use run_glue_pairs.py.")
     if languages:
@@ -21,7 +24,11 @@ def _load_own_pairs(args: DataArguments, languages: Sequence[str] | None, wanted
 
 
 def load_pairs(
-    args: DataArguments, track: str | None, languages: Sequence[str] | None, wanted: Collection[str]
+    args: DataArguments,
+    track: str | None,
+    languages: Sequence[str] | None,
+    wanted: Collection[str],
+    like: Table | None = None,
 ) -> Data:
     """Load a track of SemEval-2024 Task 1, or any other pairs with their labels read as scores.
 
@@ -30,11 +37,12 @@ def load_pairs(
         track: `a`, `b` or `c`; None for other pairs.
         languages: The track's target languages, or the one language of other pairs.
         wanted: The splits to read. If empty, all that exist.
+        like: As for `load_data`.
     """
     if args.problem_type == "classification":
         raise DataError("Relatedness is a score. For classes, use run_glue_pairs.py.")
     if not track:
-        return _load_own_pairs(args, languages, wanted)
+        return _load_own_pairs(args, languages, wanted, like)
     for name in ("task_name", "dataset_name", "train_file", "validation_file", "test_file"):
         if getattr(args, name):
             raise DataError(f"--track reads the task's own files. Leave out either it or --{name}.")

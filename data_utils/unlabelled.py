@@ -65,7 +65,7 @@ def _read_pairs(file: str, args: SourceArguments, data: Data) -> list[tuple[str,
     return kept
 
 
-def read_unlabelled_texts(file: Any, args: SourceArguments, like: Table | None = None) -> list[Row]:
+def read_unlabelled_texts(file: Any, args: SourceArguments, like: Table) -> list[Row]:
     """Read the texts of a file or of data in memory, without the empty ones. The columns of `like` are preferred."""
     source = InputArguments(file, args.text_columns, args.encoding)
     _, rows = source.open(1, like, args.all_text_columns)

@@ -90,6 +90,8 @@ class Graph(nn.Module):
         if self.member.encoder_only:
             return (embed(self.model, batch["input_ids"], batch["attention_mask"], self.member.pooling),)
         logits = self.model(**batch).logits
+        if self.member.score_range:  # a stock model does not clip by itself
+            logits = logits.clamp(*self.member.score_range)
         if self.member.activation == "Identity":
             return (logits,)
         return logits, self.activation(logits / self.member.rule.temperature)
@@ -126,7 +128,7 @@ def _quiet_exporter() -> Iterator[None]:
 
 
 def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
-    columns = list(zip(*TRACED, strict=True))
+    columns: list[tuple[str, ...]] = list(zip(*TRACED, strict=True))
     in_chunks = getattr(member.processor, "chunks", 1) > 1
     if in_chunks:  # an axis of size 1 would be taken as fixed
         columns = [(*columns[0], "a " * member.processor.max_length)]

@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from pairlab.inference.cut_texts import count_cut
 from pairlab.inference.errors import InferenceError, checkpoint_error, missing_extra
 from pairlab.inference.exported_tokenizers import LAYOUTS, ExportedTokenizers
 from pairlab.inference.members import Examples, Member
@@ -124,6 +125,11 @@ class Exported(Member):
         if self._tokenizers is None or "processor" in vars(self):  # once it is loaded, a caller may have changed it
             return super().model_inputs(examples)
         return self._tokenizers(examples)
+
+    def count_cut(self, examples: Examples) -> int:
+        if self._tokenizers is None or "processor" in vars(self):
+            return super().count_cut(examples)
+        return count_cut(examples, self._tokenizers, self._tokenizers.tokenizers[""].max_length)
 
     def run(self, output: str, batch: Any) -> np.ndarray:
         """Compute the graph's output of this name for a batch from the processor."""

@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
 from pairlab.inference.batching import batches_by_rows
+from pairlab.inference.cut_texts import count_cut
 from pairlab.inference.errors import InferenceError
 
 Examples = Sequence[tuple[str, ...]]
@@ -110,6 +111,12 @@ class Member:
     def model_inputs(self, examples: Examples) -> Any:
         """Make the batch that `logits` takes."""
         return self.processor(*zip(*examples, strict=True))
+
+    def count_cut(self, examples: Examples) -> int:
+        """Count the examples that are longer than the model reads."""
+        if not hasattr(self.processor, "tokenizer"):
+            return 0
+        return count_cut(examples, self.model_inputs, self.processor.max_length, getattr(self.processor, "chunks", 1))
 
     def logits(self, batch: Any) -> np.ndarray:
         """Run the model on a batch from its processor."""

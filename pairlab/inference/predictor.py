@@ -301,6 +301,7 @@ class Predictor:
         compute = self._mean_over_orders if both_orders else self._mean_outputs
 
         examples = self._examples(tables.texts_of(inputs, self.input, text_columns))
+        cut = 0
         while window := list(islice(examples, WINDOW)):
             complete = list(filter(has_all_texts, window))
             if progress and len(complete) < len(window):
@@ -310,12 +311,15 @@ class Predictor:
                 values = compute(complete, batch_size, _row_counter(progress, len(complete), len(self.members)))
                 if self.classes and not self.tags:
                     values = rule.calibrated(values)
+            cut += self.members[0].count_cut(complete)
             rows = iter(values)
             for example in window:
                 answer = self._answer(next(rows), rule) if has_all_texts(example) else self._no_answer()
                 if review_below is not None:
                     answer["review"] = self._confidence(answer) < review_below or answer["prediction"] is None
                 yield answer
+        if cut:
+            logger.warning(f"{cut:,} rows are longer than the model reads, and are answered from their beginning.")
 
     def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Records:
         """Predict a class or a score for each text, pair or row.

@@ -14,9 +14,11 @@ from transformers import TrainerCallback
 
 from data_utils.arguments import DataArguments, SourceArguments
 from data_utils.checks import check_data, show_check
+from data_utils.formats.tables import Table
 from data_utils.loading import Data
 from data_utils.rows import Row
 from modeling.tokenization import set_case_folding, set_prompt
+from pairlab.inference.stored_models import model_input
 from pairlab.jobs.methods import Method
 from pairlab.parsing import Flags
 from pairlab.runs.checksums import verify_model
@@ -54,10 +56,21 @@ def asked_splits(flags: Flags) -> list[str]:
     return wanted_splits(flags.values.do_train, flags.values.do_eval, flags.values.do_predict)
 
 
-def data_arguments(flags: Flags) -> DataArguments:
-    """Make the flags of labelled data. A stored run's data is split as it was when the run began."""
-    flags.set_defaults(older_behaviour(flags.values.output_dir or DEFAULT_FOLDER))
-    return flags.build(DataArguments)
+def data_arguments(flags: Flags, texts: int) -> tuple[DataArguments, Table | None]:
+    """Make the flags of labelled data. A stored run's data is read and split as it was when the run began.
+
+    Returns:
+        The flags and, if a trained model of so many `texts` is only evaluated, the columns that it was trained on.
+    """
+    values = flags.values
+    older = older_behaviour(values.output_dir or DEFAULT_FOLDER)
+    flags.set_defaults(older)
+    has_training_data = values.train_file or values.task_name or values.dataset_name
+    if has_training_data or not values.model_name_or_path or "all_text_columns" in older:
+        return flags.build(DataArguments), None
+    reads = model_input([values.model_name_or_path], values.trust_remote_code)
+    flags.set_defaults({"all_text_columns": reads.every})
+    return flags.build(DataArguments), reads.like if reads.texts == texts else None
 
 
 def run_arguments(flags: Flags) -> RunArguments:
@@ -209,6 +222,12 @@ class Job(ABC):
                 )
             can_extend = "extend_vocabulary" in self.method.flags and check.name == self.model_args.model_name_or_path
             check.warn(report, first_row.get("language"), can_extend and self.trains_network)
+
+    def remember_columns(self, model: Any) -> None:
+        """Note in a model's config which columns it reads, and which others its table had."""
+        if self.train_rows or not getattr(model.config, "text_columns", None):
+            model.config.text_columns = list(self.data.text_columns)
+            model.config.unread_columns = list(self.data.unread_columns)
 
     def open_run(self) -> AbstractContextManager[Run]:
         """Claim the output folder, or refuse it if it holds another run."""

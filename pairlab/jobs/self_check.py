@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from data_utils.rows import has_all_texts
 from pairlab.errors import TrainingError
 from pairlab.inference.members import unit
 from pairlab.inference.predictor import Predictor
@@ -45,9 +46,9 @@ def _numbers(answer: Mapping[str, Any]) -> list[float]:
 
 def check_saved_predictions(run: Run, records: Sequence[Mapping[str, Any]], reduced: bool = False) -> None:
     """Require the saved model to give the first few of the run's `records`; roughly, if those had `reduced` bits."""
-    if not run.args.should_save:
+    checked = [record for record in records if has_all_texts(record["texts"])][:CHECKED_ROWS]
+    if not run.args.should_save or not checked:
         return
-    checked = records[:CHECKED_ROWS]
     answers = _reload(run).predict([record["texts"] for record in checked], plain=True)
     scale = 1.0
     if "probabilities" not in records[0]:

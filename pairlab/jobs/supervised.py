@@ -48,6 +48,7 @@ class SupervisedJob(Job):
         records = next(iter(evaluation.predictions.values()), None)
         if records is None:
             records = supervised.predict_rows(trained.trainer, self.train_rows[:CHECKED_ROWS], self.targets)
+        self.remember_columns(trained.model)
         supervised.save(run, trained, evaluation, self.targets, self.data.splits)
         check_saved_predictions(run, records)
 

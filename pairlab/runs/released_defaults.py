@@ -58,7 +58,9 @@ _CONTINUED: dict[str, dict[str, Any]] = {
 
 
 # The value that gives release 0.1's behaviour, for each newer flag whose default does not.
-BEFORE_THE_FLAG = {"group_reversed_pairs": False, "fold_case": False, "symmetric": False}
+BEFORE_THE_FLAG = dict.fromkeys(
+    ("group_reversed_pairs", "fold_case", "symmetric", "all_text_columns", "skip_doubtful_labels"), False
+)
 
 _CODE = """
     auto backbones base classifier convolution dropout encoders errors losses negatives similarities single_encoder

@@ -6,7 +6,8 @@ import pytest
 from datasets import Dataset
 
 import pairlab
-from tests.helpers import command
+from pairlab.runs.files import read_predictions
+from tests.helpers import command, sample_rows
 
 TEXTS = ["The room was clean.", None, "Cold food, and late.", "Fine."]
 FILLED = [text or "" for text in TEXTS]
@@ -104,6 +105,42 @@ def test_predict_table_keeps_a_frame_s_index_and_types_and_leaves_it_unchanged(c
     empty = classifier.predict_table(frame[:0])
     assert empty.empty
     assert list(empty.dtypes.items()) == list(classifier.predict_table(frame[:1]).dtypes.items())
+
+
+@pytest.mark.parametrize("method", ["encoder", "crobi", "bi", "fewshot", "crnn", "lfcn"])
+def test_rows_that_are_cut_are_counted(trained, caplog, method):
+    model = pairlab.load(trained(method), "cpu")
+    texts = ["the " * 9000, "the " * 50, "so " * 9000]
+    model.predict([(text, "Fine.") for text in texts] if model.texts == 2 else texts)
+    assert "2 rows are longer than the model reads" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("named", "columns"), [(None, ["title", "description", "feedback"]), (["feedback"], ["feedback"])]
+)
+def test_a_model_reads_the_columns_that_it_was_trained_on(tiny, tmp_path, named, columns):
+    reviews = pd.DataFrame(sample_rows("reviews_en.csv")[:24]).rename(columns={"text": "feedback"})
+    reviews = reviews.assign(description="Blue cotton shirt", title=["Hello", "Hi"] * 12)
+    flags = {"model_name_or_path": tiny.bert, "num_train_epochs": 1, "use_cpu": True, "tfidf_baseline": False}
+    run = pairlab.train_classifier(reviews, tmp_path / "run", text_columns=named, **flags)
+    model = run.load("cpu")
+    texts = ["\n".join(row) for row in reviews[columns].to_numpy()]
+    later = reviews.assign(text="Something else")
+    assert model.predict(later) == model.predict(texts)
+    with pytest.raises(pairlab.PairlabError, match="is read from .*'feedback', but .* has only 'title', 'description'"):
+        model.predict(reviews.drop(columns="feedback"))
+
+    evaluated = pairlab.train_classifier(
+        test=later, output_dir=tmp_path / "test", **flags | {"model_name_or_path": run}
+    )
+    assert [record["texts"][0] for record in read_predictions(evaluated.folder, "test")] == texts
+
+
+def test_a_pair_model_reads_its_columns_in_their_order(tiny, tmp_path):
+    pairs = pd.DataFrame(sample_rows("pairs_test.csv")[:24]).rename(columns={"sentence1": "ask", "sentence2": "reply"})
+    flags = {"model": "cross", "model_name_or_path": tiny.bert, "num_train_epochs": 1, "use_cpu": True}
+    model = pairlab.train_pairs(pairs, tmp_path, symmetric=False, **flags).load("cpu")
+    assert model.predict(pairs[["reply", "ask"]]) == model.predict(zip(pairs["ask"], pairs["reply"], strict=True))
 
 
 def test_an_empty_text_gets_no_answer(pair_model):

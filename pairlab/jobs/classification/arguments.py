@@ -55,7 +55,7 @@ _ROWS = (
         defaults={},
         flags=(*ENCODER_FLAGS, "second_model_name_or_path", "unlabelled_file", "vector_cache_dir", "dtype"),
         build=deferred("classification.fewshot:build_fewshot"),
-        max_length=128,
+        max_length=TEXT_LENGTH,
     ),
 )
 METHODS = {method.name: method for method in _ROWS}

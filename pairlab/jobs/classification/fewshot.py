@@ -14,7 +14,7 @@ from data_utils.tags import MULTI_LABEL
 from modeling import FewShotConfig, FewShotForSequenceClassification, FewShotProcessor, TextProcessor, load_checkpoint
 from modeling.backbones import load_tokenizer
 from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
-from modeling.tokenization import set_prompt
+from modeling.tokenization import FOLD_CASE, set_case_folding, set_prompt
 from modeling.unpadded import use_unpadded_layers
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
@@ -38,7 +38,7 @@ from pairlab.training import steps, supervised
 from pairlab.training.frozen_outputs import cache_folder, model_version
 from pairlab.training.heads import fit_head as match_classes
 from pairlab.training.supervised import Evaluation, Rows
-from pairlab.training.tokens import input_length
+from pairlab.training.tokens import TokenCheck, input_length
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,7 @@ VECTOR_WEIGHTS = {1: [1.0], 2: [0.6, 0.4]}  # by the number of encoders
 TAG_TERM_WEIGHT = 1.5  # a tag often hangs on a few words, which a whole text's vector blurs
 MOST_BUCKETS = 2**17
 MOST_TERM_WEIGHTS = 2**22  # buckets times classes
-CHUNK_LENGTH = 512  # tokens, if the encoder takes as many. Shorter chunks drown one telling sentence in the others.
-MOST_CHUNKS = 8  # of one text
+MOST_CHUNKS = 8  # of one text. Each is as long as the encoder takes: shorter ones drown a telling sentence.
 MOST_UNLABELLED = 5000  # texts to learn from
 
 
@@ -79,7 +78,8 @@ def build_fewshot(method: Method, args: TextModelArguments, settings: Mapping[st
         poolings.append(args.pooling or stored_pooling(name) or method.pooling)
         encoders.append(load_sentence_encoder(name, poolings[-1], **args.loading))
         tokenizers.append(load_tokenizer(name, args.trust_remote_code))
-        lengths.append(input_length(args.max_seq_length or CHUNK_LENGTH, name, args.trust_remote_code))
+        set_case_folding(tokenizers[-1], args.fold_case)
+        lengths.append(input_length(args.max_seq_length or method.max_length or 0, name, args.trust_remote_code))
     set_prompt(tokenizers[0], args.prompt)
     second_length = lengths[1] if len(names) > 1 else 0
     in_chunks = not args.max_seq_length and all(tokenizer.is_fast for tokenizer in tokenizers)
@@ -124,6 +124,13 @@ class FewShotJob(ClassificationJob):
         if self.args.target_precision is not None and self.data.positive_label is None:
             raise UsageError("--target_precision needs two classes, of which one is --positive_label.")
 
+    def token_checks(self) -> list[TokenCheck]:
+        checks = super().token_checks()
+        if self.train_rows and not self.model_args.max_seq_length:
+            for check in checks:
+                check.max_length = check.limit = MOST_CHUNKS * check.max_length
+        return checks
+
     def train_control(self) -> None:
         """Do nothing: the control compares two fine-tunings."""
 
@@ -157,7 +164,7 @@ class FewShotJob(ClassificationJob):
                 readers[index],
                 processor.chunks,
                 model.config.poolings[index],
-                [versions[index], flags.num_layers],
+                [versions[index], flags.num_layers, readers[index].tokenizer.init_kwargs.get(FOLD_CASE)],
                 cache_folder(flags.vector_cache_dir),
                 Precision(encoder, flags.dtype or "auto", str(names[index])),
             )
@@ -258,7 +265,7 @@ class FewShotJob(ClassificationJob):
         for split in PREFIXES:
             if split in self.data.splits:
                 predictions[split] = self.predict(trained, self.data.splits[split])
-        return supervised.score_predictions(predictions, self.data.splits, self.targets, trained.results)
+        return supervised.score_predictions(predictions, self.data.splits, self.targets, trained.results, trained.rule)
 
     def save_checked_model(self, run: Run, trained: Any, evaluation: Evaluation) -> None:
         rows = self.data.splits.get("validation") or self.data.splits.get("test") or self.train_rows
@@ -267,6 +274,7 @@ class FewShotJob(ClassificationJob):
             for split, records in evaluation.predictions.items():
                 write_predictions(run.folder, split, records)
         trained.model.config.texts_per_example = 1
+        self.remember_columns(trained.model)
         trained.processor("")  # a tokenizer saves the settings of its last call, and cached vectors need none
         steps.save_model(run, trained.model, trained.processor, log=[])
         trained.model.to("meta")  # frees its weights, so that the check does not double the memory

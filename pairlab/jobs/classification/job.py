@@ -43,20 +43,20 @@ def _load_data(flags: Flags, preset: str) -> tuple[DataArguments, Data]:
     values = flags.values
     trained = trained_method(METHODS, values.model_name_or_path, values.trust_remote_code)
     named = values.model or (trained and trained.name)
-    data_args = data_arguments(flags)
+    data_args, like = data_arguments(flags, texts=1)
     if named == "fewshot" or (not named and preset == "cpu"):
         fewshot_args = data_args
         if "validation_fraction" not in flags.given:  # it cross-validates, and then fits on all labels
             fewshot_args = replace(data_args, validation_fraction=0)
-        data = load_data(fewshot_args, texts=1, wanted=asked_splits(flags), keep_unlabelled=True)
+        data = load_data(fewshot_args, texts=1, wanted=asked_splits(flags), keep_unlabelled=True, like=like)
         if named and data.label_names is None:
             raise UsageError("fewshot learns classes or tags, not scores. Pass --problem_type classification.")
         if named or (data.label_names and len(data.splits.get("train", [])) < presets.MANY_LABELS):
             values.model = "fewshot"
             if values.unlabelled_file:
-                data.unlabelled += read_unlabelled_texts(values.unlabelled_file, data_args)
+                data.unlabelled += read_unlabelled_texts(values.unlabelled_file, data_args, data.header())
             return fewshot_args, data
-    return data_args, load_data(data_args, texts=1, wanted=asked_splits(flags))
+    return data_args, load_data(data_args, texts=1, wanted=asked_splits(flags), like=like)
 
 
 @dataclass(kw_only=True)

@@ -23,6 +23,7 @@ class LabelArguments:
     second_model_name_or_path: str | None = flag(None, "A second encoder, beside --model_name_or_path.")
     prompt: str | None = flag(None, "A prefix for each text that the first encoder reads, such as 'query: ' for E5.")
     max_seq_length: int | None = flag(None, "Read only this many tokens of a text. Default: up to 4,096, in chunks.")
+    fold_case: bool = flag(True, "Lower-case the texts whose capitals would blind the model.")
     vector_cache_dir: str | None = flag(None, "Where to keep the texts' vectors. Default: $HF_HOME/pairlab.")
     seed: int = flag(42, "Seeds the folds of the cross-validation.")
     use_cpu: bool = flag(False, "Do not use a GPU.")

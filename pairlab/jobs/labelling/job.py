@@ -110,7 +110,11 @@ def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
     rows = []
     for cells, answer in zip(sheet.cells, _answers(sheet, found), strict=True):
         rows.append([*cells, *answer, answer.as_written()])
-    cut = count_cut(fitted.processor, [(text,) for text in sheet.texts])
+    processor = fitted.processor
+    examples = [(text,) for text in sheet.texts]
+    cut = count_cut(
+        examples, lambda batch: processor([text for (text,) in batch]), processor.max_length, processor.chunks
+    )
     return Labelled(added, rows, summarise(job, found, sheet, cut))
 
 

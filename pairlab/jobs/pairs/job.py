@@ -88,8 +88,8 @@ class PairJob(SupervisedJob):
 
     @classmethod
     def load(cls, flags: Flags) -> Self:
-        data_args = data_arguments(flags)
-        data = load_data(data_args, texts=2, wanted=asked_splits(flags))
+        data_args, like = data_arguments(flags, texts=2)
+        data = load_data(data_args, texts=2, wanted=asked_splits(flags), like=like)
         train_rows = data.splits.get("train", [])
         chained = bool(flags.values.intermediate_tasks)
         if chained and not train_rows:
@@ -128,7 +128,7 @@ class PairJob(SupervisedJob):
                 "A student follows its teacher's answers. Give --class_weights to the teacher's run instead."
             )
         if train_rows and job.model_args.symmetric is None:
-            job.model_args.symmetric = is_symmetric(data, data_args.label_column)
+            job.model_args.symmetric = is_symmetric(data, data.label_column)
         follow_data(job)
         return job
 

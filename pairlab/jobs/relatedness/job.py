@@ -68,8 +68,8 @@ class RelatednessJob(Job):
         values = flags.values
         if preset.preset == "cpu" and not needs_validation(values):
             flags.set_defaults({"validation_fraction": 0.0})
-        data_args = data_arguments(flags)
-        data = load_pairs(data_args, track_args.track, track_args.language, asked_splits(flags))
+        data_args, like = data_arguments(flags, texts=2)
+        data = load_pairs(data_args, track_args.track, track_args.language, asked_splits(flags), like)
         labelled = "train" in data.splits
         folds = []
         if track_args.folds is not None:
@@ -223,6 +223,7 @@ class RelatednessJob(Job):
         """Write the model, the results and any submissions, check the model, and mark the run as finished."""
         self.frozen_states.clear()
         scorer.model.config.texts_per_example = 2
+        self.remember_columns(scorer.model)
         steps.save_model(run, scorer.model, scorer.processor, scorer.log)
         rows = (evaluation.predictions.get("validation") or next(iter(self.data.splits.values())))[:CHECKED_ROWS]
         records = [{**row, "prediction": score} for row, score in zip(rows, scorer.scores(rows), strict=True)]
