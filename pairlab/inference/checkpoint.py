@@ -18,6 +18,7 @@ from modeling.classifier import Classifier
 from modeling.encoders import embed
 from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
 from modeling.unpadded import UnpaddedDebertaLayers, UnpaddedLayers, use_unpadded_layers
+from modeling.words import LONGEST_TEXT
 from pairlab.inference.batching import make_batches
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import BATCH_SIZE, Examples, Member, Output
@@ -121,6 +122,11 @@ class Checkpoint(Member):
         processor = self.reader if output == "vectors" else self.processor
         default = BATCH_SIZE if hasattr(processor, "tokenizer") else COUNTING_BATCH_SIZE
         return make_batches(items, size or default, self.model.device, processor)
+
+    def count_cut(self, examples: Examples) -> int:
+        if hasattr(self.processor, "tokenizer"):
+            return super().count_cut(examples)
+        return sum(max(map(len, texts)) > LONGEST_TEXT for texts in examples)  # it counts words
 
     def check_precision(self, output: Output, sample: Sequence[Any]) -> None:
         if output == "vectors":

@@ -114,8 +114,6 @@ class Member:
 
     def count_cut(self, examples: Examples) -> int:
         """Count the examples that are longer than the model reads."""
-        if not hasattr(self.processor, "tokenizer"):
-            return 0
         return count_cut(examples, self.model_inputs, self.processor.max_length, getattr(self.processor, "chunks", 1))
 
     def logits(self, batch: Any) -> np.ndarray:

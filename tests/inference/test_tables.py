@@ -107,7 +107,7 @@ def test_predict_table_keeps_a_frame_s_index_and_types_and_leaves_it_unchanged(c
     assert list(empty.dtypes.items()) == list(classifier.predict_table(frame[:1]).dtypes.items())
 
 
-@pytest.mark.parametrize("method", ["encoder", "crobi", "bi", "fewshot", "crnn", "lfcn"])
+@pytest.mark.parametrize("method", ["encoder", "crobi", "bi", "fewshot", "crnn", "lfcn", "lexical"])
 def test_rows_that_are_cut_are_counted(trained, caplog, method):
     model = pairlab.load(trained(method), "cpu")
     texts = ["the " * 9000, "the " * 50, "so " * 9000]
