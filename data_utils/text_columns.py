@@ -13,7 +13,16 @@ import regex
 from .columns import HEADER_HINT, Columns, find_columns, holds_marks, quoted, require_column
 from .errors import DataError
 from .formats.cells import Typed
-from .formats.headers import ID_NAMES, LABEL_NAMES, PAIR_NAMES, RARER_TEXT_NAMES, TEXT_NAMES, TRIPLET_NAMES, name_key
+from .formats.headers import (
+    ID_NAMES,
+    LABEL_NAMES,
+    OUTPUT_NAMES,
+    PAIR_NAMES,
+    RARER_TEXT_NAMES,
+    TEXT_NAMES,
+    TRIPLET_NAMES,
+    name_key,
+)
 from .formats.tables import Table, peek
 
 logger = logging.getLogger(__name__)
@@ -21,7 +30,7 @@ logger = logging.getLogger(__name__)
 TITLE_NAMES = ("title", "subject", "summary", "标题")
 USUAL_NAMES = tuple(dict.fromkeys((*TITLE_NAMES, *TEXT_NAMES, *RARER_TEXT_NAMES, "abstract")))
 # These hold labels, ids or pairlab's own answers, however wordy they are.
-NEVER_PROSE = (*LABEL_NAMES, *ID_NAMES, "matchtext", "finallabel", "prediction", "aswritten")
+NEVER_PROSE = (*LABEL_NAMES, *ID_NAMES, *OUTPUT_NAMES, "prediction")
 SAMPLE_ROWS = 2000
 FEWEST_WORDS = 4  # in the median cell of a column of prose
 SAMPLE_CHARACTERS = 200  # of each cell

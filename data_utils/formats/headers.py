@@ -44,8 +44,9 @@ LABEL_NAMES = (
     "类别",
 )
 ID_NAMES = ("id", "pairid", "idx", "index", "guid", "uid")
+OUTPUT_NAMES = ("finallabel", "labelsource", "labelnext", "aswritten", "groupsize", "groupconfidence", "matchtext")
 # The names that mark a row as the header. `positive` and `negative` do not, since they are common labels.
-KNOWN_NAMES = {*chain.from_iterable(PAIR_NAMES), *TEXT_NAMES, *LABEL_NAMES, *ID_NAMES, "anchor"}
+KNOWN_NAMES = {*chain.from_iterable(PAIR_NAMES), *TEXT_NAMES, *LABEL_NAMES, *ID_NAMES, *OUTPUT_NAMES, "anchor"}
 HEADER_SEARCH_ROWS = 30
 
 

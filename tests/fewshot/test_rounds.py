@@ -185,6 +185,33 @@ def test_own_columns_with_our_names_survive_each_round(flags):
     assert found.loc[13, "topic"] == "other"
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("form", ["cell", "columns"])
+def test_tags_go_through_a_second_round(flags, tmp_path, form, suffix):
+    rows = []
+    for number, row in enumerate(ROWS):
+        marks = {"odd": number % 2, "third": int(number % 3 == 0), "any": 1}
+        own = {"tags": "; ".join(name for name in marks if marks[name])} if form == "cell" else marks
+        rows.append({"text": row["text"], **(own if number < 12 else dict.fromkeys(own, ""))})
+    output = tmp_path / f"out{suffix}"
+    command("label", input_file=save(tmp_path / "in.csv", rows), output_file=output, **flags)
+    edited = table(output)
+    edited[13] |= {"final_label": "new; odd"} if form == "cell" else {"third": "x"}
+    found = pairlab.label(save(output, edited), **flags)
+    assert list(found.index[found["label_source"] == "given"]) == [*range(12), 13]
+    assert found.loc[13, "final_label"] == (["new", "odd"] if form == "cell" else ["third"])
+
+
+def test_classes_that_are_named_like_columns_do_not_pass_for_the_header(flags, tmp_path):
+    names = {"+ve": "comment", "Late, lost": "review", "@staff": "text", "": ""}
+    rows = [{"id": row["key"], "opinion": f"such a {row['text']}", "kind": names[row["topic"]]} for row in ROWS]
+    output = tmp_path / "out.csv"
+    command("label", input_file=save(tmp_path / "in.csv", rows), output_file=output, **flags)
+    header, *lines = output.read_text().splitlines()
+    output.write_text("\n".join([f"{header},,", *(f"{line},a note,another" for line in lines)]))
+    assert list(pairlab.label(output, **flags)["kind"]) == [row["kind"] for row in rows]
+
+
 @needs_libreoffice
 @pytest.mark.slow
 @pytest.mark.parametrize(("written", "saved"), [("csv", "csv"), ("csv", "xlsx"), ("xlsx", "xlsx"), ("xlsx", "csv")])
