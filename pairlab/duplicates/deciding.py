@@ -75,9 +75,18 @@ class Decider:
             signals["margin"] = signals["score"] - self.settings.min_score
         else:
             signals["margin"] = signals["cosine"] - self.band.middle
-        if self.correction:
-            signals["margin"] = self.correction.corrected(signals, signals["margin"])
+        signals["margin"] = self._corrected(signals, signals["margin"])
         return signals
+
+    @property
+    def _strictness(self) -> float:
+        """How far `min_score` is above its default. A refit ignores this, or it would learn to undo it."""
+        return 0.0 if self.band else self.settings.min_score - DuplicateSettings.min_score
+
+    def _corrected(self, signals: scoring.Signals, margins: np.ndarray) -> np.ndarray:
+        if self.correction is None:
+            return margins
+        return self.correction.corrected(signals, margins + self._strictness) - self._strictness
 
     def _ask_judge(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
         assert self.judge and self.band
@@ -105,12 +114,10 @@ class Decider:
         signals = {name: pairs[name].to_numpy() for name in scoring.REFIT_SIGNALS}
         margins = pairs["margin"].to_numpy()
         judged = {name: values[places] for name, values in signals.items()}
-        self.correction, note = scoring.refit(judged, margins[places], same)
+        self.correction, note = scoring.refit(judged, margins[places] + self._strictness, same)
         self.notes.append(note)
         if self.correction:
-            pairs["margin"] = np.where(
-                pairs["decided_by"] == "exact", margins, self.correction.corrected(signals, margins)
-            )
+            pairs["margin"] = np.where(pairs["decided_by"] == "exact", margins, self._corrected(signals, margins))
         pairs.loc[places, "margin"] = np.where(same, CLEAR_MARGIN, -CLEAR_MARGIN)
         pairs.loc[places, "decided_by"] = "verdict"
 

@@ -115,7 +115,11 @@ def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     samples = [spread_sample(sorted(group)) for group in members]
     grids = [np.array(np.meshgrid(sample, sample)).reshape(2, -1) for sample in samples]
     first, second = np.hstack([np.empty((2, 0), int), *grids])
-    scores = found.decider.measure(first, second)["score"]
+    decider = found.decider
+    measured = decider.measure(first, second)
+    scores = measured["score"]
+    if decider.correction and decider.band is None:  # as the pairs file has them
+        scores = (measured["margin"] + decider.settings.min_score).clip(0, 1)
     groups = []
     start = 0
     for group, sample in zip(members, samples, strict=True):

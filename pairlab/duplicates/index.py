@@ -207,8 +207,11 @@ class Index:
         """Refuse to store rows without the ids that were named when the index was built."""
         about = self.store.settings
         if about["id_kind"] == "named" and table.id_kind != "named":
+            problem = "give each row one of its own"
+            if missing := [record.number for record in table.records if record.title and not record.has_id]:
+                problem = f"row {missing[0]} has none"
             raise InferenceError(
-                f"{table.table.source}: rows to add need unique ids in the column {about['id_column']!r}."
+                f"{table.table.source}: rows to add need unique ids in the column {about['id_column']!r}: {problem}."
             )
 
     def put(self, table: RecordTable) -> Change:

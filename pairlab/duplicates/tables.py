@@ -129,7 +129,7 @@ def summarise(found: Found, values: Sequence[Sequence[Any]], archive_name: str |
     if found.is_within:
         accepted["exact"] += sum(len(rows) - 1 for rows in found.queries.rows)
     rejected = Counter(decided_by[~found.pairs["duplicate"] & ~decided_by.isin(["score", "cosine"])])
-    for title, counts in (("Accepted", +accepted), ("Alike, but rejected", rejected)):
+    for title, counts in (("Pairs accepted", +accepted), ("Pairs overruled", rejected)):
         if counts:
             lines.append(f"{title}: {', '.join(f'{count:,} by {name}' for name, count in counts.most_common())}.")
     if found.decider.judge and found.decider.band:

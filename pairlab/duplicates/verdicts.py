@@ -75,7 +75,10 @@ class RowFinder:
 
     def key(self, mention: Mention) -> str:
         """Return what stays the same for a record from one sheet to the next."""
-        return (self.trusts_ids and mention.id) or _text_key(mention.text) or mention.id
+        text = _text_key(mention.text)
+        if self.trusts_ids and mention.id not in self._rows_by_id and text in self._rows_by_text:
+            return self.records[self._rows_by_text[text][0]].id  # a spreadsheet has respelt the id, as 007 to 7
+        return (self.trusts_ids and mention.id) or text or mention.id
 
     def _by_id_alone(self, mention: Mention, with_id: list[int], is_ours: bool) -> int:
         if not with_id:

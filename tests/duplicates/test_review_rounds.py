@@ -8,7 +8,7 @@ import pytest
 
 import pairlab
 from pairlab import PairlabError
-from tests.helpers import command
+from tests.helpers import command, sample_rows
 
 OPENING = "Hello support team, I am writing to you because "
 TEXTS = [OPENING + text for text in ("my printer jams", "I was billed twice", "I forgot my password", "it rains")]
@@ -62,6 +62,38 @@ def test_verdicts_and_notes_follow_their_records_and_outlast_earlier_commands(us
     assert user.mine("out_review.csv") == {first, second}
     newest = user.read("out_review_3.csv").query("verdict != ''")
     assert sorted(newest[["verdict", "note"]].values.tolist()) == [["yes", "ask Kim"], ["yes", "later"]]
+
+
+@pytest.mark.parametrize("verdict", ["", "no"])
+def test_a_verdict_can_be_taken_back_after_a_spreadsheet_has_respelt_its_ids(user, verdict):
+    user.rows = user.rows.assign(id=["007", "019", "042", "099"])
+    user.mine()
+    pair = user.type("out_review.csv", 0, verdict="yes")
+    user.edit("out_review.csv", lambda sheet: sheet.astype({"id_1": int, "id_2": int}))
+    assert user.mine() == {pair}
+    user.type("out_review_2.csv", -1, verdict=verdict)
+    assert user.mine() == set()
+
+
+def test_after_a_refit_scores_do_not_move_with_min_score(flags):
+    rows = pd.DataFrame(sample_rows("pairs_train.csv")[:60])
+    texts = {"text": [*rows["sentence1"], *rows["sentence2"]]}
+    _, pairs = pairlab.mine(texts, top_k=1, return_pairs=True, **flags)
+    pairs = pairs[pairs["row_1"] < pairs["row_2"]].drop_duplicates("row_1").drop_duplicates("row_2")
+    judged = pairs.iloc[::2]
+    verdicts = judged[["id_1", "id_2"]].assign(verdict=judged["score"] > judged["score"].quantile(0.2))
+    scores = []
+    for min_score in (0.55, 0.8):
+        options = flags | {"min_score": min_score, "verdicts_file": verdicts}
+        groups, found = pairlab.mine(texts, top_k=1, return_pairs=True, **options)
+        assert "the refitted one is used" in groups.attrs["summary"]
+        by_score = found[found["decided_by"] == "score"].set_index(["row_1", "row_2"])
+        scores.append(by_score["score"])
+        row, _ = best = by_score["score"].idxmax()
+        assert groups["group_confidence"][row - 1] == pytest.approx(by_score["score"][best], abs=1e-3)
+    both = pd.concat(scores, axis=1, join="inner").to_numpy()
+    assert len(both) > 10
+    assert both[:, 0] == pytest.approx(both[:, 1], abs=1e-5)
 
 
 def test_a_verdict_can_be_changed_or_erased_in_any_sheet(user):
