@@ -11,7 +11,7 @@ CSV_OPTIONS = "Text - txt - csv (StarCalc):44,34,76"  # commas, double quotes, U
 
 
 def save_as(path, suffix, folder):
-    """Save `path` in `folder` as `csv` or `xlsx`, and return the new file."""
+    """Save `path` in `folder` as `csv`, `xlsx` or `ods`, and return the new file."""
     command = [SOFFICE, f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless"]
     if path.suffix == ".csv":
         command.append(f"--infilter={CSV_OPTIONS}")

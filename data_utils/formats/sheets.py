@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 Place = tuple[int, int]  # a row and a column, counted from 0
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _ERROR_OR_FORMAT = re.compile(rb"""\st=["']e["']|<(?:\w+:)?xf\s[^<>]{0,900}numFmtId=["'][1-9]""")
 _FORMULA_WITHOUT_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\s[^<>]{0,900}/>)(?!\s*<(?:\w+:)?v>[^<])")

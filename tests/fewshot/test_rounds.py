@@ -158,9 +158,40 @@ def test_a_label_can_be_taken_back_and_a_placeholder_overwritten(first_round, fl
     assert list(found.loc[13, ["topic", "final_label", "label_source"]]) == ["other", "other", "given"]
 
 
-def test_a_class_can_be_renamed_in_the_own_column(first_round, flags):
-    found = pairlab.label(first_round.assign(topic=first_round["topic"].str.upper().str[1:]), **flags)
-    assert set(found["final_label"]) == {"VE", "ATE, LOST", "STAFF"}
+@pytest.mark.parametrize("columns", [["topic"], ["topic", "final_label"], ["final_label"], ["topic", *OUR_COLUMNS[:3]]])
+def test_renaming_a_class_labels_no_further_row(first_round, flags, columns):
+    found = pairlab.label(first_round.replace(dict.fromkeys(columns, {"+ve": "food"})), **flags)
+    assert list(found["topic"]) == [row["topic"].replace("+ve", "food") for row in ROWS]
+
+
+def test_all_classes_can_be_renamed_at_once(first_round, flags):
+    found = pairlab.label(first_round.assign(topic=first_round["topic"].str[1:]), **flags)
+    assert set(found["final_label"]) == {"ve", "ate, lost", "staff"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda sheet: sheet.assign(more=[""] * 22 + CLASSES[:2]), "both 'topic' and 'more' hold labels"),
+        (lambda sheet: sheet.rename(columns={"final_label": "Our label"}), "both 'topic' and 'Our label'"),
+        (
+            lambda sheet: sheet.assign(final_label=["", *sheet["final_label"][1:]]),
+            "line 2: final_label has been emptied",
+        ),
+        (lambda sheet: sheet.assign(label_source="model"), "line 2: label_source says model"),
+    ],
+)
+def test_an_edit_that_cannot_count_is_named(first_round, flags, change, message):
+    with pytest.raises(PairlabError, match=message):
+        pairlab.label(change(first_round), **flags)
+
+
+def test_the_next_round_reads_the_same_text_columns(flags, tmp_path):
+    sheet = pd.DataFrame(ROWS).assign(reply=[f"We have filed it as {CLASSES[row % 3]} {row}" for row in range(24)])
+    first = pairlab.label(sheet, text_columns=["text"], **flags)
+    second = pairlab.label(first, output_dir=tmp_path / "model", **flags)
+    pd.testing.assert_frame_equal(second, first)
+    assert pairlab.load(tmp_path / "model").predict(sheet[["text"]][:1])[0]["prediction"] == "+ve"
 
 
 def test_without_the_record_an_edit_counts_where_it_is_clear_and_is_named_where_not(first_round, flags):
@@ -214,7 +245,9 @@ def test_classes_that_are_named_like_columns_do_not_pass_for_the_header(flags, t
 
 @needs_libreoffice
 @pytest.mark.slow
-@pytest.mark.parametrize(("written", "saved"), [("csv", "csv"), ("csv", "xlsx"), ("xlsx", "xlsx"), ("xlsx", "csv")])
+@pytest.mark.parametrize(
+    ("written", "saved"), [("csv", "csv"), ("csv", "xlsx"), ("xlsx", "xlsx"), ("xlsx", "csv"), ("xlsx", "ods")]
+)
 def test_a_round_goes_on_after_libreoffice_has_saved_the_sheet(flags, tmp_path, written, saved):
     texts = ['=1+1 "soup"', "two\nlines", "@shop 好吃", "a_x000D_b", "'quoted'", "-- dashes"]
     rows = [row | {"text": f"{texts[number % 6]} {row['text']}"} for number, row in enumerate(ROWS)]

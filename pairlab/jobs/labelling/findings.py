@@ -1,6 +1,6 @@
 """Work out what a fitted model says about a sheet, and sum it up for its user."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -103,11 +103,13 @@ def _remarks(job: FewShotJob, sheet: Sheet, cut: int) -> list[str]:
     lines = []
     if sheet.corrections:
         lines.append(f"{len(sheet.corrections):,} labels from our columns were copied into {sheet.label_column!r}.")
-    first_lines: dict[str, int] = {}
+    if sheet.tags and sheet.label_column:
+        lines.append("The labels are read as tags, any number to a row. --problem_type classification reads classes.")
+    doubted = defaultdict(list)
     for row, reason in sheet.doubts.items():
-        first_lines.setdefault(reason, sheet.lines[row])
-    if first_lines:
-        reasons = [f"{reason} (line {line})" for reason, line in first_lines.items()]
+        doubted[reason].append(str(sheet.lines[row]))
+    if doubted:
+        reasons = [f"{reason} (line {', '.join(own[:MOST_NAMED])})" for reason, own in doubted.items()]
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
     counts = Counter(name for row in job.train_rows for name in (row["label"] if sheet.tags else [row["label"]]))
     if lone := [name for name, count in counts.items() if count == 1]:
@@ -135,7 +137,7 @@ def summarise(job: FewShotJob, found: Review, sheet: Sheet, cut: int) -> str:
             "Your labelled rows are more doubtful than the others, so these figures tend to be too high. "
             "To check them, also label some rows picked at random."
         )
-    if suspects := int(found.suspects.sum()):
+    if suspects := int(found.suspects.sum()) + len(found.misspelt):
         lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
     lines += _remarks(job, sheet, cut)
     if predicted:

@@ -1,5 +1,6 @@
 """Fit the few-shot classifier to a sheet's labels, and answer for every row."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,10 +77,11 @@ class Answer(NamedTuple):
     label_next: int | None = None
     suspect: bool | None = None
 
-    def as_written(self) -> str | None:
+    def as_written(self, text_columns: Sequence[str]) -> str | None:
         if self.final_label is None:
             return None
-        return str(Written(str(self.final_label), self.label_source == GIVEN, str(self.prediction or "")))
+        is_given = self.label_source == GIVEN
+        return str(Written(str(self.final_label), is_given, str(self.prediction or ""), " + ".join(text_columns)))
 
 
 def _answers(sheet: Sheet, found: Review) -> list[Answer]:
@@ -109,7 +111,7 @@ def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
     added: dict[str, type] = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool, str), strict=True))
     rows = []
     for cells, answer in zip(sheet.cells, _answers(sheet, found), strict=True):
-        rows.append([*cells, *answer, answer.as_written()])
+        rows.append([*cells, *answer, answer.as_written(sheet.table.text_columns)])
     processor = fitted.processor
     examples = [(text,) for text in sheet.texts]
     cut = count_cut(

@@ -82,3 +82,22 @@ def columns_of_earlier_labels(columns: Candidates, given: Sequence[str]) -> Cand
         if filled_where_given > 0.5 > filled_elsewhere:  # as after its classes have been renamed
             same_rows[name] = cells
     return same_labels or same_rows
+
+
+def refuse_further_labels(columns: Candidates, name: str, labels: Sequence[str], source: str, renamed: bool) -> None:
+    """Refuse a column beside `name` with known classes that differ from the `labels`: it would be ignored.
+
+    A column without gaps is the user's own data, unless it may be a final_label that has been `renamed`.
+    """
+    classes = frozenset().union(*(cell_key(label) or () for label in set(labels)))
+    for other, cells in columns.items():
+        if other == name or holds_marks(cells) or not ("" in cells or (renamed and _says_label(other))):
+            continue
+        keys = [
+            (cell_key(cell) or frozenset(), cell_key(label)) for cell, label in zip(cells, labels, strict=True) if cell
+        ]
+        if _share([key <= classes for key, _ in keys]) > 0.5 and any(key != ours for key, ours in keys):
+            raise DataError(
+                f"{source}: both {name!r} and {other!r} hold labels. Copy yours into {name!r} and delete the other, "
+                "or choose one with --label_column."
+            )

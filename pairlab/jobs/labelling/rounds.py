@@ -5,6 +5,7 @@ what those cells held, so that the one that has changed can be told from the oth
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ ADDED_COLUMNS = ("final_label", "label_source", "prediction", "confidence", "lab
 COMMON_NAMES = ("prediction", "confidence", "suspect")  # which a user's own columns may have too
 GIVEN, MODEL = "given", "model"
 
-_GIVEN_RECORD = re.compile(r"(.*) \(given; model: ?(.*)\)", re.DOTALL)
+_GIVEN_RECORD = re.compile(r"(.*) \(given; model: ?(.*); text: (.*)\)", re.DOTALL)
+FEWEST_RENAMED = 3  # rows of one class that have all been changed alike, from which on the class has been renamed
 
 Key = frozenset[str] | None
 
@@ -26,14 +28,20 @@ class Conflict(DataError):
 
 
 class Written(NamedTuple):
-    """What a round wrote about a row: its final label, whether that was the user's, and the model's."""
+    """What a round wrote about a row: its final label, whether that was the user's, and the model's.
+
+    The user's rows also name the `text_columns`, joined by ` + `, so that the next round reads the same.
+    """
 
     label: str
     given: bool
     prediction: str
+    text_columns: str = ""
 
     def __str__(self) -> str:
-        return f"{self.label} (given; model: {self.prediction})" if self.given else self.label
+        if self.given:
+            return f"{self.label} (given; model: {self.prediction}; text: {self.text_columns})"
+        return self.label
 
 
 class Cells(NamedTuple):
@@ -50,7 +58,7 @@ class Cells(NamedTuple):
     def written(self) -> Written | None:
         """Read `as_written`, if the row has it."""
         if found := _GIVEN_RECORD.fullmatch(self.as_written):
-            return Written(found[1], True, found[2])
+            return Written(found[1], True, found[2], found[3])
         if self.as_written:
             return Written(self.as_written, False, self.as_written)
         return None
@@ -65,6 +73,15 @@ class Cells(NamedTuple):
 def cell_key(cell: str) -> Key:
     """Return what all spellings of a class, or of a set of tags, share. An empty cell has None."""
     return frozenset(map(label_key, split_tags(cell))) if cell else None
+
+
+def earlier_text_columns(rows: Sequence[Cells]) -> list[str]:
+    """Return the text columns that the earlier round has read, if it says."""
+    for cells in rows:
+        written = cells.written()
+        if written and written.text_columns:
+            return written.text_columns.split(" + ")
+    return []
 
 
 def _is_earlier_round(found: Mapping[str, Sequence[str]]) -> bool:
@@ -121,6 +138,8 @@ def _typed_label(own: str | None, cells: Cells, written: Written) -> str:
         raise Conflict(" and ".join(f"{place} has {label!r}" for place, label in labels.items()))
     if typed:
         return next(iter(labels.values()), "")
+    if written.given and cells.label_source.casefold() == MODEL:
+        raise Conflict(f"label_source says model, but the row has your label {before!r}")
     if cells.label_source.casefold() == GIVEN:  # on a row of the model's, this confirms its label
         return own or written.label
     return own or before
@@ -148,6 +167,20 @@ def _label_without_record(own: str | None, cells: Cells, classes: frozenset[str]
     raise Conflict(f"your own column has {own!r} and final_label has {cells.final_label!r}")
 
 
+def _undo_renaming(labels: list[str], own: Sequence[str | None], rows: Sequence[Cells]) -> None:
+    """Where all rows of a class have one new name, the model's rows among them have not been labelled by that."""
+    members = defaultdict(list)
+    for row, cells in enumerate(rows):
+        if written := cells.written():
+            members[cell_key(written.label)].append(row)
+    for old, group in members.items():
+        new = {cell_key(labels[row]) for row in group}
+        models = [row for row in group if not rows[row].given_label()]
+        if len(group) >= FEWEST_RENAMED and len(models) < len(group) and len(new) == 1 and old not in new:
+            for row in models:
+                labels[row] = own[row] or ""
+
+
 def current_labels(own: Sequence[str | None], rows: Sequence[Cells], places: Sequence[str]) -> list[str]:
     """Return the user's label for each row, with all that was typed since the earlier round. Empty is none.
 
@@ -162,14 +195,19 @@ def current_labels(own: Sequence[str | None], rows: Sequence[Cells], places: Seq
     classes: frozenset[str] = frozenset()
     for label in {*own, *(cells.given_label() for cells in rows)}:
         classes |= cell_key(label or "") or set()
+    has_final_labels = any(cells.final_label for cells in rows)
     labels = []
     for label, cells, place in zip(own, rows, places, strict=True):
         written = cells.written()
         try:
+            is_emptied = has_final_labels and not cells.final_label and written and written.given
+            if is_emptied and cell_key(label or "") == cell_key(cells.given_label()):
+                raise Conflict(f"final_label has been emptied, but your own column has {label!r}")
             labels.append(
                 _typed_label(label, cells, written) if written else _label_without_record(label, cells, classes)
             )
         except Conflict as conflict:
-            remedy = "Put the right label in your own column, and empty the others."
+            remedy = "Make these cells agree; to take a label back, empty your own column."
             raise Conflict(f"{place}: {conflict}. {remedy}") from None
+    _undo_renaming(labels, own, rows)
     return labels

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from data_utils.columns import Columns, require_column
+from data_utils.columns import Columns, quoted, require_column
 from data_utils.doubtful_labels import doubtful_labels, is_placeholder
 from data_utils.errors import DataError
 from data_utils.formats.cells import FormulaError, content_of
@@ -16,10 +16,10 @@ from data_utils.inputs import InputArguments
 from data_utils.labels import find_tags, label_key
 from data_utils.rows import copy_key
 from data_utils.tags import MULTI_LABEL, marked_tags
-from data_utils.text_columns import choose_text_columns, join_texts, log_columns, unread_columns
+from data_utils.text_columns import choose_text_columns, header_like, join_texts, unread_columns
 from pairlab.jobs.labelling import rounds
 from pairlab.jobs.labelling.arguments import LabelArguments
-from pairlab.jobs.labelling.label_columns import columns_of_earlier_labels, find_label_columns
+from pairlab.jobs.labelling.label_columns import columns_of_earlier_labels, find_label_columns, refuse_further_labels
 
 logger = logging.getLogger(__name__)
 
@@ -90,6 +90,20 @@ def column_cells(sheet: Sheet, name: str) -> list[str]:
     return [content_of(row[index]) for row in sheet.cells]
 
 
+def _rows_with_text(sheet: Sheet) -> list[int]:
+    return [row for row, text in enumerate(sheet.texts) if text]
+
+
+def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
+    """Return the cells of the columns that are not the text, in the rows that have one."""
+    rows = _rows_with_text(sheet)
+    columns: dict[str, list[str]] = {}
+    for index, name in enumerate(sheet.table.columns):
+        if name not in sheet.table.text_columns and not any(columns.get(name, ())):
+            columns[name] = [_plain(sheet.cells[row][index]) for row in rows]
+    return columns
+
+
 def _label_columns(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments) -> list[str]:
     """Find the one column of labels, or those of tags. There is none if it was deleted after an earlier round."""
     table = sheet.table
@@ -97,12 +111,8 @@ def _label_columns(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArgumen
         return [require_column(table, name, "--tag_columns") for name in args.tag_columns]
     if args.label_column:
         return [require_column(table, args.label_column, "--label_column")]
-    rows = [row for row, text in enumerate(sheet.texts) if text]
-    columns: dict[str, list[str]] = {}
-    for index, name in enumerate(table.columns):
-        if name not in table.text_columns and (name not in columns or not any(columns[name])):
-            columns[name] = [_plain(sheet.cells[row][index]) for row in rows]
-    given = [earlier[row].given_label() for row in rows]
+    columns = _other_columns(sheet)
+    given = [earlier[row].given_label() for row in _rows_with_text(sheet)]
     candidates = columns_of_earlier_labels(columns, given) if any(given) else columns
     if any(given) and not candidates:
         return []
@@ -163,6 +173,10 @@ def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments
     labels = rounds.current_labels(typed if names else [None] * len(own), earlier, places)
     sheet.labels = [label or placeholder for label, placeholder in zip(labels, own, strict=True)]
     _copy_corrections(sheet, own)
+    if sheet.label_column and not args.label_column and any(map(any, earlier)):
+        labels = [sheet.labels[row] for row in _rows_with_text(sheet)]
+        renamed = not any(cells.final_label for cells in earlier)
+        refuse_further_labels(_other_columns(sheet), sheet.label_column, labels, sheet.table.source, renamed)
 
     sheet.tags = sheet.label_column is None or args.problem_type == MULTI_LABEL
     if args.problem_type == "auto" and not sheet.tags:
@@ -176,17 +190,20 @@ def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments
 def _read(source: InputArguments, args: LabelArguments) -> Sheet:
     sheet, earlier = _split_off_earlier_round(source.read())
     named = [require_column(sheet.table, args.label_column, "--label_column")] if args.label_column else []
-    names = choose_text_columns(sheet.table, source.text_columns, 1, skip=named)
+    like = header_like("the earlier round", rounds.earlier_text_columns(earlier), ())
+    names = choose_text_columns(sheet.table, source.text_columns, 1, like, skip=named)
     sheet.texts = list(map(join_texts, zip(*(column_cells(sheet, name) for name in names), strict=True)))
-    sheet.unread_columns = unread_columns(sheet.table, Columns(names, *named))
+    unread = unread_columns(sheet.table, Columns(names))
     _read_labels(sheet, earlier, args)
+    sheet.unread_columns = [name for name in unread if name != sheet.label_column]
     return sheet
 
 
 def read_sheet(source: InputArguments, args: LabelArguments) -> Sheet:
     """Read the texts and labels. Several text columns are joined by line breaks."""
     sheet = _read(source, args)
-    log_columns(sheet.table, Columns(sheet.table.text_columns, sheet.label_column), bool(source.text_columns))
+    if sheet.unread_columns and not source.text_columns:
+        logger.warning(f"{sheet.table.source}: not reading {quoted(sheet.unread_columns)}; choose with --text_columns.")
     labels = Counter(map(label_key, filter(None, sheet.labels)))
     if (
         args.problem_type == "auto"
