@@ -1,6 +1,7 @@
 """Tiny backbones, and one trained run of each method."""
 
 import logging
+import lzma
 from functools import cache
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -14,7 +15,7 @@ from tokenizers import ByteLevelBPETokenizer
 from modeling import CrobiForSequenceClassification, CrobiProcessor
 from modeling.backbones import load_tokenizer
 from pairlab.training.vocabulary import build_tokenizer
-from tests.helpers import PLAIN_SGD, SAMPLES, STEADY_CASES, run, sample_rows, tagged_reviews, write_csv
+from tests.helpers import PLAIN_SGD, ROOT, SAMPLES, STEADY_CASES, run, sample_rows, tagged_reviews, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,7 +46,8 @@ def logs_reach_caplog(caplog):
 def tiny(tmp_path_factory):
     """Folders of random encoders: `bert`, `roberta` (another width and tokenizer), and `steady` without dropout."""
     folder = tmp_path_factory.mktemp("backbones")
-    texts = [line for path in sorted(SAMPLES.glob("*.csv")) for line in path.read_text("utf-8").splitlines()]
+    # A fixed copy of the samples: with another vocabulary, every random weight would change.
+    texts = lzma.decompress((ROOT / "tests/fixtures/tiny_corpus.txt.xz").read_bytes()).decode().splitlines()
     pieces = build_tokenizer(texts)
     wordpiece = transformers.BertTokenizer(vocab={**pieces.get_vocab(), "[MASK]": len(pieces)})
     bpe = ByteLevelBPETokenizer()

@@ -65,7 +65,7 @@ def data_arguments(flags: Flags, texts: int) -> tuple[DataArguments, Table | Non
     values = flags.values
     older = older_behaviour(values.output_dir or DEFAULT_FOLDER)
     flags.set_defaults(older)
-    has_training_data = values.train_file or values.task_name or values.dataset_name
+    has_training_data = values.train_file is not None or values.task_name or values.dataset_name
     if has_training_data or not values.model_name_or_path or "all_text_columns" in older:
         return flags.build(DataArguments), None
     reads = model_input([values.model_name_or_path], values.trust_remote_code)

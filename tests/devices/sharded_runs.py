@@ -17,7 +17,7 @@ from torch.distributed.tensor import DTensor
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from transformers import Trainer
 
-from pairlab.evaluation.records import write_json
+from pairlab.runs.files import write_json
 from tests.helpers import ROOT, read_json, run
 
 

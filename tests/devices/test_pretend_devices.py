@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pairlab
-from pairlab.evaluation.records import read_predictions
+from pairlab.runs.files import read_predictions
 from tests.devices.pretend_device import pretend_device
 from tests.scripts.test_every_model import CLASSIFIERS, ENCODERS, TEXTS, numbers
 

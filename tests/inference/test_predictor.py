@@ -3,7 +3,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import f1_score
 
 import pairlab
 from modeling import load_checkpoint
@@ -23,14 +22,16 @@ def said_yes(answers):
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross"])
-def test_predict_uses_the_stored_rule_and_the_run_s_own_files_do_not(trained, method):
-    predictor, stored = pairlab.load(trained(method)), read_predictions(trained(method), "validation")
-    rule = read_json(trained(method) / "config.json")["decision_rule"]
+def test_predict_uses_the_stored_rule_and_the_run_s_own_files_do_not(train, tmp_path, method):
+    folder = train(method, tmp_path, target_precision=0.5)
+    predictor, stored = pairlab.load(folder), read_predictions(folder, "validation")
+    rule = read_json(folder / "config.json")["decision_rule"]
     answers, odds = predictor.predict(PAIRS), numbers(stored) ** (1 / rule["temperature"])
     scores = np.array([answer["score"] for answer in answers])
     np.testing.assert_allclose(scores, odds[:, 1] / odds.sum(1), atol=1e-4)
     assert (said_yes(answers) == (scores >= rule["threshold"])).all()
-    assert f1_score(SAME, said_yes(answers)) == pytest.approx(max(f1_score(SAME, scores >= one) for one in scores))
+    assert rule["threshold"] != 0.5
+    assert said_yes(answers)[SAME].all()  # half of the pairs are paraphrases, so that precision allows full recall
     assert (said_yes(stored) == (numbers(stored)[:, 1] > 0.5)).all()
     assert (said_yes(predictor.predict(PAIRS, plain=True)) == said_yes(stored)).all()
     assert said_yes(predictor.predict(PAIRS, threshold=np.median(scores))).sum() == 30
@@ -80,8 +81,8 @@ def test_scores_are_averaged_and_unlike_models_are_refused(trained):
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "regressor"])
-def test_with_both_orders_swapping_changes_nothing(trained, method):
-    predictor, swapped = pairlab.load(trained(method)), [pair[::-1] for pair in PAIRS]
+def test_with_both_orders_swapping_changes_nothing(train, tmp_path, method):
+    predictor, swapped = pairlab.load(train(method, tmp_path, symmetric=False)), [pair[::-1] for pair in PAIRS]
     one, other = (numbers(predictor.predict(pairs, plain=True)) for pairs in (PAIRS, swapped))
     assert np.abs(one - other).max() > 1e-5
     assert predictor.predict(PAIRS, both_orders=True) == predictor.predict(swapped, both_orders=True)

@@ -9,8 +9,8 @@ from sentence_transformers.sentence_transformer import modules
 import pairlab
 from modeling import BiEncoderForSequenceClassification
 from modeling.sentence_encoder import stored_pooling
-from pairlab.evaluation.records import read_predictions
 from pairlab.inference.members import unit
+from pairlab.runs.files import read_predictions
 from tests.helpers import sample_rows, weights
 from tests.modeling.sentence_models import TEXTS, library_vectors, save_sentence_model
 from tests.scripts.test_every_model import assert_reloads, numbers

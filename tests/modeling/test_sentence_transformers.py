@@ -17,7 +17,7 @@ from modeling import CheckpointError
 from tests.helpers import command, read_json, table, write_csv
 from tests.modeling.sentence_models import TEXTS, edit_json, library_vectors, save_sentence_model
 
-PAIRS = [(TEXTS[0], TEXTS[1]), (TEXTS[2], TEXTS[0]), (TEXTS[3], TEXTS[1])]
+PAIRS = [(TEXTS[0], TEXTS[1]), (".", TEXTS[0]), (TEXTS[3], TEXTS[1])]
 PROMPTS = {"query": "the shop: ", "passage": "good: "}
 
 

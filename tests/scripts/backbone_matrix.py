@@ -15,7 +15,7 @@ import numpy as np
 from transformers import Trainer
 
 import pairlab
-from pairlab.evaluation.records import read_predictions, write_json
+from pairlab.runs.files import read_predictions, write_json
 from tests.helpers import ROOT, python, read_json, run, write_csv
 from tests.modeling.tiny_backbones import BACKBONES, save_backbone
 

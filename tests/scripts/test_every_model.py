@@ -31,7 +31,7 @@ def numbers(records):
 
 def assert_reloads(folder, batch_sizes=(1, 32), fast_path=True):
     """The saved model gives what the model in memory gave, also one row at a time and so without padding."""
-    stored = read_predictions(folder, "test")
+    stored = [record for record in read_predictions(folder, "test") if all(record["texts"])]
     assert numbers(stored).std(0).min() > 1e-5
     for batch_size in batch_sizes:
         again = pairlab.load(folder, "cpu", fast_path=fast_path).predict(

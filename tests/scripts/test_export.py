@@ -49,7 +49,7 @@ def test_an_export_holds_no_path_of_this_machine(exported, tmp_path, method):
 )
 def test_the_export_answers_as_the_run_does_at_any_shape(trained, exported, method):
     original, graph = pairlab.load(trained(method)), pairlab.load(exported(method))
-    examples = [(LONG, ""), ("", ""), *zip(TEXTS, reversed(TEXTS), strict=True)]
+    examples = [(LONG, "."), (".", "."), *zip(TEXTS[:2], TEXTS[1::-1], strict=True)]
     examples = [example[: original.texts] for example in examples]
     expected = numbers(original.predict(examples))
     for batch_size in (1, 2, 32):

@@ -81,7 +81,7 @@ def test_plain_lines_semeval_cells_and_a_file_without_rows(trained, tmp_path):
     ("method", "flags", "message"),
     [
         ("encoder", {}, "Cannot tell which columns"),
-        ("crobi", {"text_columns": "sentence1"}, "reads 2 text"),
+        ("crobi", {"text_columns": "sentence1"}, "takes 2 names"),
         ("crobi", {"threshold": 2}, "--threshold takes a probability"),
         ("lexical", {"review_below": 0.5}, "gives classes"),
         ("encoder", {"text_columns": "sentence1", "both_orders": True}, "Only pairs"),

@@ -14,6 +14,7 @@ from data_utils.loading import Data, load_data
 from data_utils.unlabelled import with_unlabelled
 from modeling import CrobiProcessor
 from modeling.backbones import load_config, longest_input
+from modeling.hub import hub_source, loadable
 from modeling.stored_files import checkpoint_errors
 from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
@@ -165,7 +166,8 @@ class PairJob(SupervisedJob):
         else:
             name = str(flags.model_name_or_path)
             with checkpoint_errors(name, "tokenizer"):
-                processor = CrobiProcessor.from_pretrained(name, trust_remote_code=flags.trust_remote_code)
+                options = {"trust_remote_code": flags.trust_remote_code, **hub_source(name)}
+                processor = CrobiProcessor.from_pretrained(loadable(name), **options)
             limit = longest_input(load_config(name, flags.trust_remote_code).bi_encoder_config)
             length = processor.bi_max_length
             check = TokenCheck(f"the bi-encoder of {name}", processor.bi_tokenizer, length, limit=limit)
