@@ -113,8 +113,13 @@ def loadable(name: str) -> str:
     return name
 
 
-def latest_revision(name: str) -> str | None:
-    """Return a Hub model's revision, as of now if the Hub answers. None if it cannot be had."""
-    _resolved.pop((str(constants.HF_HUB_CACHE), name), None)
+def used_revision(name: str) -> str | None:
+    """Return the revision in which a Hub model is loaded. None for a folder, and for a model that cannot be had."""
     folder = cached_folder(name) if hub_source(name) else None
     return folder.name if folder else None
+
+
+def latest_revision(name: str) -> str | None:
+    """Return a Hub model's revision, as of now if the Hub answers."""
+    _resolved.pop((str(constants.HF_HUB_CACHE), name), None)
+    return used_revision(name)

@@ -3,8 +3,11 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from pairlab.runs.files import read_predictions
 
 SETTINGS = (
     *("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path", "num_layers", "pooling"),
@@ -14,7 +17,7 @@ SETTINGS = (
     *("weighting", "track", "language", "bi_num_layers", "cross_encoder", "measure", "drop_stop_words", "frozen"),
     *("extend_vocabulary", "max_train_samples", "smart", "siamese"),
     *("second_model_name_or_path", "encoder_weight", "folds", "neighbour_weight"),
-    *("preset", "reuse_head", "fp16", "bf16", "split_seed", "load_best_model_at_end"),
+    *("preset", "reuse_head", "fp16", "bf16", "split_seed", "load_best_model_at_end", "symmetric", "fold_case"),
 )
 KEPT = re.compile(r"[^/]*|(eval_spearman|test_(lexical_|unseen_)?spearman(_low|_high)?|(test_)?member_\w+)/.*")
 
@@ -37,6 +40,7 @@ def summarise(folder: Path) -> dict[str, Any]:
     return {
         **{name: run[name] for name in ("method", "task", "seed", "hardware")},
         "versions": {name: run["versions"][name] for name in ("pairlab", "torch", "transformers")},
+        "revisions": run.get("revisions", {}),
         "settings": settings,
         "rows": {split: about["rows"] for split, about in run["data"].items() if "bytes" not in about},
         "corpus_bytes": sum(about.get("bytes", 0) for about in run["data"].values()),
@@ -57,8 +61,24 @@ def summarise_report(folder: Path) -> dict[str, Any]:
     return report
 
 
-if __name__ == "__main__":
-    source, target = map(Path, sys.argv[1:])
+def probabilities(folder: Path) -> list[str]:
+    """List the probability of a paraphrase for each dev and test pair of an MRPC run, as lines of a CSV file."""
+    lines = ["split,id,probability\n"]
+    for split in ("validation", "test"):
+        if (folder / f"predictions_{split}.jsonl").is_file():
+            for record in read_predictions(folder, split):
+                lines.append(f"{split},{record['id']},{record['probabilities']['equivalent']:.6f}\n")
+    return lines
+
+
+def main(argv: Sequence[str]) -> None:
+    source, target = map(Path, argv)
     summary = summarise(source) if (source / "run.json").is_file() else summarise_report(source)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(json.dumps(summary, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    if summary.get("task") == "mrpc":  # so that ensembles and paired tests need no weights
+        target.with_suffix(".csv").write_text("".join(probabilities(source)), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -3,8 +3,8 @@
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
@@ -17,6 +17,7 @@ from data_utils.checks import check_data, show_check
 from data_utils.formats.tables import Table
 from data_utils.loading import Data
 from data_utils.rows import Row
+from modeling.hub import used_revision
 from modeling.tokenization import set_case_folding, set_prompt
 from pairlab.inference.stored_models import model_input
 from pairlab.jobs.methods import Method
@@ -229,16 +230,18 @@ class Job(ABC):
             model.config.text_columns = list(self.data.text_columns)
             model.config.unread_columns = list(self.data.unread_columns)
 
-    def open_run(self) -> AbstractContextManager[Run]:
+    @contextmanager
+    def open_run(self) -> Iterator[Run]:
         """Claim the output folder, or refuse it if it holds another run."""
-        for flag, name in vars(self.model_args).items():
-            if name and flag.endswith("model_name_or_path"):
-                verify_model(run_folder(name))
+        models = {flag: name for flag, name in vars(self.model_args).items() if name and flag.endswith("name_or_path")}
+        for name in models.values():
+            verify_model(run_folder(name))
         parent = parent_run(self.starting_model())
-        method = self.method.name
-        return open_run(
-            self.args, self.flag_groups(), method, self.task_name(), self.describe_data(), parent, self.data_check
-        )
+        groups, task, data = self.flag_groups(), self.task_name(), self.describe_data()
+        with open_run(self.args, groups, self.method.name, task, data, parent, self.data_check) as run:
+            revisions = {flag.removesuffix("_name_or_path"): used_revision(name) for flag, name in models.items()}
+            run.record["revisions"] = {role: revision for role, revision in revisions.items() if revision}
+            yield run
 
     def execute(self) -> Run:
         """Claim the output folder, and complete the run unless it is finished already."""

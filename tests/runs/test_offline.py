@@ -86,6 +86,8 @@ def test_training_records_the_model_s_name(hub, encoder, disconnect, train, tmp_
     folder = train(method, tmp_path / "run", max_train_samples=16, **dict.fromkeys(flags, encoder))
     assert len(hub.requests) == 1
     assert encoder in read_json(folder / "run.json")["arguments"].values()
+    revision = Path(hf_hub_download(encoder, "config.json", local_files_only=True)).parent.name
+    assert list(read_json(folder / "run.json")["revisions"].values())[:1] == [revision]
     assert [path.name for path in folder.rglob("*.json") if "later cache" in path.read_text("utf-8")] == []
 
 

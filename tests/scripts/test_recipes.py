@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
+from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
 from recipes import record_result, results_page
 from recipes.speed import race, stand_ins
-from tests.helpers import ROOT, parse_only, read_json
+from tests.helpers import ROOT, parse_only, read_json, table
 
 RECIPES = sorted(path for path in ROOT.glob("recipes/*/*.sh") if path.name != "settings.sh")
 every_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -126,9 +127,7 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
         assert [trial["identical"] for trial in read_json(last[-1])] == [True] * 2
         return
     if recipe.parent.name in ("serve", "faults"):
-        assert any(
-            name in Path(last[-1]).read_text() for name in ("peak_memory_gb", "retrieval_recall", "onnx_accuracy")
-        )
+        assert any(name in Path(last[-1]).read_text() for name in ("peak_memory_gb", "top_ten", "onnx_accuracy"))
         return
     folder = Path(last[last.index("--output_dir") + 1])
     if recipe.stem == "paper_size":
@@ -158,6 +157,15 @@ def test_a_result_file_names_local_encoders_without_their_paths(trained):
     folder = trained("stack")
     given = Path(read_json(folder / "run.json")["arguments"]["bi_model_name_or_path"])
     assert given.is_absolute() and record_result.summarise(folder)["settings"]["bi_model_name_or_path"] == given.name
+
+
+def test_a_recorded_mrpc_run_keeps_its_probabilities_and_no_text(tmp_path):
+    smoke(ROOT / "recipes/crobi/ablation.sh", tmp_path, SEEDS="1", SYSTEMS="cross", RECORD=str(tmp_path / "kept"))
+    kept = [row for row in table(tmp_path / "kept/mrpc-cross-seed1.csv") if row["split"] == "test"]
+    records = read_predictions(tmp_path / "mrpc-cross-seed1", "test")
+    assert list(kept[0]) == ["split", "id", "probability"]
+    expected = {record["id"]: record["probabilities"]["equivalent"] for record in records}
+    assert {row["id"]: float(row["probability"]) for row in kept} == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_relaunch_skips_finished_runs_and_resumes_the_broken_one(tmp_path, monkeypatch, caplog):
