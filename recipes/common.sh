@@ -4,7 +4,7 @@ set -eo pipefail
 if ((BASH_VERSINFO[0] >= 5)); then set -u; fi # older ones, such as macOS's, take an empty array for an unset one
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-GROUP=$(basename "$(cd "$(dirname "$0")" && pwd)")
+GROUP=${RECIPE_GROUP:-$(basename "$(cd "$(dirname "$0")" && pwd)")}
 PROFILE=${PROFILE:-paper}
 OUT=${OUT:-out/$GROUP/$PROFILE}
 if [ -z "${PYTHON:-}" ]; then

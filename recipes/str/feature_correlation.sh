@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Figure 3 of the IITK paper: the correlations of the 42 features.
+[ "${PROFILE:-}" != paper-cpu ] || LANGUAGES=${LANGUAGES:-amh eng hau}
 source "$(dirname "$0")/settings.sh"
 
 metric_mlp "$@"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The methods that the IITK paper describes and did not submit, with Track A's data.
+[ "${PROFILE:-}" != paper-cpu ] || LANGUAGES=${LANGUAGES:-amh eng hau}
 source "$(dirname "$0")/settings.sh"
 
 score tfidf --model lexical "$@"

@@ -7,10 +7,8 @@ case $PROFILE in
     size=(--fp16) network=() regressor=(--max_seq_length 512)
     simcse=(--num_train_epochs 15) tsdae=(--num_train_epochs 20)
     ;;
-  paper-cpu) # full depth and all rows, with as many epochs as take about an hour for each method on two cores
-    LANGUAGES=${LANGUAGES:-amh eng hau}
-    size=() network=() regressor=(--num_train_epochs 2)
-    simcse=(--num_train_epochs 2) tsdae=(--num_train_epochs 1)
+  paper-cpu) # full depth and all rows; see also `cpu_epochs`
+    size=() network=() regressor=(--num_train_epochs 2) simcse=() tsdae=()
     ;;
   small | smoke)
     LANGUAGES=${LANGUAGES:-amh eng hau}
@@ -20,6 +18,18 @@ case $PROFILE in
     ;;
 esac
 read -ra languages <<<"${LANGUAGES:-amh arq ary eng esp hau kin mar tel}"
+
+# cpu_epochs OBJECTIVE LANGUAGE: the paper's epochs, or fewer where two cores would need many hours.
+cpu_epochs() {
+  case $1-$2 in
+    simcse-eng) echo 8 ;;
+    simcse-*) echo 15 ;;
+    tsdae-hau) echo 20 ;;
+    tsdae-amh) echo 12 ;;
+    tsdae-eng) echo 2 ;;
+    tsdae-*) echo 5 ;;
+  esac
+}
 
 # score NAME FLAG...: one run on all the languages, with Track A's data.
 score() { train "$1" run_str.py --track a --language "${languages[@]}" "${@:2}"; }
@@ -37,8 +47,14 @@ cosine_after() {
     simcse) flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}") ;;
     tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased --max_seq_length 128 "${tsdae[@]}") ;;
   esac
+  [ "$PROFILE" != paper-cpu ] || flags+=(--num_train_epochs "$(cpu_epochs "$1" "$3")")
   encoder "$name-encoder" --objective "$1" "${texts[@]}" "${size[@]}" "${flags[@]}" "${@:4}"
-  train "$name" run_str.py --track "$2" --language "$3" --model bi --frozen --model_name_or_path "$OUT/$name-encoder" \
+  score_by_cosine "$name" "${@:2}"
+}
+
+# score_by_cosine NAME TRACK LANGUAGE FLAG...: score a language's pairs with the encoder NAME-encoder.
+score_by_cosine() {
+  train "$1" run_str.py --track "$2" --language "$3" --model bi --frozen --model_name_or_path "$OUT/$1-encoder" \
     --do_eval --do_predict "${@:4}"
 }
 

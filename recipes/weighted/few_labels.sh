@@ -27,6 +27,11 @@ for task in ${TASKS:-$tasks}; do
   for system in ${SYSTEMS:-no-pretraining full no-augmentation no-weighting neighbours}; do
     prepare "$task" "$system" "$@"
     for size in ${SIZES:-$sizes}; do
+      if [ "$size" = all ]; then
+        settings "$task"
+        classify "$task-$system-seed1" "${start[@]}" --seed 1 "$@"
+        continue
+      fi
       # The last epoch is kept, since choosing one on the dev set would use more labels. Very few labels are read more
       # often, or the control would be undertrained.
       finetuning=(--control false --max_train_samples "$size" --per_device_train_batch_size 16 --eval_strategy no

@@ -63,11 +63,13 @@ full_method() {
 baselines() {
   case $PROFILE in
     paper) tasks=${TASKS:-takeaway food film} crnn=() encoders=() ;;
-    paper-cpu | small | smoke) tasks=${TASKS:-takeaway} crnn=(--num_train_epochs 3) encoders=(--num_train_epochs 1) ;;
+    paper-cpu) tasks=${TASKS:-takeaway food film} crnn=(--num_train_epochs 3) encoders=() ;;
+    small | smoke) tasks=${TASKS:-takeaway} crnn=(--num_train_epochs 3) encoders=(--num_train_epochs 1) ;;
   esac
   for task in $tasks; do
     settings "$task"
     for seed in ${SEEDS:-1}; do
+      classify "$task-no-pretraining-seed$seed" "${backbone[@]}" --seed "$seed" "$@"
       classify "$task-crnn-seed$seed" --model crnn --learning_rate 2e-3 "${crnn[@]}" --seed "$seed" "$@"
       classify "$task-aeda-seed$seed" --aeda "${backbone[@]}" "${encoders[@]}" --seed "$seed" "$@"
       classify "$task-lfcn-seed$seed" --model lfcn "${backbone[@]}" "${encoders[@]}" --seed "$seed" "$@"
