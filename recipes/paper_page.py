@@ -31,7 +31,7 @@ def table_of_systems(task: Task) -> str:
     for system in task["systems"]:
         published = system["published"] or {"source": "", "scores": {}}
         figures = [_percent(scores, name) for name in metrics for scores in (system["mean"], published["scores"])]
-        count = len(system["members"] or system["runs"])
+        count = system["members"] or len(system["runs"])
         rows.append([system["name"] + _mark(system), str(count), *figures, published["source"]])
     for baseline in task["baselines"]:
         figures = [cell for name in metrics for cell in (_percent(baseline["mean"], name), "")]

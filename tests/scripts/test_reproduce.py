@@ -13,9 +13,9 @@ import pytest
 
 from data_utils.arguments import DataArguments
 from data_utils.loading import load_data
-from recipes import plan
+from recipes import paper_page, plan
 from recipes.weighted import get_data
-from tests.helpers import ROOT, as_flags, read_json, results
+from tests.helpers import ROOT, as_flags, read_json, report, results, write_run
 
 
 def reproduce(paper, folder, **variables):
@@ -44,6 +44,19 @@ def test_the_plan_has_the_steps_that_the_runs_then_take(methods, train, tmp_path
     assert plan.plan(runs) == "All 2 runs are finished."
 
 
+def test_the_page_sets_the_paper_s_figure_beside_a_system_and_counts_an_ensemble_s_runs(tmp_path):
+    answers = [(label, {"equivalent": 0.9, "not_equivalent": 0.1}) for label in ["equivalent"] * 3 + ["not_equivalent"]]
+    runs = [
+        write_run(tmp_path / f"mrpc-crobi-seed{seed}", answers, seed, "mrpc", "crobi", "equivalent") for seed in (1, 2)
+    ]
+    report(tmp_path / "reports" / "table-5", runs)
+    lines = paper_page.page(tmp_path / "reports", tmp_path).splitlines()
+    system, ensemble = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "| crobi" in line)
+    assert "## [table-5](reports/table-5/report.html)" in lines
+    assert system == ["crobi", "2", "75.00", "89.09", "85.71", "91.88", "Sentence-CROBI, Table 5"]
+    assert ensemble[1:3] == ["2", "75.00"]
+
+
 def test_an_unknown_paper_is_refused(tmp_path):
     done = reproduce("bert", tmp_path)
     assert done.returncode == 2
@@ -52,16 +65,16 @@ def test_an_unknown_paper_is_refused(tmp_path):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("paper", "report", "published"),
+    ("paper", "table", "published"),
     [("crobi", "mrpc-systems", "89.09"), ("iitk", "simcse", "0.810"), ("contrast", "tables", "84.71")],
 )
-def test_a_paper_ends_in_a_page_with_its_figures_and_ours(tmp_path, paper, report, published):
+def test_a_paper_ends_in_a_page_with_its_figures_and_ours(tmp_path, paper, table, published):
     variables = {"LANGUAGES": "amh eng", "TASKS": "takeaway", "SYSTEMS": "crobi" if paper == "crobi" else ""}
     done = reproduce(paper, tmp_path, **variables)
     assert done.returncode == 0, done.stderr[-3000:]
     assert done.stdout.startswith("| run ")
     page = (tmp_path / f"{paper}.md").read_text("utf-8")
-    ours = read_json(tmp_path / "reports" / report / "report.json")["tasks"][0]["systems"][0]["mean"]
+    ours = read_json(tmp_path / "reports" / table / "report.json")["tasks"][0]["systems"][0]["mean"]
     assert (f"{ours['spearman']:.3f}" if paper == "iitk" else f"{100 * ours['accuracy']:.2f}") in page
     assert published in page
     assert "runs are finished" in reproduce(paper, tmp_path, DRY_RUN="1", **variables).stdout
