@@ -43,3 +43,12 @@ def _parity(title: str, found: dict[str, float]) -> list[str]:
 def onnx() -> Table:
     found = stored("serve", "onnx").items()
     return [[*PARITY, "MB"], *([*_parity(kind, one), f"{one['megabytes']:.0f}"] for kind, one in found)]
+
+
+def mining_quality() -> Table:
+    found = stored("serve", "mining-quality")
+    titles = {"pair_model": "with CROBI", "cosine": "cosine, with its threshold from dev", "default": "the default"}
+    table = [["", "precision", "recall", "F1", "in the top ten"]]
+    for name, title in titles.items():
+        table.append([title, *(f"{found[name][key]:.3f}" for key in ("precision", "recall", "f1", "top_ten"))])
+    return table
