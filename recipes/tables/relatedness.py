@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from pairlab.evaluation.published import SEMEVAL
 from recipes.tables.files import Table, figure, runs, stored
 
 TUNED_STACK = "paper-cpu/a-stack"
@@ -118,20 +119,31 @@ def str_methods() -> Table:
     rows["42-feature network"] = ("paper-cpu/metric-mlp", "")
     rows["mBERT regressor"] = ("paper-cpu/regressor-own-vocabulary", "")
     rows["with added vocabulary"] = ("paper-cpu/regressor", "")
-    table = [row[:-1] for row in _spearman(rows, "amh eng hau")]
+    return [row[:-1] for row in _spearman(rows, "amh eng hau")]
 
-    def by_language(title: str, run: str) -> list[str]:
-        names = (f"paper-cpu/{language}-{run}" for language in table[0][1:])
-        return [title, *(figure("str", name, "test_spearman", 1, 3) for name in names)]
 
-    return [
-        *table,
-        by_language("SimCSE", "simcse"),
-        _published("SimCSE, published", "0.55 0.81 0.22"),
-        by_language("BERT's first token, before TSDAE", "before-tsdae"),
-        by_language("TSDAE", "tsdae"),
-        _published("TSDAE, published", "0.07 0.81 0.38"),
-    ]
+def _paper_table(objective: str, track: str, controls: dict[str, str]) -> Table:
+    """Lay out the runs of an objective as the paper does. A language that has not been run stays empty."""
+    languages = list(SEMEVAL[track]["IITK"])
+    table = [["", *languages]]
+    for title, run in {**controls, "ours": objective}.items():
+        table.append([title, *(figure("str", f"paper-cpu/{code}-{run}", "test_spearman", 1, 3) for code in languages)])
+    epochs = []
+    for code in languages:
+        name = f"paper-cpu/{code}-{objective}-encoder"
+        epochs.append(f"{stored('str', name)['settings']['num_train_epochs']:g}" if runs("str", name) else "")
+    table.append(["our epochs", *epochs])
+    for title, scores in SEMEVAL[track].items():
+        table.append([f"published: {title}", *(f"{scores[code]:.2f}" for code in languages)])
+    return table
+
+
+def iitk_simcse() -> Table:
+    return _paper_table("simcse", "semrel-a", {})
+
+
+def iitk_tsdae() -> Table:
+    return _paper_table("tsdae", "semrel-b", {"BERT's first token, before TSDAE": "before-tsdae"})
 
 
 def stsb() -> Table:
