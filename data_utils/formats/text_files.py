@@ -33,12 +33,18 @@ def _warn_once(message: str) -> None:
     logger.warning(message)
 
 
+def _is_telling(content: bytes) -> bool:
+    """True for bytes that differ between encodings. NULs are those of UTF-16."""
+    return not content.isascii() or b"\0" in content
+
+
 def _sample(path: Path) -> bytes:
     """Collect the first lines that are not plain ASCII. Without any, take the file's start."""
     sample = b""
     with open_file(path, "rb") as file:
         while block := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE):
-            sample += b"".join(line for line in block.splitlines(True) if not line.isascii() or b"\0" in line)
+            if _is_telling(block):
+                sample += b"".join(filter(_is_telling, block.splitlines(keepends=True)))
             if len(sample) >= BLOCK_SIZE or file.tell() >= limits.FREE_OF_RATIO:
                 break
         file.seek(0)

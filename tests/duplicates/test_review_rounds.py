@@ -89,8 +89,11 @@ def test_after_a_refit_scores_do_not_move_with_min_score(flags):
         assert "the refitted one is used" in groups.attrs["summary"]
         by_score = found[found["decided_by"] == "score"].set_index(["row_1", "row_2"])
         scores.append(by_score["score"])
-        row, _ = best = by_score["score"].idxmax()
-        assert groups["group_confidence"][row - 1] == pytest.approx(by_score["score"][best], abs=1e-3)
+        accepted = by_score[by_score["duplicate"]]["score"]
+        twos = [set(group.index + 1) for _, group in groups.groupby("group") if len(group) == 2]
+        in_twos = {pair[0]: score for pair, score in accepted.items() if set(pair) in twos}
+        assert in_twos
+        assert {row: groups["group_confidence"][row - 1] for row in in_twos} == pytest.approx(in_twos, abs=1e-3)
     both = pd.concat(scores, axis=1, join="inner").to_numpy()
     assert len(both) > 10
     assert both[:, 0] == pytest.approx(both[:, 1], abs=1e-5)
