@@ -44,7 +44,7 @@ def _sample(path: Path) -> bytes:
     with open_file(path, "rb") as file:
         while block := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE):
             if _is_telling(block):
-                sample += b"".join(filter(_is_telling, block.splitlines(keepends=True)))
+                sample += b"".join(line for line in block.splitlines(keepends=True) if _is_telling(line))
             if len(sample) >= BLOCK_SIZE or file.tell() >= limits.FREE_OF_RATIO:
                 break
         file.seek(0)
