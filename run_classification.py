@@ -9,13 +9,13 @@ examples:
 from collections.abc import Sequence
 
 from pairlab import cli
-from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
 from pairlab.parsing import read_flags
+from pairlab.tasks.classification.arguments import FLAG_GROUPS, METHODS
 
 
 def main(argv: Sequence[str]) -> None:
     flags = read_flags(FLAG_GROUPS, argv, __doc__, METHODS)
-    from pairlab.jobs.classification.job import ClassificationJob  # only now, so that --help does not wait for torch
+    from pairlab.tasks.classification.job import ClassificationJob  # only now, so that --help does not wait for torch
 
     job = ClassificationJob.load(flags)
     job.inspect_data()

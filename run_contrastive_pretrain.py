@@ -8,13 +8,13 @@ examples:
 from collections.abc import Sequence
 
 from pairlab import cli
-from pairlab.jobs.pretraining.arguments import FLAG_GROUPS, METHODS
 from pairlab.parsing import read_flags
+from pairlab.tasks.pretraining.arguments import FLAG_GROUPS, METHODS
 
 
 def main(argv: Sequence[str]) -> None:
     flags = read_flags(FLAG_GROUPS, argv, __doc__, METHODS)
-    from pairlab.jobs.pretraining.job import PretrainingJob  # only now, so that --help does not wait for torch
+    from pairlab.tasks.pretraining.job import PretrainingJob  # only now, so that --help does not wait for torch
 
     job = PretrainingJob.load(flags)
     job.inspect_data()

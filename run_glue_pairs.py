@@ -8,13 +8,13 @@ examples:
 from collections.abc import Sequence
 
 from pairlab import cli
-from pairlab.jobs.pairs.arguments import FLAG_GROUPS, METHODS
 from pairlab.parsing import read_flags
+from pairlab.tasks.pairs.arguments import FLAG_GROUPS, METHODS
 
 
 def main(argv: Sequence[str]) -> None:
     flags = read_flags(FLAG_GROUPS, argv, __doc__, METHODS)
-    from pairlab.jobs.pairs.job import PairJob  # only now, so that --help does not wait for torch
+    from pairlab.tasks.pairs.job import PairJob  # only now, so that --help does not wait for torch
 
     job = PairJob.load(flags)
     job.inspect_data()

@@ -57,7 +57,7 @@ class FewShotConfig(ClassifierConfig):
 
 
 class FewShotForSequenceClassification(Classifier):
-    """Classifies or tags a text. `FewShotProcessor` makes its inputs, and `pairlab.fewshot` fits it."""
+    """Classifies or tags a text. `FewShotProcessor` makes its inputs, and `pairlab.labelling` fits it."""
 
     config_class = FewShotConfig
     centre: Tensor  # the mean of the fitting texts' unit vectors

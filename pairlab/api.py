@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 from data_utils.formats.memory import as_source
 from pairlab.errors import UsageError
 from pairlab.inference.arguments import DuplicateSettings, MineArguments
-from pairlab.jobs.classification import arguments as classification
-from pairlab.jobs.labelling.arguments import LabelArguments
-from pairlab.jobs.pairs import arguments as pairs
-from pairlab.jobs.pretraining import arguments as pretraining
-from pairlab.jobs.relatedness import arguments as relatedness
+from pairlab.labelling.arguments import LabelArguments
 from pairlab.parsing import Flags, as_words, parse_table_keywords, read_flags
 from pairlab.runs.files import RESULTS_FILE, read_json
+from pairlab.tasks.classification import arguments as classification
+from pairlab.tasks.pairs import arguments as pairs
+from pairlab.tasks.pretraining import arguments as pretraining
+from pairlab.tasks.relatedness import arguments as relatedness
 
 if TYPE_CHECKING:
     import pandas as pd
     from transformers import TrainerCallback
 
     from pairlab.inference.predictor import Predictor
-    from pairlab.jobs.job import Job
+    from pairlab.tasks.job import Job
 
 PathName = str | os.PathLike[str]
 Table = Any  # a path, a DataFrame, a datasets.Dataset, a list of dicts or a dict of columns
@@ -144,7 +144,7 @@ def train_pairs(
     Raises:
         PairlabError: If the data, a flag, a model or the folder cannot be used, or training diverges.
     """
-    from pairlab.jobs.pairs.job import PairJob
+    from pairlab.tasks.pairs.job import PairJob
 
     flags["output_dir"] = output_dir
     parsed = _read_keywords(pairs, flags, train=train, validation=validation, test=test)
@@ -176,7 +176,7 @@ def train_relatedness(
     Raises:
         PairlabError: As `train_pairs` does.
     """
-    from pairlab.jobs.relatedness.job import RelatednessJob
+    from pairlab.tasks.relatedness.job import RelatednessJob
 
     flags["output_dir"] = output_dir
     parsed = _read_keywords(relatedness, flags, train=train, validation=validation, test=test)
@@ -208,7 +208,7 @@ def train_classifier(
     Raises:
         PairlabError: As `train_pairs` does.
     """
-    from pairlab.jobs.classification.job import ClassificationJob
+    from pairlab.tasks.classification.job import ClassificationJob
 
     flags["output_dir"] = output_dir
     parsed = _read_keywords(classification, flags, train=train, validation=validation, test=test)
@@ -238,7 +238,7 @@ def pretrain(
     Raises:
         PairlabError: As `train_pairs` does.
     """
-    from pairlab.jobs.pretraining.job import PretrainingJob
+    from pairlab.tasks.pretraining.job import PretrainingJob
 
     flags["output_dir"] = output_dir
     parsed = _read_keywords(pretraining, flags, train=train, validation=validation)
@@ -259,7 +259,7 @@ def label(table: Table, **flags: Any) -> "pd.DataFrame":
     Returns:
         A new DataFrame with the table's rows and the command's columns. `attrs["summary"]` is what the command prints.
     """
-    from pairlab.jobs.labelling.job import label_table
+    from pairlab.labelling.job import label_table
 
     source, args = parse_table_keywords([LabelArguments], table, flags)
     return label_table(table, source, args)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_h
 from pairlab.training.flags import PerformanceArguments, SavingArguments, ScheduleArguments
 
 if TYPE_CHECKING:
-    from pairlab.jobs.methods import Method
+    from pairlab.tasks.methods import Method
 
 WIDTH = 100
 INDENT = 30  # of the text beside a flag

@@ -18,7 +18,7 @@ from pairlab.help import format_help
 from pairlab.runs.files import check_writable
 
 if TYPE_CHECKING:
-    from pairlab.jobs.methods import Method
+    from pairlab.tasks.methods import Method
 
 Kind = TypeVar("Kind")
 

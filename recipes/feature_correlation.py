@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from modeling import load_checkpoint
 from modeling.modeling_metric_mlp import FEATURES
-from pairlab.jobs.relatedness.scoring import at_most, batches
 from pairlab.runs.files import read_predictions
+from pairlab.tasks.relatedness.scoring import at_most, batches
 from recipes.mistakes import explained
 
 MOST_PAIRS = 1000

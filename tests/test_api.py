@@ -15,7 +15,7 @@ import pairlab
 from pairlab import runtime
 from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, SAMPLES, largest_difference, read_json, results, write_csv
-from tests.release.release import module_names
+from tests.stored.release import module_names
 
 FUNCTIONS = {
     "glue_pairs": "train_pairs",

@@ -6,7 +6,7 @@ from tests.helpers import ROOT, python
 
 CHECK = """
 import pairlab.api
-from pairlab.jobs.pairs.arguments import DataArguments
+from pairlab.tasks.pairs.arguments import DataArguments
 import data_utils
 print(getattr(data_utils, "OWNER", "pairlab"))
 try:

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from pairlab.jobs.classification.arguments import FLAG_GROUPS, METHODS
-from pairlab.jobs.classification.job import ClassificationJob
 from pairlab.parsing import as_words, read_flags
 from pairlab.runtime import hardware
+from pairlab.tasks.classification.arguments import FLAG_GROUPS, METHODS
+from pairlab.tasks.classification.job import ClassificationJob
 
 POOL = 3000  # training texts, which are unlabelled unless they are drawn
 DRAWS = 5

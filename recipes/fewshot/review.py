@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pairlab.jobs.labelling.job import Review
+from pairlab.labelling.job import Review
 from pairlab.runs.files import write_json
 from recipes.fewshot.data import describe, fewshot_job, training_pool
 from recipes.mistakes import explained

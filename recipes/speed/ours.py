@@ -16,10 +16,10 @@ import pairlab
 import run_contrastive_pretrain
 import run_glue_pairs
 from data_utils.collators import LabelCollator
-from pairlab.jobs.pairs.arguments import PairModelArguments
-from pairlab.jobs.pairs.models import build_pair_model
-from pairlab.jobs.pretraining import guide
 from pairlab.runtime import tune_process
+from pairlab.tasks.pairs.arguments import PairModelArguments
+from pairlab.tasks.pairs.models import build_pair_model
+from pairlab.tasks.pretraining import guide
 from pairlab.training import steps, tokens
 from pairlab.training.heads import Targets
 from recipes.speed.job import PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds

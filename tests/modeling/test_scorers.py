@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from data_utils.cooccurrence import count_cooccurrences
 from modeling import MetricMlpModel, WordProcessor
 from modeling.words import split_words, term_ids
-from pairlab.jobs.relatedness.counted import fit_bigram, fit_lexical, fit_ngd
-from pairlab.jobs.relatedness.metric_mlp import shrunk_whitening
+from pairlab.tasks.relatedness.counted import fit_bigram, fit_lexical, fit_ngd
+from pairlab.tasks.relatedness.metric_mlp import shrunk_whitening
 from tests.helpers import sample_rows
 
 

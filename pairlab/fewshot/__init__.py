@@ -1,1 +1,0 @@
-"""Classify texts from few labels: frozen sentence vectors and n-grams under a linear head."""

@@ -1,1 +1,0 @@
-"""Label a whole sheet from some of its rows."""

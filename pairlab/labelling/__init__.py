@@ -1,0 +1,1 @@
+"""Label texts from few labels: the few-shot fit, its estimates, and the sheet."""

@@ -1,0 +1,240 @@
+"""Read a partly labelled sheet, which may be the output of an earlier round."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from data_utils.columns import Columns, quoted, require_column
+from data_utils.doubtful_labels import doubtful_labels, is_placeholder
+from data_utils.errors import DataError
+from data_utils.formats.cells import FormulaError, content_of
+from data_utils.formats.escapes import unescape
+from data_utils.formats.replacing import is_as_written
+from data_utils.formats.tables import Table
+from data_utils.inputs import InputArguments
+from data_utils.labels import find_tags, label_key
+from data_utils.rows import copy_key
+from data_utils.tags import MULTI_LABEL, marked_tags
+from data_utils.text_columns import choose_text_columns, header_like, join_texts, unread_columns
+from pairlab.labelling import rounds
+from pairlab.labelling.arguments import LabelArguments
+from pairlab.labelling.label_columns import columns_of_earlier_labels, find_label_columns, refuse_further_labels
+
+logger = logging.getLogger(__name__)
+
+MOST_UNREPEATED_LABELS = 200  # so many labels that hardly ever repeat are notes or ids
+RESTORED_COLUMN = "label"
+
+
+@dataclass
+class Sheet:
+    """A table to label. Each list has an entry for every row, blank ones too.
+
+    Attributes:
+        table: The table, without the columns of an earlier round.
+        cells: The cells of each row.
+        lines: The line of each row in its file.
+        texts: The text of each row.
+        labels: The user's label for each row, as one cell. It is empty where there is none.
+        tags: True if the labels are tags.
+        label_column: The column with the labels, or None if each tag has its own.
+        kept_columns: The places that the table's columns had in the input. A label column that was deleted has none.
+        corrections: The rows whose label was typed in another column. It has been copied into the label column.
+        doubts: For each row whose label is not to be learnt, the reason.
+        unread_columns: The columns that may hold text, and are not read.
+    """
+
+    table: Table
+    cells: list[list[str]]
+    lines: list[int]
+    texts: list[str]
+    labels: list[str]
+    tags: bool
+    label_column: str | None
+    kept_columns: list[int]
+    corrections: list[int]
+    doubts: dict[int, str]
+    unread_columns: list[str]
+
+
+def _plain(cell: str) -> str:
+    return "" if isinstance(cell, FormulaError) else cell.strip()
+
+
+def _split_off_earlier_round(table: Table) -> tuple[Sheet, list[rounds.Cells]]:
+    """Read a table into a sheet that has no texts or labels yet, and the cells that an earlier round has added."""
+    records = list(table.records)
+    columns = [[_plain(cells[index]) for _, cells in records] for index in range(len(table.columns))]
+    added = rounds.find_added_columns(table.columns, columns)
+    earlier = []
+    for row in range(len(records)):
+        earlier.append(rounds.Cells(**{name: columns[index][row] for name, index in added.items()}))
+
+    kept = [index for index in range(len(table.columns)) if index not in added.values()]
+    lines = [line for line, _ in records]
+    cells = [[row[index] for index in kept] for _, row in records]
+    own = replace(
+        table,
+        columns=[table.columns[index] for index in kept],
+        types=table.types and [table.types[index] for index in kept],
+        records=zip(lines, cells, strict=True),
+        header_is_certain=table.header_is_certain or bool(added),
+    )
+    return Sheet(own, cells, lines, [], [], False, None, kept, [], {}, []), earlier
+
+
+def column_cells(sheet: Sheet, name: str) -> list[str]:
+    """Return what each row has in a column."""
+    index = sheet.table.columns.index(name)
+    return [content_of(row[index]) for row in sheet.cells]
+
+
+def _rows_with_text(sheet: Sheet) -> list[int]:
+    return [row for row, text in enumerate(sheet.texts) if text]
+
+
+def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
+    """Return the cells of the columns that are not the text, in the rows that have one."""
+    rows = _rows_with_text(sheet)
+    columns: dict[str, list[str]] = {}
+    for index, name in enumerate(sheet.table.columns):
+        if name not in sheet.table.text_columns and not any(columns.get(name, ())):
+            columns[name] = [_plain(sheet.cells[row][index]) for row in rows]
+    return columns
+
+
+def _label_columns(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments) -> list[str]:
+    """Find the one column of labels, or those of tags. There is none if it was deleted after an earlier round."""
+    table = sheet.table
+    if args.tag_columns:
+        return [require_column(table, name, "--tag_columns") for name in args.tag_columns]
+    if args.label_column:
+        return [require_column(table, args.label_column, "--label_column")]
+    columns = _other_columns(sheet)
+    given = [earlier[row].given_label() for row in _rows_with_text(sheet)]
+    candidates = columns_of_earlier_labels(columns, given) if any(given) else columns
+    if any(given) and not candidates:
+        return []
+    return [require_column(table, name, "--label_column") for name in find_label_columns(candidates, table.source)]
+
+
+def _own_labels(sheet: Sheet, names: list[str]) -> list[str]:
+    """Read the label column, or make one cell of tags from each row's marks."""
+    if sheet.label_column is not None:
+        return [cell.strip() for cell in column_cells(sheet, sheet.label_column)]
+    marks = {name: column_cells(sheet, name) for name in names}
+    labels = []
+    for row, line in enumerate(sheet.lines):
+        labels.append(marked_tags(sheet.table, line, {name: cells[row] for name, cells in marks.items()}))
+    return labels
+
+
+def _restore_label_column(sheet: Sheet) -> None:
+    sheet.label_column = RESTORED_COLUMN
+    while sheet.label_column in sheet.table.columns:
+        sheet.label_column = f"pairlab_{sheet.label_column}"
+    sheet.table.columns.append(sheet.label_column)
+    if sheet.table.types:
+        sheet.table.types.append(None)
+    for cells in sheet.cells:
+        cells.append("")
+
+
+def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
+    """Copy the labels that were typed elsewhere into the user's own column."""
+    for row, label in enumerate(sheet.labels):
+        if label and rounds.cell_key(label) != rounds.cell_key(own[row]):
+            sheet.corrections.append(row)
+    if not sheet.corrections:
+        return
+    if sheet.label_column is None:
+        line = sheet.lines[sheet.corrections[0]]
+        raise rounds.Conflict(f"{sheet.table.source}, line {line}: its tags were changed. Mark the tags' columns too.")
+    index = sheet.table.columns.index(sheet.label_column)
+    for row in sheet.corrections:
+        sheet.cells[row][index] = sheet.labels[row]
+    if sheet.table.types:
+        sheet.table.types[index] = None  # they are text, whatever the column held
+
+
+def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments) -> None:
+    names = _label_columns(sheet, earlier, args)
+    if not names:
+        _restore_label_column(sheet)
+    elif len(names) == 1 and not args.tag_columns:
+        sheet.label_column = names[0]
+    own = _own_labels(sheet, names)
+
+    typed = own
+    if args.skip_doubtful_labels:  # a placeholder is no label, and does not stand against one in another column
+        typed = ["" if is_placeholder(label) else label for label in own]
+    places = [f"{sheet.table.source}, line {line}" for line in sheet.lines]
+    labels = rounds.current_labels(typed if names else [None] * len(own), earlier, places)
+    sheet.labels = [label or placeholder for label, placeholder in zip(labels, own, strict=True)]
+    _copy_corrections(sheet, own)
+    if sheet.label_column and not args.label_column and any(map(any, earlier)):
+        labels = [sheet.labels[row] for row in _rows_with_text(sheet)]
+        renamed = not any(cells.final_label for cells in earlier)
+        refuse_further_labels(_other_columns(sheet), sheet.label_column, labels, sheet.table.source, renamed)
+
+    sheet.tags = sheet.label_column is None or args.problem_type == MULTI_LABEL
+    if args.problem_type == "auto" and not sheet.tags:
+        sheet.tags = find_tags([label for label in dict.fromkeys(sheet.labels) if label]) is not None
+    if args.skip_doubtful_labels:
+        reasons = doubtful_labels(filter(None, sheet.labels), sheet.tags)
+        sheet.doubts = {row: reasons[label] for row, label in enumerate(sheet.labels) if label in reasons}
+        sheet.labels = ["" if is_placeholder(label) else label for label in sheet.labels]
+
+
+def _read(source: InputArguments, args: LabelArguments) -> Sheet:
+    sheet, earlier = _split_off_earlier_round(source.read())
+    named = [require_column(sheet.table, args.label_column, "--label_column")] if args.label_column else []
+    like = header_like("the earlier round", rounds.earlier_text_columns(earlier), ())
+    names = choose_text_columns(sheet.table, source.text_columns, 1, like, skip=named)
+    sheet.texts = list(map(join_texts, zip(*(column_cells(sheet, name) for name in names), strict=True)))
+    unread = unread_columns(sheet.table, Columns(names))
+    _read_labels(sheet, earlier, args)
+    sheet.unread_columns = [name for name in unread if name != sheet.label_column]
+    return sheet
+
+
+def read_sheet(source: InputArguments, args: LabelArguments) -> Sheet:
+    """Read the texts and labels. Several text columns are joined by line breaks."""
+    sheet = _read(source, args)
+    if sheet.unread_columns and not source.text_columns:
+        logger.warning(f"{sheet.table.source}: not reading {quoted(sheet.unread_columns)}; choose with --text_columns.")
+    labels = Counter(map(label_key, filter(None, sheet.labels)))
+    if (
+        args.problem_type == "auto"
+        and not sheet.tags
+        and len(labels) > max(MOST_UNREPEATED_LABELS, 0.9 * labels.total())
+    ):
+        raise DataError(
+            f"{sheet.table.source}: {sheet.label_column!r} has {len(labels):,} different labels in {labels.total():,} "
+            "rows. Name the column of classes with --label_column, or pass --problem_type classification if this is it."
+        )
+    return sheet
+
+
+def _labelled_texts(sheet: Sheet) -> list[tuple[str, rounds.Key]]:
+    texts = [copy_key(unescape(text)) for text in sheet.texts]
+    return list(zip(texts, map(rounds.cell_key, sheet.labels), strict=True))
+
+
+def refuse_losing_labels(path: Path, sheet: Sheet, args: LabelArguments) -> None:
+    """Refuse to replace a file that has labels for the sheet's texts which the sheet itself lacks."""
+    if not path.is_file() or is_as_written(path, sheet.table.source):
+        return
+    remedy = "To go on from it, give it as --input_file with a new --output_file. To start again, rename or delete it."
+    try:
+        old = _read(InputArguments(str(path), list(sheet.table.text_columns)), args)
+    except rounds.Conflict as error:
+        raise DataError(f"You have typed labels into {path}. {remedy}") from error
+    except DataError:  # it is no sheet of these texts, and is copied before it is replaced
+        return
+    ours = Counter(_labelled_texts(sheet))
+    texts = {text for text, _ in ours}
+    theirs = Counter(row for row in _labelled_texts(old) if row[1] is not None and row[0] in texts)
+    if lost := theirs - ours:
+        raise DataError(f"{path} has {lost.total():,} labels of yours that {sheet.table.source} lacks. {remedy}")

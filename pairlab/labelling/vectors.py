@@ -1,0 +1,74 @@
+"""Embed texts with a frozen encoder, and keep each vector on disk for later runs."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+
+from modeling.encoders import embedding_width
+from modeling.modeling_fewshot import embed_chunks
+from modeling.processing_fewshot import encode_chunks
+from modeling.processing_text import TextProcessor
+from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.precision import Precision
+from pairlab.labelling.vector_cache import VectorCache
+from pairlab.runtime import HeapWatch
+
+BATCH_SIZE = 32
+
+
+@dataclass
+class FrozenEncoder:
+    """A sentence encoder with its cache.
+
+    Attributes:
+        model: The encoder, on the device that it is to run on.
+        processor: Its tokenizer and length.
+        chunks: The most chunks of that length in which a text is read.
+        pooling: How it pools token states.
+        version: All else that its vectors depend on, as JSON data.
+        cache_dir: The folder of the cache, which holds hashes of texts and not the texts.
+        precision: The number format to run the encoder in.
+    """
+
+    model: Any
+    processor: TextProcessor
+    chunks: int
+    pooling: str
+    version: Any
+    cache_dir: Path
+    precision: Precision
+
+    def _cache(self) -> VectorCache:
+        lengths = [self.processor.max_length, self.chunks]
+        identity = json.dumps([self.version, self.pooling, lengths, self.precision.wanted])
+        return VectorCache(self.cache_dir / f"vectors-{hashlib.sha256(identity.encode()).hexdigest()[:32]}.sqlite")
+
+    @torch.inference_mode()
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        batch = encode_chunks(self.processor.tokenizer, texts, self.processor.max_length, self.chunks)
+        ids, mask = (batch[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
+        return embed_chunks(self.model.eval(), ids, mask, self.pooling).cpu().numpy()
+
+    def vectors(self, texts: Sequence[str], progress: bool = True) -> np.ndarray:
+        """Return a vector of length 1 for each text: (texts, width). Each batch is cached as soon as it is done."""
+        cache = self._cache()
+        found = cache.read(texts)
+        missing = [text for text in longest_first(texts) if text not in found]
+        self.precision.check(self._embed, sample_of(missing))
+        watch_heap = HeapWatch()
+        with tqdm(desc="Embedding", total=len(missing), delay=1, unit=" texts", disable=not progress) as bar:
+            for batch in make_batches(missing, BATCH_SIZE, self.model.device, self.processor):
+                computed = dict(zip(batch, self.precision.run(self._embed, batch), strict=True))
+                cache.write(computed)
+                found |= computed
+                bar.update(len(batch))
+                watch_heap()
+        width = embedding_width(self.model.config, self.pooling)
+        return np.array([found[text] for text in texts], np.float32).reshape(len(texts), width)

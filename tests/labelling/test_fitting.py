@@ -1,0 +1,147 @@
+"""The head's fitting, on made-up clusters whose right answers are known."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array, random_array
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from pairlab.inference.members import unit
+from pairlab.labelling import linear, review
+from pairlab.labelling.features import Features
+from pairlab.labelling.linear import Examples, Head, fit_logistic, fit_ridge
+from pairlab.labelling.selection import assign_folds, choose_variant, fit_head
+
+
+def clusters(rows, classes, noise, seed=0, width=64):
+    """Features with a blank row for each class's name at the end, and the true classes."""
+    generator = np.random.default_rng(seed)
+    truth = np.arange(rows) % classes
+    vectors = unit(generator.normal(size=(classes, width))[truth] + generator.normal(0, noise, (rows, width)))
+    dense = np.vstack([vectors - vectors.mean(0), generator.normal(0, 1e-3, (classes, width))]).astype("f")
+    return Features(dense, csr_array((len(dense), 1), dtype="f")), truth
+
+
+def examples(rows, truth):
+    return Examples(np.array(rows), np.eye(truth.max() + 1, dtype="f")[truth[rows]], np.ones(len(rows), "f"))
+
+
+def fitted(features, labelled):
+    return fit_head(features, labelled, range(len(features) - labelled.targets.shape[1], len(features)), 0, False)
+
+
+def test_the_solvers_agree_with_scikit_learn(monkeypatch):
+    monkeypatch.setattr(linear, "BIAS_PENALTY", 1)
+    features, truth = clusters(90, 3, 3.0)
+    features = Features(features.dense[:90], random_array((90, 40), density=0.05, format="csr", dtype="f", rng=0))
+    matrix = np.hstack([features.dense, features.sparse.toarray()])
+    labelled = examples(range(90), truth)
+    ours = fit_logistic(features, labelled, 0.5, Head(np.zeros((104, 3), "f"), np.zeros(3, "f")))
+    with_ones = np.column_stack([matrix, np.ones(90)])
+    theirs = LogisticRegression(C=2, fit_intercept=False, tol=1e-8).fit(with_ones, truth).predict_proba(with_ones)
+    np.testing.assert_allclose(softmax(ours.logits(features), 1), theirs, atol=5e-3)
+    ridge = Ridge(5, fit_intercept=False).fit(matrix, labelled.targets - 1 / 3)
+    np.testing.assert_allclose(fit_ridge(features, labelled.targets, 5).weights, ridge.coef_.T, atol=1e-3)
+
+
+def test_unlabelled_rows_pay_where_classes_form_clusters():
+    features, truth = clusters(600, 3, 3.0)
+    fit = fitted(features, examples(range(12), truth))
+    alone = fitted(features[np.r_[:12, 600:603]], examples(range(12), truth))
+    accuracies = [(one.head.logits(features)[:600].argmax(1) == truth).mean() for one in (fit, alone)]
+    assert (fit.variant, alone.variant) == ("self-trained", "labels only") and accuracies[0] > accuracies[1] + 0.1
+
+
+def accuracy_with_names(name_classes):
+    """Fit to two labels a class. Each class's name lies in the middle of the class that `name_classes` gives it."""
+    accuracies = []
+    for seed in range(8):
+        features, truth = clusters(300, 3, 4.0, seed)
+        if name_classes:
+            features.dense[300:] = [0.1 * features.dense[:300][truth == name].mean(0) for name in name_classes]
+        else:
+            features.dense[300:] = 0
+        fit = fitted(features[np.r_[:6, 300:303]], examples(range(6), truth))
+        accuracies.append((fit.head.logits(features)[6:300].argmax(1) == truth[6:]).mean())
+    return np.mean(accuracies)
+
+
+def test_telling_names_help_and_misleading_ones_do_little_harm():
+    without = accuracy_with_names(None)
+    assert accuracy_with_names([0, 1, 2]) > without + 0.15
+    assert accuracy_with_names([1, 2, 0]) > without - 0.03
+
+
+def test_held_out_answers_know_nothing_of_random_labels():
+    features, _ = clusters(400, 2, 50.0, width=512)
+    labels = np.random.default_rng(1).integers(2, size=400)
+    fit = fitted(features, examples(range(150), labels))
+    assert (fit.head.logits(features)[:150].argmax(1) == labels[:150]).mean() > 0.9
+    assert (fit.held_out_logits.argmax(1) == labels[:150]).mean() < 0.62
+    assert softmax(fit.held_out_logits, 1).max(1).mean() < 0.62
+
+
+def test_a_thousand_skewed_classes_of_which_most_have_one_example():
+    features, truth = clusters(3000, 1000, 0.1)
+    rows = [*range(1000), *range(1000, 1020), *range(2000, 2020)]
+    fit = fitted(features[np.r_[rows, 3000:4000]], examples(range(len(rows)), truth[rows]))
+    assert (fit.head.logits(features)[1020:2000].argmax(1) == truth[1020:2000]).mean() > 0.8
+
+
+def test_copies_share_a_fold_and_classes_are_spread():
+    folds = assign_folds(examples([0, 0, *range(1, 20)], np.arange(20) % 2), seed=3)
+    assert folds[0] == folds[1] and np.bincount(folds[1::2]).tolist() == [2] * 5
+
+
+def test_a_variant_must_lead_clearly():
+    first = np.zeros(100)
+    assert choose_variant({"first": first, "other": np.r_[np.ones(3), first[3:]]}) == "first"
+    assert choose_variant({"first": first, "other": np.r_[np.ones(9), first[9:]]}) == "other"
+
+
+def test_the_estimate_allows_for_labelled_rows_that_are_harder():
+    right = np.arange(100) < 60
+    estimate = review.expected_accuracy(right, np.full(100, 0.65), np.full(900, 0.9))
+    assert estimate.value == pytest.approx(0.85) and estimate.low < 0.8 and 0.89 < estimate.high < 0.93
+
+
+def sheet_with_errors_among_sure_rows(seed):
+    """Confidences, and whether each answer is right. The model does not know that a tenth of all answers are wrong."""
+    generator = np.random.default_rng(seed)
+    confidence = 1 / (1 + np.exp(-np.abs(generator.normal(3, 2, 3000))))
+    return confidence, generator.random(3000) < np.minimum(confidence, 0.9)
+
+
+@pytest.mark.parametrize(("doubtful", "coverage"), [(0, 0.93), (80, 0.85)])
+def test_the_interval_mostly_holds_even_if_doubtful_rows_were_labelled_first(doubtful, coverage):
+    held, warned = [], []
+    for seed in range(300):
+        confidence, right = sheet_with_errors_among_sure_rows(seed)
+        labelled = np.arange(3000) < 100 - doubtful
+        labelled[np.argsort(confidence)[:doubtful]] = True
+        estimate = review.expected_accuracy(right[labelled], confidence[labelled], confidence[~labelled])
+        held.append(estimate.low <= right[~labelled].mean() <= estimate.high)
+        warned.append(review.too_doubtful(confidence[labelled], confidence[~labelled]))
+    assert np.mean(held) >= coverage
+    assert set(warned) == {bool(doubtful)}
+
+
+def test_without_unlabelled_rows_the_estimate_is_the_held_out_accuracy():
+    confidence = np.linspace(0, 1, 50)
+    assert review.expected_accuracy(np.arange(50) < 40, confidence, np.zeros(0)).value == pytest.approx(0.8)
+    assert not review.too_doubtful(confidence, np.zeros(0))
+
+
+def test_acceptable_rows_are_the_surest():
+    assert review.acceptable(np.array([0.5, 0.99, 0.85, 0.7]), 0.9) == (2, 0.85)
+    assert review.acceptable(np.array([0.6]), 0.9)[0] == 0
+
+
+def test_an_unlikely_label_is_suspect_unless_its_class_is_tiny():
+    probabilities = np.array([[0.9, 0.05, 0.05]] * 5)
+    assert review.suspect_classes(probabilities, np.array([0, 1, 1, 1, 2])).tolist() == [0, 1, 1, 1, 0]
+
+
+def test_the_order_of_labelling_passes_over_a_near_copy():
+    vectors = np.array([[1, 0], [1, 0], [0, 1.0]])
+    assert list(review.labelling_order(np.array([0.9, 0.8, 0.3]), vectors)) == [0, 2, 1]
