@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pairlab import cli
 from pairlab.evaluation.report.options import SPLITS, Options
-from pairlab.evaluation.summary import METRICS
+from pairlab.runs.summary import METRICS
 
 logger = logging.getLogger("pairlab")
 

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from pairlab import shadowing
 from pairlab.errors import PairlabError
+from pairlab.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pairlab.api import FinishedRun, label, load, mine, pretrain, train_classifier, train_pairs, train_relatedness
     from pairlab.duplicates.index import Index
 
-__version__ = "0.1.0"
 __all__ = [
     "FinishedRun",
     "Index",

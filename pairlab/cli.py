@@ -13,8 +13,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from pairlab import __version__, runtime
+from pairlab import runtime
 from pairlab.errors import Interrupted, PairlabError, is_disk_full, is_out_of_memory
+from pairlab.version import __version__
 
 COMMANDS = {
     "glue-pairs": "train and evaluate a sentence-pair model: crobi, cross or bi",

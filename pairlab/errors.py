@@ -1,4 +1,4 @@
-"""The base of all pairlab's errors, and the errors of training."""
+"""The base of all pairlab's errors, and the errors of flags, run folders and training."""
 
 import errno
 import os
@@ -26,6 +26,10 @@ class PairlabError(Exception):
 
 class UsageError(ValueError, PairlabError):
     """A flag or the output folder cannot be used."""
+
+
+class RunError(ValueError, PairlabError):
+    """Run folders cannot be read, or cannot be set side by side. The message names them and the remedy."""
 
 
 class TrainingError(RuntimeError, PairlabError):

@@ -19,7 +19,8 @@ from typing import Any, NoReturn
 
 from pairlab.cli import SWEEP_VARIABLE
 from pairlab.errors import UsageError
-from pairlab.evaluation import summary
+from pairlab.markdown import markdown_table
+from pairlab.runs import summary
 from pairlab.runs.files import RESULTS_FILE, RUN_FILE, read_json
 from pairlab.runs.versions import code_change
 
@@ -252,7 +253,7 @@ def summarise(trials: Sequence[Trial], command: str, metric: str | None) -> tupl
         spread = f" ± {stdev(scores[name]):.4f}" if len(scores[name]) > 1 else ""
         rows.append([name, str(len(scores[name])), f"{fmean(scores[name]):.4f}{spread}"])
     best = shlex.join(setting_words(record["best"], trials[0].list_flags)) or "the only setting"
-    return record, f"{summary.markdown_table(rows)}\n\nBest by {key}: {best}"
+    return record, f"{markdown_table(rows)}\n\nBest by {key}: {best}"
 
 
 def best_trial(trials: Sequence[Trial], record: Mapping[str, Any]) -> Trial | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pairlab.evaluation.summary import markdown_table
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import read_json
 
 Task = Mapping[str, Any]  # as in report.json

@@ -17,7 +17,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 import pairlab
-from pairlab.evaluation.summary import markdown_table
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import RUN_FILE
 from pairlab.training.callbacks import rough_duration
 from recipes.mistakes import explained

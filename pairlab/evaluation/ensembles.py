@@ -9,14 +9,15 @@ from statistics import fmean
 from typing import Any
 
 from data_utils.atomic import write_text
+from pairlab.errors import RunError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
-from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import choose_tags, has_tags
 from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, join
 from pairlab.evaluation.scores import score
-from pairlab.evaluation.summary import PREFIXES, markdown_table, results_tables
 from pairlab.evaluation.systems import training_data
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import FORMAT_VERSION, RESULTS_FILE, RUN_FILE, write_json, write_predictions
+from pairlab.runs.summary import PREFIXES, results_tables
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from data_utils.formats.tables import read_table
 from data_utils.labels import label_key
 from data_utils.tags import split_tags
 from data_utils.tasks import TASKS
-from pairlab.evaluation.errors import RunError
+from pairlab.errors import RunError
 from pairlab.evaluation.runs import Records, SavedRun
 
 EXTERNAL = "external"  # the method of such a run

@@ -11,9 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pairlab.evaluation.errors import RunError
+from pairlab.errors import RunError
 from pairlab.evaluation.records import has_tags
-from pairlab.evaluation.summary import PREFIXES
 from pairlab.runs.files import (
     FORMAT_VERSION,
     LOG_FILE,
@@ -23,6 +22,7 @@ from pairlab.runs.files import (
     read_json,
     read_predictions,
 )
+from pairlab.runs.summary import PREFIXES
 
 logger = logging.getLogger(__name__)
 Records = list[dict[str, Any]]

@@ -8,8 +8,8 @@ import sklearn.metrics
 
 from pairlab.evaluation.records import has_tags
 from pairlab.evaluation.runs import Records, SavedRun
-from pairlab.evaluation.summary import SCORE_METRICS
 from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations, tag_metrics
+from pairlab.runs.summary import SCORE_METRICS
 
 
 def languages(records: Records) -> dict[str, np.ndarray]:

@@ -23,13 +23,13 @@ from data_utils.rows import has_all_texts
 from modeling.activations import build_activation
 from modeling.encoders import embed
 from modeling.unpadded import use_unpadded_layers
-from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.checkpoint import Checkpoint
 from pairlab.inference.errors import InferenceError, missing_extra
 from pairlab.inference.exported import EXPORT_FILE, GRAPH_FILE
 from pairlab.inference.predictor import Predictor
 from pairlab.inference.stored_models import ModelInput, model_input
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import FORMAT_VERSION, read_json, read_predictions, write_json
 from pairlab.runs.local_paths import is_config, without_origins
 

@@ -14,9 +14,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from data_utils.rows import has_all_texts
-from pairlab.errors import UsageError
+from pairlab.errors import RunError, UsageError
 from pairlab.evaluation.decision import DecisionRule, fit_rule
-from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.records import choose_tags
 from pairlab.evaluation.runs import Records, load_run
 from pairlab.inference import tables

@@ -18,9 +18,9 @@ from data_utils.formats.tables import Table
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, InputRows, OutputArguments
 from data_utils.tags import join_tags
-from pairlab.evaluation.summary import markdown_table
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.stored_models import ModelInput
+from pairlab.markdown import markdown_table
 
 if TYPE_CHECKING:
     from pairlab.inference.predictor import Predictor

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from data_utils.columns import quoted
-from pairlab.evaluation.summary import markdown_table
 from pairlab.labelling import review
 from pairlab.labelling.sheet import Sheet
+from pairlab.markdown import markdown_table
 from pairlab.tasks.classification.fewshot import FewShotJob, FittedModel
 from pairlab.training.supervised import score_records
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from pairlab.evaluation.summary import METRICS, PREFIXES, markdown_table, results_tables
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import is_hub_name, read_record
 from pairlab.runs.local_paths import hide_paths
 from pairlab.runs.stand_ins import stand_in_splits
+from pairlab.runs.summary import METRICS, PREFIXES, results_tables
 
 Record = Mapping[str, Any]
 

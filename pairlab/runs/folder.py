@@ -15,7 +15,6 @@ from transformers import TrainingArguments
 from data_utils.atomic import write_text
 from data_utils.tasks import TASKS
 from pairlab.errors import UsageError
-from pairlab.evaluation.summary import results_tables
 from pairlab.runs import identity
 from pairlab.runs.card import model_card
 from pairlab.runs.checkpoints import remove_checkpoints
@@ -32,8 +31,9 @@ from pairlab.runs.files import (
     stored_arguments,
     write_json,
 )
-from pairlab.runs.publishing import check_publishing, publish
+from pairlab.runs.publishing import KeptWords, check_publishing, publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER
+from pairlab.runs.summary import results_tables
 from pairlab.runs.versions import code_change, current_versions
 from pairlab.runtime import distributed_type, hardware
 
@@ -225,10 +225,12 @@ def open_run(
     data: Any,
     parent: Any,
     check: Any = None,
+    *,
+    keeps_words: KeptWords,
 ) -> Iterator[Run]:
     """Claim `args.output_dir` for a run, or refuse it if it holds another. A finished run is published on leaving.
 
-        with open_run(args, (model_args, data_args), "cross", "mrpc", data.describe(), parent=None) as run:
+        with open_run(args, (model_args, data_args), "cross", "mrpc", data.describe(), None, keeps_words=None) as run:
             if not run.finished:
                 run.finish(results)
 
@@ -240,6 +242,7 @@ def open_run(
         data: The size and fingerprint of each split.
         parent: What `parent_run` says of the starting model.
         check: The data check, to keep in the folder.
+        keeps_words: The texts whose words the method's model holds, which limits where it may be published.
     """
     folder = Path(args.output_dir)
     record = {
@@ -261,7 +264,7 @@ def open_run(
     with ExitStack() as locks:
         if args.should_save:
             if args.push_to_hub:
-                check_publishing(args, record)
+                check_publishing(args, record, keeps_words)
             stored = stored_record(folder)
             defaults = {field.name: field.default for group in groups for field in fields(group)}
             _claim(folder, record, defaults, check, locks)
@@ -278,4 +281,5 @@ def open_run(
             (folder / STARTED_FILE).unlink(missing_ok=True)
             if not args.keep_checkpoints and not stored_arguments(str(folder)).get("keep_checkpoints"):
                 remove_checkpoints(folder)
-            publish(run)
+            if args.push_to_hub:
+                publish(args, record, keeps_words)

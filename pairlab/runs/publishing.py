@@ -2,36 +2,31 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
 from huggingface_hub.errors import HTTPError, RepositoryNotFoundError
 
 from data_utils.hub import hub_answers
 from pairlab.errors import TrainingError, UsageError
-from pairlab.evaluation.summary import markdown_text
+from pairlab.markdown import markdown_text
 from pairlab.runs import identity
 from pairlab.runs.checksums import CHECKSUM_FILE, read_checksums
 from pairlab.runs.files import CARD_FILE, LOG_FILE, RESULTS_FILE, RUN_FILE, as_json, forget_downloads, read_json
 from pairlab.runs.local_paths import HIDDEN, hide_paths, is_config, without_origins
 from pairlab.runs.released_defaults import released_model_files
 
-if TYPE_CHECKING:
-    from pairlab.runs.folder import Run
-
 logger = logging.getLogger(__name__)
 Record = dict[str, Any]
+# The texts whose words a saved model holds, if only as hashed counts that confirm a guessed word: those that it was
+# trained on, those and the unlabelled ones, or those of every split.
+KeptWords = Literal["training", "unlabelled", "all"] | None
 
 DESCRIPTIONS = (CARD_FILE, RUN_FILE, RESULTS_FILE, LOG_FILE, CHECKSUM_FILE)
 HUB_FILE = ".gitattributes"  # which the Hub puts into every new repository
 HUB_ERRORS = (HTTPError, OSError, ValueError)
-# These keep words, or hashed counts that confirm a guessed word: of all their data, and of their unlabelled texts.
-METHODS_COUNTING_ALL_TEXTS = ("stack", "lexical", "ngd", "bigram")
-METHODS_COUNTING_UNLABELLED = ("fewshot",)
-METHODS_WITH_OWN_WORDS = (*METHODS_COUNTING_ALL_TEXTS, *METHODS_COUNTING_UNLABELLED, "crnn")
 
 
 def published_files(folder: Path) -> list[str]:
@@ -61,12 +56,12 @@ def _uploads(folder: Path) -> dict[str, Path | bytes]:
     return uploads
 
 
-def _counts_other_texts(record: Mapping[str, Any]) -> bool:
+def _counts_other_texts(record: Record, keeps_words: KeptWords) -> bool:
     """True if the model may hold words of other texts than those that it was trained and validated on."""
     splits = set(record["data"])
-    if record["method"] in METHODS_COUNTING_ALL_TEXTS:
+    if keeps_words == "all":
         return "train" not in splits or bool(splits - {"train", "validation"})
-    if record["method"] in METHODS_COUNTING_UNLABELLED:
+    if keeps_words == "unlabelled":
         return "train" not in splits or "unlabelled" in splits
     return False
 
@@ -116,17 +111,18 @@ def _destination(args: Any, record: Record | None) -> tuple[str, ModelInfo | Non
     return name, repo
 
 
-def check_publishing(args: Any, record: Record | None) -> str:
+def check_publishing(args: Any, record: Record | None = None, keeps_words: KeptWords = None) -> str:
     """Refuse `--push_to_hub` now, if the finished run could not or should not be uploaded.
 
     Args:
         args: Has `output_dir` and the `hub_*` flags.
         record: The run's record, or None if the run is yet to be chosen.
+        keeps_words: The texts whose words its model holds.
 
     Returns:
         The repository's full name.
     """
-    if record and _is_public(args) and _counts_other_texts(record):
+    if record and _is_public(args) and _counts_other_texts(record, keeps_words):
         raise UsageError(
             f"A {record['method']} model keeps words of your test or unlabelled texts, so it is not pushed publicly. "
             "Leave out --hub_private_repo false. If those texts are public, change the visibility on the Hub later."
@@ -145,19 +141,17 @@ def check_publishing(args: Any, record: Record | None) -> str:
         raise UsageError(f"--push_to_hub would fail: {reason} Check --hub_model_id and your token. {remedy}") from error
 
 
-def publish(run: "Run") -> None:
-    """Upload the finished run if --push_to_hub asks for it, in one commit that replaces all of an earlier run."""
-    args = run.args
-    if not args.push_to_hub or not args.should_save:
-        return
-    has_own_words = run.record["method"] in METHODS_WITH_OWN_WORDS or run.record["arguments"].get("extend_vocabulary")
+def publish(args: Any, record: Record, keeps_words: KeptWords) -> None:
+    """Upload the finished run in `args.output_dir`, in one commit that replaces all of an earlier run."""
+    folder = Path(args.output_dir)
+    has_own_words = keeps_words or record["arguments"].get("extend_vocabulary")
     if _is_public(args) and has_own_words:
         logger.warning("This model holds words from your training and validation texts, which become public with it.")
     hub = HfApi(token=args.hub_token)
-    uploads = _uploads(run.folder)
+    uploads = _uploads(folder)
     changes: list[Any] = [CommitOperationAdd(name, content) for name, content in uploads.items()]
     try:
-        name, repo = _destination(args, run.record)  # again, since training may have taken days
+        name, repo = _destination(args, record)  # again, since training may have taken days
         if repo:
             left_over = {file.rfilename for file in repo.siblings or ()} - {HUB_FILE, *uploads}
             changes += [CommitOperationDelete(file) for file in sorted(left_over)]
@@ -166,7 +160,7 @@ def publish(run: "Run") -> None:
         hub.create_commit(name, changes, commit_message="Upload a pairlab run", revision=args.hub_revision)
     except HUB_ERRORS as error:
         raise TrainingError(
-            f"The run is saved in {run.folder}, but uploading it failed: {' '.join(str(error).split())} "
+            f"The run is saved in {folder}, but uploading it failed: {' '.join(str(error).split())} "
             "Run the same command again to upload it."
         ) from error
     forget_downloads()

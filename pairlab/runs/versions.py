@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pairlab import __version__
+from pairlab.version import __version__
 
 LIBRARIES = ("torch", "transformers", "accelerate", "peft", "datasets", "evaluate")
 ROOT = Path(__file__).parents[2]

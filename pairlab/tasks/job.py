@@ -238,7 +238,8 @@ class Job(ABC):
             verify_model(run_folder(name))
         parent = parent_run(self.starting_model())
         groups, task, data = self.flag_groups(), self.task_name(), self.describe_data()
-        with open_run(self.args, groups, self.method.name, task, data, parent, self.data_check) as run:
+        name, words = self.method.name, self.method.keeps_words
+        with open_run(self.args, groups, name, task, data, parent, self.data_check, keeps_words=words) as run:
             revisions = {flag.removesuffix("_name_or_path"): used_revision(name) for flag, name in models.items()}
             run.record["revisions"] = {role: revision for role, revision in revisions.items() if revision}
             yield run

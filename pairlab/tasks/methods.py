@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pairlab.errors import UsageError
+from pairlab.runs.publishing import KeptWords
 
 ENCODER_FLAGS = ("num_layers", "pooling", "prompt")
 
@@ -27,6 +28,7 @@ class Method:
         pooling: Its pooling for an encoder that has none of its own.
         needs_labels: False if it can be fitted without training labels.
         scores_only: True if a trained model counts as this method only where it gives one score.
+        keeps_words: The texts whose words its saved model holds, which limits where it may be published.
     """
 
     name: str
@@ -41,6 +43,7 @@ class Method:
     pooling: str = "mean"
     needs_labels: bool = True
     scores_only: bool = False
+    keeps_words: KeptWords = None
 
     @property
     def has_encoder(self) -> bool:

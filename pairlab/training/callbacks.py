@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from transformers import ProgressCallback, TrainerCallback
 
 from pairlab.errors import Interrupted
-from pairlab.evaluation.summary import STATISTICS
+from pairlab.runs.summary import STATISTICS
 from pairlab.runtime import HeapWatch
 
 logger = logging.getLogger(__name__)

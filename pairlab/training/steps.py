@@ -19,11 +19,11 @@ from modeling.backbones import ENCODER_FOLDER
 from modeling.sentence_encoder import save_sentence_encoder
 from modeling.unpadded import use_unpadded_layers
 from pairlab.errors import UsageError, cannot_write
-from pairlab.evaluation.summary import STATISTICS
 from pairlab.runs.checkpoints import latest_checkpoint
 from pairlab.runs.checksums import changed_files, files_in, write_checksums
 from pairlab.runs.files import LOG_FILE, write_json
 from pairlab.runs.folder import Run
+from pairlab.runs.summary import STATISTICS
 from pairlab.runtime import peak_memory
 from pairlab.training.amx import has_amx, use_amx_layers
 from pairlab.training.arguments import RunArguments, is_sharded

@@ -18,9 +18,9 @@ from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule, fit_tag_thresholds
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.records import prediction_records
-from pairlab.evaluation.summary import PREFIXES
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
+from pairlab.runs.summary import PREFIXES
 from pairlab.training.arguments import RunArguments
 from pairlab.training.heads import Targets, rescale_scores
 from pairlab.training.steps import Trained, plain_model, save_model

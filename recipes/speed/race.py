@@ -22,7 +22,7 @@ from data_utils.arguments import DataArguments
 from data_utils.augmentation import positive
 from data_utils.loading import load_data
 from modeling.backbones import load_config, load_tokenizer
-from pairlab.evaluation.summary import markdown_table
+from pairlab.markdown import markdown_table
 from pairlab.runs.files import read_json, write_json
 from pairlab.runtime import hardware
 from recipes.mistakes import explained

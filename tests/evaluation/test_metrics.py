@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from pairlab.evaluation.metrics import compute_metrics
 from pairlab.evaluation.significance import macro_f1_gain
-from pairlab.evaluation.summary import results_tables
+from pairlab.runs.summary import results_tables
 
 
 def test_the_crobi_papers_confusion_matrix_gives_its_scores():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr, wilcoxon
 
-from pairlab.evaluation.errors import RunError
+from pairlab.errors import RunError
 from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, python, read_json, report, results, write_run
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from pairlab.errors import RunError
 from pairlab.evaluation.comparisons import compare
 from pairlab.evaluation.ensembles import make_ensemble
-from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.external import EXTERNAL, covers, external_run, read_answers
 from pairlab.evaluation.published import SEMEVAL, published_beside
 from pairlab.evaluation.report import context

@@ -13,8 +13,8 @@ from safetensors import SafetensorError, safe_open
 from pairlab.evaluation.runs import Records, SavedRun
 from pairlab.evaluation.scores import languages, weighted_metrics
 from pairlab.evaluation.significance import bootstrap
-from pairlab.evaluation.summary import BASELINES, PREFIXES
 from pairlab.evaluation.systems import System, differences
+from pairlab.runs.summary import BASELINES, PREFIXES
 
 INTERVAL_RESAMPLES = 1000
 

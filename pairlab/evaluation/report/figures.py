@@ -17,7 +17,7 @@ from pairlab.evaluation.report.content import Section, run_title
 from pairlab.evaluation.report.tables import metric_title
 from pairlab.evaluation.runs import Records
 from pairlab.evaluation.scores import calibration, languages, stated_probabilities
-from pairlab.evaluation.summary import printable
+from pairlab.markdown import printable
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c6d31", "#555555")
 LINE_STYLES = ("-", "--", ":")

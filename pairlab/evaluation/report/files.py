@@ -10,9 +10,8 @@ from data_utils.atomic import atomic_write, write_text
 from data_utils.labels import usual_positive
 from data_utils.submissions import glue_submission, semeval_submissions
 from data_utils.tasks import TASKS
-from pairlab import __version__
+from pairlab.errors import RunError
 from pairlab.evaluation.ensembles import save_ensemble
-from pairlab.evaluation.errors import RunError
 from pairlab.evaluation.report.content import Section
 from pairlab.evaluation.report.figures import CREATOR, charts
 from pairlab.evaluation.report.latex import LATEX_HEADER, as_latex
@@ -20,6 +19,7 @@ from pairlab.evaluation.report.page import as_page
 from pairlab.evaluation.report.tables import as_markdown, tables_of
 from pairlab.evaluation.runs import REPORT_FILE, SavedRun, find_runs, load_run
 from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, check_writable, write_json
+from pairlab.version import __version__
 
 FIGURES = "figures"
 # How each file begins when a report has written it. Any other file of that name is the user's.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pairlab.evaluation.comparisons import ALPHA
-from pairlab.evaluation.summary import markdown_table, markdown_text
 from pairlab.evaluation.systems import format_setting
+from pairlab.markdown import markdown_table, markdown_text
 
 Summary = Mapping[str, Any]
 

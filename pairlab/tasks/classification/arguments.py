@@ -31,6 +31,7 @@ _ROWS = (
     ),
     Method(
         name="crnn",
+        keeps_words="training",
         summary="A convolutional and recurrent network that starts from random weights.",
         model_type="pairlab-crnn",
         defaults=FINE_TUNING | {"learning_rate": 2e-3},
@@ -50,6 +51,7 @@ _ROWS = (
     ),
     Method(
         name="fewshot",
+        keeps_words="unlabelled",
         summary="For few labels: frozen sentence vectors and TF-IDF under a linear head. Learns from unlabelled rows.",
         model_type="pairlab-fewshot",
         defaults={},

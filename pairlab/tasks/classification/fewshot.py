@@ -19,7 +19,6 @@ from modeling.unpadded import use_unpadded_layers
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
 from pairlab.evaluation.records import prediction_records
-from pairlab.evaluation.summary import PREFIXES
 from pairlab.inference.precision import Precision
 from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
@@ -27,6 +26,7 @@ from pairlab.labelling.selection import fit_head
 from pairlab.labelling.vectors import FrozenEncoder
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
+from pairlab.runs.summary import PREFIXES
 from pairlab.runtime import peak_memory
 from pairlab.tasks.classification.arguments import METHODS, TextModelArguments
 from pairlab.tasks.classification.job import ClassificationJob

@@ -58,6 +58,7 @@ _ROWS = (
         max_length=PAIR_LENGTH,
         joins_pairs=True,
         counts_texts=True,
+        keeps_words="all",
     ),
     ScorerMethod(
         name="lexical",
@@ -67,6 +68,7 @@ _ROWS = (
         flags=("measure", "drop_stop_words"),
         build=deferred("relatedness.fitting:lexical_scorer"),
         counts_texts=True,
+        keeps_words="all",
     ),
     ScorerMethod(
         name="ngd",
@@ -76,6 +78,7 @@ _ROWS = (
         flags=CORPUS_FLAGS,
         build=deferred("relatedness.fitting:ngd_scorer"),
         counts_texts=True,
+        keeps_words="all",
     ),
     ScorerMethod(
         name="bigram",
@@ -85,6 +88,7 @@ _ROWS = (
         flags=CORPUS_FLAGS,
         build=deferred("relatedness.fitting:bigram_scorer"),
         counts_texts=True,
+        keeps_words="all",
     ),
     ScorerMethod(
         name="bi",

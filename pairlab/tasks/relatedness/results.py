@@ -7,9 +7,9 @@ from typing import Any
 from data_utils.checks import in_train, text_key
 from pairlab.evaluation.relatedness import flat_results, language_scores
 from pairlab.evaluation.significance import spearman
-from pairlab.evaluation.summary import PREFIXES
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
+from pairlab.runs.summary import PREFIXES
 from pairlab.tasks.relatedness.counted import fit_lexical
 from pairlab.tasks.relatedness.scoring import Rows, Scorer
 
