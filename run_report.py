@@ -1,103 +1,98 @@
-"""Compare finished runs: means over seeds, ensembles, significance tests, charts and errors. No model is loaded."""
+"""Compare finished runs: means over seeds, ensembles, significance tests, charts and errors. No model is loaded.
 
-import argparse
+Before the flags, name run folders, or folders with runs below them.
+
+example:
+  pairlab report out/runs --output_dir out/report
+"""
+
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, ClassVar
 
+from data_utils.arguments import flag
 from pairlab import cli
-from pairlab.evaluation.report.options import SPLITS, Options
+from pairlab.errors import UsageError
+from pairlab.evaluation.report.content import SPLITS, Options, build_sections
+from pairlab.evaluation.report.files import check_report_folder, load_runs, write_report
+from pairlab.parsing import parse_arguments
 from pairlab.runs.summary import METRICS
 
 logger = logging.getLogger("pairlab")
 
 
-def parse_arguments(argv: Sequence[str]) -> tuple[list[str], Options]:
-    """Return the paths of the runs, and the report's options."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, epilog="Example: pairlab report out/runs --output_dir out/report", allow_abbrev=False
-    )
-    parser.add_argument("--help-all", action="help", help=argparse.SUPPRESS)  # which the other commands take
-    parser.add_argument("runs", nargs="*", metavar="RUN", help="A run folder, or a folder with runs below it.")
-    parser.add_argument("--output_dir", default="out/report", help="Where to write the report. Default: %(default)s.")
-    parser.add_argument("--split", choices=SPLITS, help="The split to score. Default: the first that has labels.")
-    parser.add_argument(
-        "--metric",
-        choices=METRICS,
-        help="The metric to test. Default: accuracy for pairs, macro_f1 for single texts, spearman for scores.",
-    )
-    parser.add_argument(
-        "--baseline",
-        metavar="SYSTEM",
-        help="Test each system and ensemble against this one. Default: test every pair of systems.",
-    )
-    parser.add_argument(
-        "--ensemble",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("NAME", "MEMBER"),
-        help="Add an ensemble. A member is one of the runs, or a quoted pattern for their folder names.",
-    )
-    parser.add_argument(
-        "--task",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("NAME", "RUN"),
-        help="Report these runs, or folders of runs, as a data set of this name. Repeat it for each data set.",
-    )
-    parser.add_argument(
-        "--predictions",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("NAME FILE", "TASK"),
-        help="Add another system from a table of id and prediction. Repeat a name for each of its seeds.",
-    )
-    parser.add_argument(
-        "--names",
-        nargs="+",
-        default=[],
-        metavar="SYSTEM=NAME",
-        help="Rename systems. They come first, in this order; a system without a new name keeps its own.",
-    )
-    parser.add_argument(
-        "--resamples", type=int, default=Options.resamples, help="Bootstrap resamples to draw. Default: %(default)s."
-    )
-    args = parser.parse_args(argv)
+def choice_flag(choices: Sequence[str], text: str) -> Any:
+    return field(default=None, metadata={"help": text, "choices": choices})
 
-    if not 100 <= args.resamples <= 1_000_000:
-        parser.error("--resamples must be from 100 to 1000000.")
-    named: dict[str, dict[str, list[str]]] = {"ensemble": {}, "task": {}}
-    for flag, groups in named.items():
-        for name, *members in getattr(args, flag):
-            if name in groups or not members:
-                parser.error(f"Each --{flag} takes a name of its own, and then its members.")
-            groups[name] = members
-    if any(len(words) not in (2, 3) for words in args.predictions):
-        parser.error("Each --predictions takes a name, a file and, if need be, a task.")
-    paths = args.runs + [path for members in named["task"].values() for path in members]
-    if not paths:
-        parser.error("Name at least one run folder.")
 
-    options = Options(Path(args.output_dir).expanduser(), args.split, args.metric, args.baseline, named["ensemble"])
-    options.resamples, options.tasks, options.predictions = args.resamples, named["task"], args.predictions
-    options.names = args.names
-    return paths, options
+def repeated_flag(text: str) -> Any:
+    return field(default_factory=list, metadata={"help": text, "action": "append"})
+
+
+@dataclass
+class ReportArguments:
+    """The flags of a report."""
+
+    always_needs_torch: ClassVar[bool] = False
+
+    output_dir: str = flag("out/report", "Where to write the report.")
+    split: str | None = choice_flag(SPLITS, "The split to score. Default: the first that has labels.")
+    metric: str | None = choice_flag(
+        METRICS, "The metric to test. Default: accuracy for pairs, macro_f1 for single texts, spearman for scores."
+    )
+    baseline: str | None = flag(None, "Test each system and ensemble against this system. Default: test every pair.")
+    ensemble: list[list[str]] = repeated_flag(
+        "NAME MEMBER ...: add an ensemble. A member is one of the runs, or a quoted pattern for their folder names."
+    )
+    task: list[list[str]] = repeated_flag(
+        "NAME RUN ...: report these runs, or folders of runs, as a data set of this name. Repeat it for each data set."
+    )
+    predictions: list[list[str]] = repeated_flag(
+        "NAME FILE [TASK]: add another system from a table of id and prediction. Repeat a name for each of its seeds."
+    )
+    names: list[str] | None = flag(None, "SYSTEM=NAME or SYSTEM ...: rename systems, and put them first in this order.")
+    resamples: int = flag(Options.resamples, "The bootstrap resamples to draw.")
+
+    def __post_init__(self) -> None:
+        if not 100 <= self.resamples <= 1_000_000:
+            raise UsageError("--resamples must be from 100 to 1000000.")
+        if any(len(words) not in (2, 3) for words in self.predictions):
+            raise UsageError("Each --predictions takes a name, a file and, if need be, a task.")
+
+
+def members_by_name(groups: Sequence[Sequence[str]], flag_name: str) -> dict[str, list[str]]:
+    """Read the uses of a flag that takes a name and then its members."""
+    named = {}
+    for name, *members in groups:
+        if name in named or not members:
+            raise UsageError(f"Each {flag_name} takes a name of its own, and then its members.")
+        named[name] = members
+    return named
 
 
 def main(argv: Sequence[str]) -> None:
-    paths, options = parse_arguments(argv)
-    # Only now, so that --help does not wait for SciPy.
-    from pairlab.evaluation.report.content import build_sections
-    from pairlab.evaluation.report.files import check_report_folder, load_runs, write_report
+    args, paths = parse_arguments((ReportArguments,), argv, __doc__, rest="words")
+    options = Options(
+        output_dir=Path(args.output_dir).expanduser(),
+        split=args.split,
+        metric=args.metric,
+        baseline=args.baseline,
+        ensembles=members_by_name(args.ensemble, "--ensemble"),
+        resamples=args.resamples,
+        tasks=members_by_name(args.task, "--task"),
+        predictions=args.predictions,
+        names=args.names or (),
+    )
+    for members in options.tasks.values():
+        paths += members
+    if not paths:
+        raise UsageError("Name at least one run folder.")
 
     check_report_folder(options.output_dir)
-    runs = load_runs(paths)
-    sections = build_sections(runs, options)
-    markdown = write_report(sections, options.output_dir)
-    print(markdown, end="", flush=True)
+    sections = build_sections(load_runs(paths), options)
+    print(write_report(sections, options.output_dir), end="", flush=True)
     logger.info(f"Charts and errors: {options.output_dir / 'report.html'}")
 
 

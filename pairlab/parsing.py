@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 import yaml
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pairlab.tasks.methods import Method
 
 Kind = TypeVar("Kind")
+Rest = Literal["words", "flags"] | None  # what a command takes beside its own flags
 
 RENAMED = {
     "--warmup_ratio": "Give the fraction to --warmup_steps.",
@@ -37,10 +38,12 @@ class Flags:
     Attributes:
         values: The value of every flag.
         given: The names of the flags that the user gave, also in a `--config` file.
+        rest: The words that belong to no flag.
     """
 
     values: argparse.Namespace
     given: set[str]
+    rest: Sequence[str] = ()
 
     def set_defaults(self, defaults: Mapping[str, Any]) -> None:
         """Change the flags in `defaults` that the user did not give."""
@@ -71,7 +74,10 @@ def as_words(settings: Mapping[str, Any]) -> list[str]:
     """Write settings as a command line, so that they are typed and checked exactly as flags are. None is left out."""
     words = []
     for name, value in settings.items():
-        if isinstance(value, list | tuple):
+        if isinstance(value, list) and value and isinstance(value[0], list):  # a flag that is repeated
+            for group in value:
+                words += as_words({name: group})
+        elif isinstance(value, list | tuple):
             words += [f"--{name}", *map(_as_word, value)]
         elif value is not None:
             words.append(f"--{name}={_as_word(value)}")
@@ -102,7 +108,8 @@ def _expand_config(argv: Sequence[str]) -> list[str]:
     parser.add_argument("--config")
     found, words = parser.parse_known_args(argv)
     if found.config:
-        return as_words(_read_config(found.config)) + words
+        # The flag stays between them, so that a list at the end of the file takes no word of the command line.
+        return [*as_words(_read_config(found.config)), f"--config={found.config}", *words]
     return words
 
 
@@ -118,6 +125,8 @@ def _make_parser(kinds: Sequence[Any], description: str | None) -> argparse.Argu
         if action.type is string_to_bool:  # also where the default is None, a bare flag means true
             action.nargs = "?"
             action.const = True
+        elif action.type == list[str]:  # a list of lists, for a flag that is repeated
+            action.type = str
     return parser
 
 
@@ -151,6 +160,7 @@ def read_flags(
     argv: Sequence[str],
     description: str | None = None,
     methods: "Mapping[str, Method] | None" = None,
+    rest: Rest = None,
 ) -> Flags:
     """Parse a command line, or print the help and exit. `--help` needs neither torch nor transformers.
 
@@ -162,6 +172,7 @@ def read_flags(
         argv: The words of the command line.
         description: The start of the help: what the command does, and an example.
         methods: A training job's table of methods. Such a job also takes all flags of `RunArguments`.
+        rest: As in `parse_arguments`.
     """
     if "--help" in argv or "-h" in argv:
         print(format_help(kinds, description, methods))
@@ -179,8 +190,9 @@ def read_flags(
 
     words = _expand_config(argv)
     values, unknown = parser.parse_known_args(words)
-    if unknown:
-        _refuse_unknown(unknown[0], parser)
+    for word in unknown:
+        if rest is None or (rest == "words" and word.startswith("-")):
+            _refuse_unknown(word, parser)
     given = set()
     for word in words:
         action = parser._option_string_actions.get(word.partition("=")[0])
@@ -189,7 +201,7 @@ def read_flags(
     _check_output_dir(values)
     if getattr(values, "fast_path", True) and all(getattr(kind, "always_needs_torch", True) for kind in kinds):
         runtime.tune_command_process()
-    return Flags(values, given)
+    return Flags(values, given, unknown)
 
 
 def parse_arguments(
@@ -197,6 +209,7 @@ def parse_arguments(
     argv: Sequence[str],
     description: str | None,
     defaults: Callable[[Any], dict[str, Any]] = lambda _: {},
+    rest: Rest = None,
 ) -> Any:
     """Parse a command line into one instance of each dataclass.
 
@@ -207,10 +220,12 @@ def parse_arguments(
         argv: The words of the command line. They override a `--config` file.
         description: The start of the help: what the command does, and an example.
         defaults: Is given the parsed flags, and returns other defaults for some of them.
+        rest: Also take positional `words`, or those and unknown `flags`. They are returned last, as a list.
     """
-    flags = read_flags(kinds, argv, description)
+    flags = read_flags(kinds, argv, description, rest=rest)
     flags.set_defaults(defaults(flags.values))
-    return tuple(flags.build(kind) for kind in kinds)
+    built = tuple(flags.build(kind) for kind in kinds)
+    return (*built, flags.rest) if rest else built
 
 
 def parse_table_keywords(kinds: Sequence[Any], table: Any, keywords: Mapping[str, Any]) -> list[Any]:

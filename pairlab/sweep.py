@@ -9,7 +9,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
@@ -17,29 +18,17 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NoReturn
 
+import torch
+
 from pairlab.cli import SWEEP_VARIABLE
 from pairlab.errors import UsageError
 from pairlab.markdown import markdown_table
-from pairlab.runs import summary
 from pairlab.runs.files import RESULTS_FILE, RUN_FILE, read_json
+from pairlab.runs.summary import CLASS_METRICS, METRICS, SCORE_METRICS, STATISTICS
 from pairlab.runs.versions import code_change
 
 logger = logging.getLogger(__name__)
-Setting = Mapping[str, str]
 
-# The metric that picks the best setting, unless --metric names another: the first of these that the runs have.
-METRICS = {
-    "glue-pairs": ("accuracy", "spearman"),
-    "str": ("spearman",),
-    "classification": ("micro_f1", "macro_f1", "spearman"),
-    "contrastive-pretrain": ("loss",),
-}
-POSSIBLE_METRICS = {
-    "glue-pairs": (*summary.CLASS_METRICS, *summary.SCORE_METRICS, "loss"),
-    "str": (*summary.SCORE_METRICS, "spearman_low"),
-    "classification": (*summary.METRICS, "loss"),
-    "contrastive-pretrain": ("loss", *summary.STATISTICS),
-}
 LOWER_IS_BETTER = ("loss", "alignment", "uniformity")
 VALIDATION_PREFIXES = ("eval", "cv")
 OWN_FLAGS = {"seed": "--seeds", "output_dir": "--output_dir"}
@@ -48,18 +37,44 @@ POLL_SECONDS = 0.2
 QUOTED = r"""(?P<quote>["'])(?P<inside>.*?)(?P=quote)(?!\S)"""
 
 
-def parse_grid(entries: Sequence[str]) -> list[Setting]:
-    """List every combination of entries such as `learning_rate=1e-5,2e-5`."""
-    grid: dict[str, list[str]] = {}
-    for entry in entries:
-        name, _, values = entry.partition("=")
-        name = name.lstrip("-").replace("-", "_")
-        if name in OWN_FLAGS:
-            raise UsageError(f"--grid cannot vary {name}. Use {OWN_FLAGS[name]}.")
-        if name in grid or not all(values.split(",")):
-            raise UsageError(f"--grid takes each flag once, as FLAG=VALUE,VALUE, and got {entry!r}.")
-        grid[name] = list(dict.fromkeys(values.split(",")))
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+@dataclass(frozen=True)
+class Command:
+    """A training command that can be swept.
+
+    Attributes:
+        name: Its name on the command line.
+        usual_metrics: The first of these that the runs have picks the best setting, unless `--metric` names another.
+        metrics: All that `--metric` may name.
+        predicts: False if its runs make no predictions, and so get no report.
+    """
+
+    name: str
+    usual_metrics: tuple[str, ...]
+    metrics: tuple[str, ...]
+    predicts: bool = True
+
+
+_COMMANDS = (
+    Command("glue-pairs", ("accuracy", "spearman"), (*CLASS_METRICS, *SCORE_METRICS, "loss")),
+    Command("str", ("spearman",), (*SCORE_METRICS, "spearman_low")),
+    Command("classification", ("micro_f1", "macro_f1", "spearman"), (*METRICS, "loss")),
+    Command("contrastive-pretrain", ("loss",), ("loss", *STATISTICS), predicts=False),
+)
+COMMANDS = {command.name: command for command in _COMMANDS}
+
+
+@dataclass
+class Setting:
+    """One point of the grid: the `values` of its flags as they were typed, and those as command-line `words`."""
+
+    values: dict[str, str]
+    words: list[str]
+
+    @property
+    def name(self) -> str:
+        """A name that can be a folder's."""
+        parts = [name + "=" + re.sub(r"[^\w.+-]+", "_", value)[-60:] for name, value in self.values.items()]
+        return ",".join(parts) or "default"
 
 
 def _value_words(value: str, takes_several: bool) -> list[str]:
@@ -69,20 +84,32 @@ def _value_words(value: str, takes_several: bool) -> list[str]:
     return [quoted["inside"] if quoted else value]
 
 
-def setting_words(setting: Setting, list_flags: Container[str] | None = None) -> list[str]:
-    """Write a setting as flags. For `list_flags`, by default all, spaces part a value unless it is quoted or a file."""
+def _setting(values: dict[str, str], list_flags: Container[str]) -> Setting:
     words = []
-    for name, value in setting.items():
-        values = _value_words(value, list_flags is None or name in list_flags)
-        looks_like_a_flag = len(values) == 1 and values[0].startswith("-")
-        words += [f"--{name}={values[0]}"] if looks_like_a_flag else [f"--{name}", *values]
-    return words
+    for name, value in values.items():
+        own = _value_words(value, takes_several=name in list_flags)
+        if len(own) == 1 and own[0].startswith("-"):  # which would be read as a flag
+            words.append(f"--{name}={own[0]}")
+        else:
+            words += [f"--{name}", *own]
+    return Setting(values, words)
 
 
-def setting_name(setting: Setting) -> str:
-    """Name a setting so that the name can be a folder's."""
-    parts = [name + "=" + re.sub(r"[^\w.+-]+", "_", value)[-60:] for name, value in setting.items()]
-    return ",".join(parts) or "default"
+def parse_grid(entries: Sequence[str], list_flags: Container[str] = ()) -> list[Setting]:
+    """List every combination of entries such as `learning_rate=1e-5,2e-5`.
+
+    For the `list_flags`, which take several words, spaces part a value unless it is quoted or a file.
+    """
+    grid: dict[str, list[str]] = {}
+    for entry in entries:
+        name, _, values = entry.partition("=")
+        name = name.lstrip("-").replace("-", "_")
+        if name in OWN_FLAGS:
+            raise UsageError(f"--grid cannot vary {name}. Use {OWN_FLAGS[name]}.")
+        if name in grid or not all(values.split(",")):
+            raise UsageError(f"--grid takes each flag once, as FLAG=VALUE,VALUE, and got {entry!r}.")
+        grid[name] = list(dict.fromkeys(values.split(",")))
+    return [_setting(dict(zip(grid, point, strict=True)), list_flags) for point in product(*grid.values())]
 
 
 @dataclass
@@ -93,11 +120,10 @@ class Trial:
     seed: int
     sweep_folder: Path
     status: int | None = None
-    list_flags: Container[str] | None = None
 
     @property
     def name(self) -> str:
-        return f"{setting_name(self.setting)}-seed{self.seed}"
+        return f"{self.setting.name}-seed{self.seed}"
 
     @property
     def folder(self) -> Path:
@@ -109,23 +135,22 @@ class Trial:
 
     def words(self, flags: Sequence[str]) -> list[str]:
         """Return all flags of this run."""
-        own = setting_words(self.setting, self.list_flags)
-        return [*flags, *own, "--seed", str(self.seed), "--output_dir", str(self.folder)]
+        return [*flags, *self.setting.words, "--seed", str(self.seed), "--output_dir", str(self.folder)]
+
+    def results(self) -> dict[str, Any]:
+        """Read the results of this run, once it has finished."""
+        return read_json(self.folder / RESULTS_FILE)
 
 
-def plan_trials(
-    settings: Sequence[Setting], seeds: Sequence[int], folder: Path, list_flags: Container[str] | None = None
-) -> list[Trial]:
+def plan_trials(settings: Sequence[Setting], seeds: Sequence[int], folder: Path) -> list[Trial]:
     """List the runs, seed by seed, so that every setting has a result early."""
-    if len(set(map(setting_name, settings))) < len(settings):
+    if len({setting.name for setting in settings}) < len(settings):
         raise UsageError("Two values of --grid give the same folder name. Make their last 60 letters differ.")
-    return [Trial(setting, seed, folder, None, list_flags) for seed in dict.fromkeys(seeds) for setting in settings]
+    return [Trial(setting, seed, folder) for seed, setting in product(dict.fromkeys(seeds), settings)]
 
 
 def worker_environments(parallel: int | None, use_cpu: bool) -> list[dict[str, str]]:
     """Return the variables of each run that may go on at once: one for each visible GPU, and else one in all."""
-    import torch
-
     count = 0 if use_cpu else torch.cuda.device_count()
     if count:
         names = ["CUDA_VISIBLE_DEVICES"]
@@ -133,9 +158,8 @@ def worker_environments(parallel: int | None, use_cpu: bool) -> list[dict[str, s
             names.insert(0, "HIP_VISIBLE_DEVICES")  # on AMD cards it overrides the other
         visible = os.environ.get(names[0], ",".join(map(str, range(count)))).split(",")[:count]
         return [dict.fromkeys(names, visible[worker % count]) for worker in range(parallel or count)]
-    if (parallel or 1) == 1:
+    if parallel is None or parallel == 1:
         return [{}]
-    assert parallel
     return [{"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // parallel))}] * parallel
 
 
@@ -172,12 +196,17 @@ def _report_end(trial: Trial) -> None:
 
 def run_trials(
     trials: Sequence[Trial],
-    command: str,
+    command: Command,
     flags: Sequence[str],
     workers: Sequence[Mapping[str, str]],
-    on_finish: Callable[[Trial], None] = lambda _: None,
+    metric: str | None,
 ) -> None:
-    """Run every trial. Each skips itself if it is finished and resumes if it is broken. A failure stops no other."""
+    """Run every trial. Each skips itself if it is finished and resumes if it is broken. A failure stops no other.
+
+    The sweep ends early only if the first run to finish has no validation score for `metric`.
+    """
+    # No run uploads itself, and a token from --config must not show in the list of processes.
+    flags = [*(word for word in flags if not word.startswith("--hub_token=")), "--push_to_hub=false"]
     waiting = list(trials)
     running: dict[int, tuple[Trial, subprocess.Popen[bytes]]] = {}
     with ExitStack() as on_exit:
@@ -186,8 +215,9 @@ def run_trials(
                 if waiting and worker not in running:
                     trial = waiting.pop(0)
                     logger.info(f"Run {len(trials) - len(waiting)} of {len(trials)}: {trial.name}")
-                    running[worker] = trial, _start(trial, command, flags, variables)
-                    on_exit.callback(_stop, running[worker][1])
+                    process = _start(trial, command.name, flags, variables)
+                    running[worker] = trial, process
+                    on_exit.callback(_stop, process)
             time.sleep(POLL_SECONDS)
             for worker, (trial, process) in list(running.items()):
                 trial.status = process.poll()
@@ -195,8 +225,9 @@ def run_trials(
                     continue
                 del running[worker]
                 _report_end(trial)
-                if trial.status == 0:
-                    on_finish(trial)
+                if metric and trial.status == 0:
+                    _check_metric_is_scored(trial, metric)
+                    metric = None
 
 
 def _refuse_metric(metric: str, choices: Sequence[str]) -> NoReturn:
@@ -205,64 +236,74 @@ def _refuse_metric(metric: str, choices: Sequence[str]) -> NoReturn:
     raise UsageError(f"These runs have no validation --metric {metric}. {advice if choices else 'Leave it out.'}")
 
 
-def check_metric(command: str, metric: str | None) -> None:
+def check_metric(command: Command, metric: str | None) -> None:
     """Refuse a metric that no run of `command` has. It may be that of one class or language, as `f1/spam` is."""
-    if metric and metric.partition("/")[0].removeprefix("unseen_") not in POSSIBLE_METRICS[command]:
-        _refuse_metric(metric, POSSIBLE_METRICS[command])
+    if metric and metric.partition("/")[0].removeprefix("unseen_") not in command.metrics:
+        _refuse_metric(metric, command.metrics)
 
 
-def check_metric_is_scored(trial: Trial, metric: str | None) -> None:
+def _check_metric_is_scored(trial: Trial, metric: str) -> None:
     """Refuse a metric that the data of a finished run does not give, such as Spearman's for classes."""
     scored = []
-    for key in read_json(trial.folder / RESULTS_FILE):
+    for key in trial.results():
         prefix, _, name = key.partition("_")
         if prefix in VALIDATION_PREFIXES:
             scored.append(name)
-    if metric and metric not in scored:
+    if metric not in scored:
         _refuse_metric(metric, scored)
 
 
-def validation_scores(trials: Sequence[Trial], command: str, metric: str | None) -> tuple[str, dict[str, list[float]]]:
-    """Return the key of the metric in the results, and each setting's scores on validation or cross-validation."""
-    results = [(trial, read_json(trial.folder / RESULTS_FILE)) for trial in trials if trial.status == 0]
-    for name, prefix in product([metric] if metric else METRICS[command], VALIDATION_PREFIXES):
-        key = f"{prefix}_{name}"
-        scores: dict[str, list[float]] = {}
-        for trial, own in results:
-            if own.get(key) is not None:
-                scores.setdefault(setting_name(trial.setting), []).append(own[key])
-        if scores:
-            return key, scores
-    return "", {}
+@dataclass
+class Ranking:
+    """The settings in order of their validation scores. All is empty if no run has one.
+
+    Attributes:
+        key: The metric's key in a run's results, such as `eval_accuracy`.
+        scores: The score of each seed, by the name of the setting. The best setting comes first.
+        best: The best run of the best setting.
+    """
+
+    key: str
+    scores: dict[str, list[float]]
+    best: Trial | None
+
+    def as_json(self) -> dict[str, Any]:
+        """Return what sweep.json says of the ranking."""
+        return {"metric": self.key, "scores": self.scores, "best": self.best.setting.values if self.best else None}
+
+    def describe(self, wanted_metric: str | None) -> str:
+        """Tabulate the settings, and give the flags of the best."""
+        if not self.best:
+            return f"No run has a validation {wanted_metric or 'score'}, so no setting is picked."
+        rows = [["setting", "seeds", self.key]]
+        for name, scores in self.scores.items():
+            spread = f" ± {stdev(scores):.4f}" if len(scores) > 1 else ""
+            rows.append([name, str(len(scores)), f"{fmean(scores):.4f}{spread}"])
+        flags = shlex.join(self.best.setting.words) or "the only setting"
+        return f"{markdown_table(rows)}\n\nBest by {self.key}: {flags}"
 
 
-def summarise(trials: Sequence[Trial], command: str, metric: str | None) -> tuple[dict[str, Any], str]:
-    """Pick the best setting by validation alone. Returns the content of sweep.json, and a table with a verdict."""
-    key, scores = validation_scores(trials, command, metric)
-    failed = [trial.name for trial in trials if trial.status != 0]
-    record: dict[str, Any] = {"command": command, "metric": key, "scores": scores, "best": None, "failed": failed}
-    if not scores:
-        return record, f"No run has a validation {metric or 'score'}, so no setting is picked."
-
-    # A setting that has lost seeds would win by luck more easily, so it ranks below the complete ones.
-    sign = 1 if key.endswith(LOWER_IS_BETTER) else -1
-    ranked = sorted(scores, key=lambda name: (-len(scores[name]), sign * fmean(scores[name])))
-    record["best"] = next(dict(trial.setting) for trial in trials if setting_name(trial.setting) == ranked[0])
-    rows = [["setting", "seeds", key]]
-    for name in ranked:
-        spread = f" ± {stdev(scores[name]):.4f}" if len(scores[name]) > 1 else ""
-        rows.append([name, str(len(scores[name])), f"{fmean(scores[name]):.4f}{spread}"])
-    best = shlex.join(setting_words(record["best"], trials[0].list_flags)) or "the only setting"
-    return record, f"{markdown_table(rows)}\n\nBest by {key}: {best}"
-
-
-def best_trial(trials: Sequence[Trial], record: Mapping[str, Any]) -> Trial | None:
-    """Return the run of the best setting with the best validation score, given the content of sweep.json."""
-    key = record["metric"]
-    sign = 1 if key.endswith(LOWER_IS_BETTER) else -1
-    scored = []
+def _rank_by(key: str, trials: Sequence[Trial]) -> Ranking | None:
+    sign = -1 if key.endswith(LOWER_IS_BETTER) else 1
+    scored = defaultdict(list)
+    scores = defaultdict(list)
     for trial in trials:
-        if trial.status == 0 and trial.setting == record["best"]:
-            scored.append((read_json(trial.folder / RESULTS_FILE).get(key), trial))
-    ranked = sorted((pair for pair in scored if pair[0] is not None), key=lambda pair: sign * pair[0])
-    return ranked[0][1] if ranked else None
+        score = trial.results().get(key)
+        if score is not None:
+            scored[trial.setting.name].append(trial)
+            scores[trial.setting.name].append(score)
+    if not scores:
+        return None
+    # A setting that has lost seeds would win by luck more easily, so it ranks below the complete ones.
+    names = sorted(scores, key=lambda name: (len(scores[name]), sign * fmean(scores[name])), reverse=True)
+    best = max(scored[names[0]], key=lambda trial: sign * trial.results()[key])
+    return Ranking(key, {name: scores[name] for name in names}, best)
+
+
+def rank(trials: Sequence[Trial], command: Command, metric: str | None) -> Ranking:
+    """Rank the settings of the finished runs by validation or cross-validation. Test scores play no part."""
+    finished = [trial for trial in trials if trial.status == 0]
+    for name, prefix in product([metric] if metric else command.usual_metrics, VALIDATION_PREFIXES):
+        if ranking := _rank_by(f"{prefix}_{name}", finished):
+            return ranking
+    return Ranking("", {}, None)

@@ -150,8 +150,8 @@ def parse_only(script, words):
             flags.build(kind)
         raise Parsed
 
-    def parse_and_stop(*args):
-        parse(*args)
+    def parse_and_stop(*args, **keywords):
+        parse(*args, **keywords)
         raise Parsed
 
     name, stand_in = "read_flags", read_and_stop

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr, wilcoxon
 
-from pairlab.errors import RunError
+from pairlab.errors import PairlabError, RunError
 from pairlab.runs.files import read_predictions
 from tests.helpers import ROOT, python, read_json, report, results, write_run
 
@@ -219,6 +219,17 @@ def test_a_damaged_run_is_named(tmp_path, name, change, message):
 def test_mistaken_flags(tmp_path, flags, message):
     with pytest.raises(RunError, match=message):
         report(tmp_path / "report", sweep(tmp_path, "cross", 1), *flags)
+
+
+def test_flags_come_from_a_config_file_and_runs_may_follow_a_flag(tmp_path):
+    first, second, third = sweep(tmp_path / "runs", "cross", 1)
+    config = tmp_path / "report.yaml"
+    config.write_text("metric: f1\nensemble: [[early, '*seed[12]'], [late, '*seed[23]']]\nnames: [cross=ours]\n")
+    (task,) = report(tmp_path / "report", [first, second], "--config", config, third)
+    assert list(systems(task)) == ["ours", "ours ensemble", "early", "late"]
+    assert task["metrics"][0] == "f1"
+    with pytest.raises(PairlabError, match="Unknown flag --basline. Did you mean --baseline"):
+        report(tmp_path / "report", [first], "--basline", "cross")
 
 
 def test_the_script_needs_no_torch_and_says_what_it_leaves_out(tmp_path):

@@ -29,10 +29,10 @@ def trials_in_this_process():
 
 
 def test_the_grid_has_every_combination():
-    settings = sweep.parse_grid(["learning-rate=1e-5,2e-5", "intermediate_tasks=mnli paws,rte"])
+    settings = sweep.parse_grid(["learning-rate=1e-5,2e-5", "intermediate_tasks=mnli paws,rte"], {"intermediate_tasks"})
     assert len(settings) == 4
-    assert sweep.setting_words(settings[0]) == ["--learning_rate", "1e-5", "--intermediate_tasks", "mnli", "paws"]
-    assert sweep.setting_name({"model_name_or_path": "../a/b"}) == "model_name_or_path=.._a_b"
+    assert settings[0].words == ["--learning_rate", "1e-5", "--intermediate_tasks", "mnli", "paws"]
+    assert sweep.parse_grid(["model_name_or_path=../a/b"])[0].name == "model_name_or_path=.._a_b"
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,8 @@ def test_each_visible_amd_card_gets_a_worker(monkeypatch):
     ],
 )
 def test_a_value_reaches_its_run_as_it_was_typed(entry, words):
-    (setting,) = sweep.parse_grid([entry])
-    assert sweep.setting_words(setting, {"text_columns"}) == words
+    (setting,) = sweep.parse_grid([entry], {"text_columns"})
+    assert setting.words == words
 
 
 def test_the_best_setting_is_picked_by_validation_and_needs_all_its_seeds(tmp_path):
@@ -90,9 +90,21 @@ def test_the_best_setting_is_picked_by_validation_and_needs_all_its_seeds(tmp_pa
         write_json(
             trial.folder / "all_results.json", {"eval_accuracy": validation, "test_accuracy": 1 - (validation or 0)}
         )
-    record, summary = sweep.summarise(trials, "glue-pairs", None)
-    assert (record["best"], record["failed"]) == ({"x": "b"}, ["x=c-seed2"]) and summary.endswith("--x b")
-    assert sweep.best_trial(trials, record).name == "x=b-seed1"
+    ranking = sweep.rank(trials, sweep.COMMANDS["glue-pairs"], None)
+    assert ranking.as_json()["best"] == {"x": "b"}
+    assert ranking.describe(None).endswith("--x b")
+    assert ranking.best.name == "x=b-seed1"
+
+
+def test_a_config_file_holds_the_flags_of_the_sweep_and_of_its_runs(tmp_path):
+    config = tmp_path / "sweep.yaml"
+    config.write_text(f"output_dir: {tmp_path}\ntask_name: mrpc\ngrid: ['model=cross,bi']\nseeds: [1, 2]\n")
+    words = ["glue-pairs", "--config", str(config), "--seeds", "3", "--max_steps", "5", "--grid", "num_layers=1,2"]
+    command, args, flags = run_sweep.parse_sweep(words)
+    assert (command.name, args.seeds, args.grid) == ("glue-pairs", [3], ["model=cross,bi", "num_layers=1,2"])
+    assert flags == ["--task_name=mrpc", "--max_steps", "5"]
+    with pytest.raises(PairlabError, match="begins with its command, one of: glue-pairs"):
+        run_sweep.parse_sweep(["predict", *words[1:]])
 
 
 @pytest.mark.slow
@@ -105,6 +117,7 @@ def test_a_sweep_survives_a_failed_run_and_skips_a_finished_one(tiny, tmp_path, 
     assert [system["name"] for system in read_json(tmp_path / "report/report.json")["tasks"][0]["systems"]] == [
         "label_column=label"
     ]
+    assert read_json(tmp_path / "sweep.json")["failed"] == ["label_column=absent-seed3"]
     run_sweep.main([*words, "label_column=label"])
     assert "already holds this run" in (tmp_path / "logs/label_column=label-seed3.log").read_text()
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import Path
@@ -17,7 +17,6 @@ from pairlab.evaluation.ensembles import make_ensemble
 from pairlab.evaluation.external import EXTERNAL, covers, external_run, read_answers
 from pairlab.evaluation.published import SEMEVAL, published_beside
 from pairlab.evaluation.report import context
-from pairlab.evaluation.report.options import SPLITS, Options
 from pairlab.evaluation.runs import ENSEMBLE, ENSEMBLES, Records, SavedRun, find_runs, folder_name, join
 from pairlab.evaluation.scores import calibration, confusion_matrix, languages, score, weighted_metrics
 from pairlab.evaluation.systems import System, by_task, into_systems, training_data
@@ -26,6 +25,34 @@ from pairlab.runs.stand_ins import stand_in_splits
 logger = logging.getLogger(__name__)
 
 MOST_CLASSES = 40  # in a confusion matrix
+SPLITS = ("test", "folds", "validation")  # in order of preference
+
+
+@dataclass
+class Options:
+    """The settings of a report.
+
+    Attributes:
+        output_dir: Where the report and its ensembles go.
+        split: The split to score. By default, the first of `SPLITS` that has labels.
+        metric: The metric to test. By default accuracy for pairs, macro-F1 for single texts, Spearman for scores.
+        baseline: The system that all others are tested against. By default every pair of systems is tested.
+        ensembles: Further ensembles by name. A member is a run's path, or a pattern for folder names.
+        resamples: The number of bootstrap resamples.
+        tasks: Names for your own data sets, each with the folders that hold its runs.
+        predictions: Other systems' predictions: a name, a table and, if the ids fit several tasks, the task.
+        names: Systems to put first, in this order, each as `SYSTEM` or as `SYSTEM=NEW NAME`.
+    """
+
+    output_dir: Path
+    split: str | None = None
+    metric: str | None = None
+    baseline: str | None = None
+    ensembles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    resamples: int = 5000
+    tasks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    predictions: Sequence[Sequence[str]] = ()
+    names: Sequence[str] = ()
 
 
 @dataclass
