@@ -1,29 +1,33 @@
-"""Fill the tables of docs/results.md from recipes/*/results/.
+"""Fill the tables of docs/results.md and docs/results/ from recipes/*/results/, and draw the README's picture.
 
-Each table stands below a line `<!-- NAME -->`, and is made by the function of that name in recipes/tables/.
+Each table stands below a line `<!-- NAME -->`. The function of that name makes it, in the module of recipes/tables/
+that is named like the page.
 """
 
+import importlib
 import re
+from pathlib import Path
 
-from recipes.tables import crobi, fewshot, mining, relatedness, serving, speed, weighted
-from recipes.tables.files import RECIPES
+from recipes import results_picture
+from recipes.tables.files import DOCS
 
-PAGE = RECIPES.parent / "docs" / "results.md"
-MODULES = (crobi, fewshot, mining, relatedness, serving, speed, weighted)
-
-
-def _table(marker: re.Match[str]) -> str:
-    name = marker[1]
-    (make,) = [getattr(module, name) for module in MODULES if hasattr(module, name)]
-    header, *rows = make()
-    lines = [f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)]
-    return f"<!-- {name} -->\n" + "".join(lines)
+PAGES = [DOCS / "results.md", *sorted(DOCS.glob("results/*.md"))]
+MARKED_TABLE = re.compile(r"<!-- (\w+) -->\n(?:\|.*\n)*")
 
 
-def filled(page: str) -> str:
-    """Replace each marked table of the page with its present figures."""
-    return re.sub(r"<!-- (\w+) -->\n(?:\|.*\n)*", _table, page)
+def filled(page: Path) -> str:
+    """Return the page with the present figures in each marked table. A table without rows is left out."""
+    tables = importlib.import_module(f"recipes.tables.{page.stem}")
+
+    def table(marker: re.Match[str]) -> str:
+        header, *rows = getattr(tables, marker[1])()
+        lines = [header, ["---"] * len(header), *rows] if rows else []
+        return f"<!-- {marker[1]} -->\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    return MARKED_TABLE.sub(table, page.read_text("utf-8"))
 
 
 if __name__ == "__main__":
-    PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")
+    for page in PAGES:
+        page.write_text(filled(page), "utf-8")
+    results_picture.draw(results_picture.PICTURE)

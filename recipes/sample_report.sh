@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The report that the README shows: small models on the shipped samples. Its scores mean nothing.
+# The report that docs/report.md shows: small models on the shipped samples. Its scores mean nothing.
 PROFILE=small OUT=${OUT:-out/samples}
 source "$(dirname "$0")/common.sh"
 

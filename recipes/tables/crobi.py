@@ -1,143 +1,114 @@
 """The tables of Sentence-CROBI."""
 
+from typing import Any
+
+from pairlab.evaluation.published import CROBI_TABLES
 from recipes.tables.files import Table, figure, runs, stored
 
-PAIRS_HEADER = ["", "runs", "dev accuracy", "test accuracy", "test F1"]
+HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
+ENSEMBLE_REPORT = "paper-cpu/mrpc-mixed-ensemble.report"
+CHOSEN_ENSEMBLE = "with-mrpc-crobi-after-paws-seed1"
+# The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
+PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
 
 
-def pairs_row(title: str, name: str, rival: str = "", group: str = "crobi") -> list[str]:
-    metrics = (f"eval_{rival}accuracy", f"test_{rival}accuracy", f"test_{rival}f1")
-    return [
-        title,
-        "" if rival else str(len(runs(group, name))),
-        *(figure(group, name, key, digits=2) for key in metrics),
-    ]
+def _scores(name: str, baseline: str = "") -> list[str]:
+    metrics = (f"eval_{baseline}accuracy", f"test_{baseline}accuracy", f"test_{baseline}f1")
+    return [figure("crobi", name, metric, digits=2) for metric in metrics]
 
 
-def ensemble_row(title: str, group: str, report: str, name: str) -> list[str]:
-    (task,) = stored(group, f"{report}.report")["tasks"]
-    ensemble = next(system for system in task["systems"] if system["name"] == name)
-    scores = (f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1"))
+def recorded_rows(names: dict[str, str]) -> Table:
+    """Make a row for each title whose result files exist."""
+    table = []
+    for title, name in names.items():
+        if found := runs("crobi", name):
+            table.append([title, str(len(found)), *_scores(name)])
+    return table
+
+
+def _majority_row(name: str) -> list[str]:
+    return ["the majority class", "", *_scores(name, "majority_")]
+
+
+def _published_row(task: str, table: str, system: str, count: str = "") -> list[str]:
+    accuracy, f1 = CROBI_TABLES[task, table][system]
+    return [f"published: {system}", count, "", f"{accuracy:.2f}", f"{f1:.2f}"]
+
+
+def reported_system(name: str) -> Any:
+    """Look up a run or an ensemble in the report of the paper-size runs."""
+    (task,) = stored("crobi", ENSEMBLE_REPORT)["tasks"]
+    return next(system for system in task["systems"] if system["name"] == name)
+
+
+def _ensemble_row(title: str, name: str) -> list[str]:
+    ensemble = reported_system(name)
+    scores = [f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1")]
     return [title, str(ensemble["members"]), *scores]
 
 
-def mrpc() -> Table:
-    mixed = "paper-cpu/mrpc-mixed-ensemble"
+def single_models() -> Table:
+    ours = {
+        "ours: Sentence-CROBI": "paper-cpu/mrpc-crobi",
+        "ours: roberta-large without a bi-encoder": "paper-cpu/mrpc-cross",
+    }
+    published = [_published_row("mrpc", "Table 5", system, "5") for system in CROBI_TABLES["mrpc", "Table 5"]]
+    return [HEADER, *recorded_rows(ours), *published, _majority_row("mrpc-cross-seed1")]
+
+
+def ensembles() -> Table:
+    members = {
+        "ours: CROBI after PAWS": "paper-cpu/mrpc-crobi-after-paws",
+        "ours: CROBI from roberta-large-mnli": "paper-cpu/mrpc-crobi+large-mnli",
+        "ours: CROBI from roberta-large-mnli and its head, at 1e-5": "paper-cpu/mrpc-crobi+large-mnli-reused-head",
+    }
     return [
-        PAIRS_HEADER,
-        pairs_row("CROBI at the paper's size", "paper-cpu/mrpc-crobi"),
-        pairs_row("the same from roberta-large-mnli", "paper-cpu/mrpc-crobi+large-mnli"),
-        pairs_row("that with `--reuse_head --learning_rate 1e-5`", "paper-cpu/mrpc-crobi+large-mnli-reused-head"),
-        ensemble_row("ensemble of the first row and the second's seed 2", "crobi", mixed, "large"),
-        ensemble_row("the same with the preset's CROBI after PAWS", "crobi", mixed, "with-mrpc-crobi-after-paws-seed1"),
-        pairs_row("CROBI, `--preset cpu`", "mrpc-crobi"),
-        pairs_row("its cross-encoder alone", "mrpc-cross"),
-        pairs_row("CROBI on distilroberta-base and MiniLM, 3 epochs at 3e-5", "mrpc-crobi+distilroberta"),
-        pairs_row("majority class", "mrpc-cross", "majority_"),
-        ["published: CROBI", "5", "", "89.09", "91.88"],
-        ["published: its ensemble", "15", "", "91.07", "93.35"],
+        HEADER,
+        _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", CHOSEN_ENSEMBLE),
+        _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
+        _ensemble_row("ours: ensemble of two paper-size CROBIs", "large"),
+        *recorded_rows(members),
     ]
 
 
-def comparison_systems() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("nli-deberta-v3-small, the preset's cross-encoder", "mrpc-cross"),
-        pairs_row("ModernBERT-base", "mrpc-modernbert"),
-        pairs_row("albert-base-v2", "mrpc-albert"),
-    ]
-
-
-def chains() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("the preset's CROBI", "mrpc-crobi"),
-        pairs_row("after PAWS", "mrpc-crobi-after-paws"),
-        pairs_row("CROBI on two distilroberta-base", "mrpc-crobi+plain-encoders"),
-        pairs_row("after MNLI", "mrpc-crobi-after-mnli+plain-encoders"),
-    ]
-
-
-def smart() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("six epochs with SMART", "mrpc-cross-smart+6-epochs"),
-        pairs_row("the same with `--smart_momentum 0.99`", "mrpc-cross-smart+6-epochs-short-average"),
-        pairs_row("six epochs without SMART", "mrpc-cross+6-epochs"),
-        pairs_row("the preset's three epochs", "mrpc-cross"),
-    ]
-
-
-def student() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("teacher", "paper-cpu/mrpc-crobi"),
-        pairs_row("student", "mrpc-cross+student"),
-        pairs_row("control: labels alone, with as many steps", "mrpc-cross+control"),
-        pairs_row("labels alone, for the preset's three epochs", "mrpc-cross"),
-    ]
-
-
-def chinese_cosine_row() -> list[str]:
-    results = stored("crobi", "bq-cosine")["results"]
-    scores = (f"{100 * results[key]:.2f}" for key in ("eval_accuracy", "test_accuracy", "test_f1"))
-    return ["BQ: multilingual MiniLM's cosine, with a fitted threshold", "", *scores]
-
-
-def preset_tasks() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("QQP: CROBI, 15,000 pairs", "qqp-crobi"),
-        pairs_row("QQP: majority class", "qqp-crobi", "majority_"),
-        pairs_row("PAWS: CROBI, 7,000 pairs", "paws-crobi"),
-        pairs_row("PAWS: CROBI, 2,000 pairs", "paws-crobi+2000"),
-        pairs_row("PAWS: majority class", "paws-crobi+2000", "majority_"),
-        pairs_row("BQ: CROBI, 7,020 pairs", "bq-crobi"),
-        chinese_cosine_row(),
-    ]
-
-
-def few_pairs() -> Table:
-    random_head = "with `--reuse_head false`"
-    rows = [
-        ("MRPC, accuracy: CROBI", "mrpc-crobi+300", "accuracy"),
-        ("with `--metric_for_best_model loss`", "mrpc-crobi+300-lowest-loss", "accuracy"),
-        ("with that and `--reuse_head false`", "mrpc-crobi+300-random-head-lowest-loss", "accuracy"),
-        ("STS-B, Spearman: CROBI", "stsb-crobi+300", "spearman"),
-        (random_head, "stsb-crobi+300-random-head", "spearman"),
-        ("MNLI, accuracy: CROBI", "mnli-crobi+300", "accuracy"),
-        (random_head, "mnli-crobi+300-random-head", "accuracy"),
-        ("its cross-encoder before training", "mnli-cross+untrained", "accuracy"),
-    ]
-    table = [["", "dev", "test"]]
-    for title, name, metric in rows:
-        table.append([title, *(figure("crobi", name, f"{split}_{metric}") for split in ("eval", "test"))])
+def confusion() -> Table:
+    (ours,) = reported_system(CHOSEN_ENSEMBLE)["runs"]
+    table = [["model", "true positives", "false negatives", "false positives", "true negatives"]]
+    matrices = {"ours: the best ensemble on dev": ours["confusion"], "published: the ensemble": PUBLISHED_CONFUSION}
+    for title, (paraphrases, others) in matrices.items():
+        table.append([title, *(f"{count:,}" for count in (*paraphrases, *others))])
     return table
 
 
-def mrpc_minilms() -> Table:
-    rows = {"CROBI": "crobi", "its cross-encoder alone": "cross", "its bi-encoder alone": "bi"}
-    return [PAIRS_HEADER, *(pairs_row(title, f"minilms/mrpc-{name}") for title, name in rows.items())]
+def qqp() -> Table:
+    ours = recorded_rows({"ours: the CPU preset's CROBI, from 15,000 pairs": "qqp-crobi"})
+    return [HEADER, *ours, _published_row("qqp", "Table 3", "Sentence-CROBI ensemble"), _majority_row("qqp-crobi")]
 
 
-def _paired_tests(report: str, first_seed: int) -> Table:
-    table = [["A", "B", "A − B", "95% interval", "bootstrap p", f"McNemar p, seed {first_seed}", "Wilcoxon p"]]
-    for test in stored("crobi", f"{report}.report")["tasks"][0]["comparisons"]:
-        low, high, difference = (
-            f"{100 * value:+.2f}" for value in (*map(test["bootstrap"].get, ("low", "high")), test["difference"])
-        )
-        p_values = (f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon"))
-        table.append([test["first"], test["second"], difference, f"{low} to {high}", *p_values])
+def paws() -> Table:
+    ours = {
+        "ours: the CPU preset's CROBI, from 7,000 pairs": "paws-crobi",
+        "ours: the CPU preset's CROBI, from 2,000 pairs": "paws-crobi+2000",
+    }
+    published = _published_row("paws", "Table 4", "Sentence-CROBI", "5")
+    return [HEADER, *recorded_rows(ours), published, _majority_row("paws-crobi+2000")]
+
+
+def paired_tests() -> Table:
+    titles = {"cross": "the cross-encoder alone", "crobi": "CROBI", "bi": "the bi-encoder alone"}
+    table = [["test accuracy of", "difference", "95% interval", "bootstrap p", "McNemar p", "Wilcoxon p"]]
+    for test in stored("crobi", "ablation.report")["tasks"][0]["comparisons"]:
+        title = f"{titles[test['first']]}, less {titles[test['second']]}"
+        interval = f"{100 * test['bootstrap']['low']:+.2f} to {100 * test['bootstrap']['high']:+.2f}"
+        p_values = [f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
+        table.append([title, f"{100 * test['difference']:+.2f}", interval, *p_values])
     return table
 
 
-def ablation() -> Table:
-    return _paired_tests("minilms/ablation", first_seed=1)
-
-
-def preset_ablation() -> Table:
-    return _paired_tests("ablation", first_seed=2)
-
-
-def paper_size() -> Table:
-    return [["peak memory, GB"], [figure("crobi", "paper-size", "train_peak_memory_gb", scale=1)]]
+def chinese() -> Table:
+    ours = {
+        "CROBI on bert-base-chinese and multilingual MiniLM": "bq-crobi",
+        "CROBI on mDeBERTa-v3-base-mnli-xnli and multilingual MiniLM": "bq-crobi+mdeberta",
+    }
+    cosine = ["multilingual MiniLM's cosine, with a fitted threshold", "", *_scores("bq-cosine")]
+    return [HEADER, *recorded_rows(ours), cosine]

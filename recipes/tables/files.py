@@ -6,11 +6,12 @@ from statistics import fmean, stdev
 from typing import Any
 
 RECIPES = Path(__file__).parents[1]
+DOCS = RECIPES.parent / "docs"
 Table = list[list[str]]
 
 
-def runs(group: str, name: str) -> list[dict[str, Any]]:
-    """The result file `name`, or those of its seeds."""
+def runs(group: str, name: str) -> list[dict[str, float]]:
+    """Read the scores in the result file `name`, or in those of its seeds. What has not been run gives none."""
     folder = RECIPES / group / "results"
     paths = sorted([*folder.glob(f"{name}.json"), *folder.glob(f"{name}-seed*.json")])
     return [json.loads(path.read_text("utf-8"))["results"] for path in paths]
@@ -21,7 +22,7 @@ def mean_and_deviation(values: list[float], digits: int) -> str:
 
 
 def figure(group: str, name: str, metric: str, scale: int = 100, digits: int = 1) -> str:
-    """The mean over seeds, with the standard deviation if there are several."""
+    """Word the mean over seeds, with the standard deviation if there are several."""
     values = [scale * run[metric] for run in runs(group, name) if metric in run]
     if not values:
         return ""

@@ -1,75 +1,91 @@
-"""The tables of the speed benchmark."""
+"""The tables of the speed benchmark and of ONNX."""
 
 from statistics import fmean
 
-from recipes.tables.crobi import PAIRS_HEADER, ensemble_row, pairs_row
 from recipes.tables.files import Table, stored
+from recipes.tables.labelling import over_draws
 
 ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
 PRESET_ENCODERS = ("nli-deberta-v3-small", "mmarco-mMiniLMv2-L12-H384-v1", "bert-base-chinese")
-RACE = ["", "", "rows/s", "ratio", "peak memory, GB", "share"]
+TITLES = {"pairlab, ONNX": "pairlab's ONNX export", "pairlab, int8": "pairlab's ONNX export in int8"}
+RACE = ["contender", "rows/s", "ratio", "peak memory, GB", "share", "error"]
 
 
-def _race(name: str, title: str) -> Table:
-    table: Table = []
-    for contender, one in stored("speed", name)["contenders"].items():
-        row = ["" if table else title, contender, f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}"]
-        row += [f"{one['peak_memory_gb']:.1f}", f"{one['matmul_share']:.0%}" if "matmul_share" in one else ""]
-        if "error" in one:
-            row.append(f"{one['error']:.1%}")
-        table.append(row)
+def _training_row(kind: str, encoder: str) -> list[str]:
+    contenders = stored("speed", f"{kind}-{encoder}")["contenders"]
+    name = next(iter(contenders))
+    rival, ours = contenders[name], contenders[f"pairlab {kind}"]
+    grouped = contenders.get(f"{name}, grouped")
+    return [
+        f"`{kind}` on {encoder}",
+        name,
+        f"{ours['rows_per_second']:.1f} / {rival['rows_per_second']:.1f}",
+        f"{ours['ratio']:.2f}",
+        f"{ours['ratio'] / grouped['ratio']:.2f}" if grouped else "",
+        f"{ours['peak_memory_gb']:.1f} / {rival['peak_memory_gb']:.1f}",
+        f"{ours['matmul_share']:.0%} / {rival['matmul_share']:.0%}",
+    ]
+
+
+def training() -> Table:
+    races = {
+        "cross": PRESET_ENCODERS,
+        "crobi": (*ENCODERS, "distilroberta-base+MiniLM"),
+        "weighted": ENCODERS,
+    }
+    table = [["model", "rival", "rows/s", "ratio", "ratio to grouped batches", "peak memory, GB", "share"]]
+    for kind, encoders in races.items():
+        table += [_training_row(kind, encoder) for encoder in encoders]
     return table
 
 
-def training_speed() -> Table:
-    races = [("cross", name) for name in PRESET_ENCODERS]
-    races += [(kind, name) for kind in ("cross", "crobi") for name in ENCODERS]
-    races += [("crobi", "distilroberta-base+MiniLM"), *(("weighted", name) for name in ENCODERS)]
-    return [RACE, *(row for kind, name in races for row in _race(f"{kind}-{name}", f"{kind}, {name}"))]
+def _race(name: str) -> Table:
+    table = []
+    for contender, one in stored("speed", name)["contenders"].items():
+        speed = [f"{one['rows_per_second']:.1f}", f"{one['ratio']:.2f}", f"{one['peak_memory_gb']:.1f}"]
+        table.append([TITLES.get(contender, contender), *speed, f"{one['matmul_share']:.0%}", f"{one['error']:.1%}"])
+    return table
 
 
-def prediction_speed() -> Table:
-    return [[*RACE[1:], "error"], *(row[1:] for row in _race("predict-mrpc-cross-seed1", ""))]
+def prediction() -> Table:
+    return [RACE, *_race("predict-mrpc-cross-seed1")]
 
 
-def embedding_speed() -> Table:
-    names = ("all-MiniLM-L6-v2", "paraphrase-mpnet-base-v2")
-    return [[*RACE, "error"], *(row for name in names for row in _race(f"embed-{name}", name))]
+def embedding() -> Table:
+    table = [["encoder", *RACE]]
+    for encoder in ("all-MiniLM-L6-v2", "paraphrase-mpnet-base-v2"):
+        table += [[encoder, *row] for row in _race(f"embed-{encoder}")]
+    return table
 
 
-def int8() -> Table:
+def _change(before: float, after: float) -> str:
+    return f"{100 * (after - before):+z.2f}"
+
+
+def fewer_bits() -> Table:
     pairs = stored("speed", "int8_accuracy-mrpc-cross-seed1")
-    table = [["", "float32", "int8", "half"]]
-    table.append(["MRPC, test accuracy", *(f"{100 * pairs[f'{kind}_accuracy']:.2f}" for kind in table[0][1:])])
+    changes = [_change(pairs["float32_accuracy"], pairs[f"{kind}_accuracy"]) for kind in ("int8", "half")]
+    table = [["change from float32, in points", "int8", "half"], ["accuracy on MRPC", *changes]]
     for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy"}.items():
-        found = [stored("duplicates", f"quality-{name}{suffix}") for suffix in ("", "-int8")]
-        table.append([f"mining {title}, F1", *(f"{one['default']['f1']:.3f}" for one in found), ""])
+        scores = [stored("duplicates", f"quality-{name}{suffix}")["default"]["f1"] for suffix in ("", "-int8")]
+        table.append([f"F1 of mining {title}", _change(*scores), "not run"])
     for size in (16, 64, 500):
-        found = [stored("fewshot", f"accuracy-sst2-{size}{suffix}")["draws"] for suffix in ("", "-int8")]
-        scores = [f"{fmean(100 * draw['fewshot']['accuracy'] for draw in draws):.2f}" for draws in found]
-        table.append([f"sst2 from {size} labels, accuracy", *scores, ""])
+        scores = [fmean(over_draws(f"accuracy-sst2-{size}{suffix}", "fewshot", "accuracy")) for suffix in ("", "-int8")]
+        table.append([f"accuracy on sst2 from {size} labels", _change(*scores), "not run"])
+    return table
+
+
+def onnx() -> Table:
+    table = [["export", "largest difference in a probability", "same answer, %", "change in accuracy, points", "MB"]]
+    for kind, one in stored("serve", "onnx").items():
+        parity = [f"{one['largest_difference']:.1g}", f"{100 * one['agreement']:.2f}"]
+        table.append([kind, *parity, _change(one["pytorch_accuracy"], one["onnx_accuracy"]), f"{one['megabytes']:.0f}"])
     return table
 
 
 def startup() -> Table:
-    table = [["", "run folder, seconds", "ONNX", "ONNX, int8"]]
+    table = [["cross-encoder", "run folder, seconds", "ONNX, seconds", "ONNX in int8, seconds"]]
     for name, title in {"cross+one-step": "ms-marco-MiniLM-L6-v2", "cross": "nli-deberta-v3-small"}.items():
         seconds = stored("speed", f"startup-mrpc-{name}-seed1")["seconds"]
-        first, *others = seconds.values()
-        table.append([title, f"{first:.1f}", *(f"{one:.1f} ({first / one:.1f}x)" for one in others)])
+        table.append([title, *(f"{one:.1f}" for one in seconds.values())])
     return table
-
-
-def distillation() -> Table:
-    return [
-        PAIRS_HEADER,
-        pairs_row("CROBI", "mrpc-crobi+distilroberta"),
-        pairs_row("student, on labels alone", "mrpc-cross+labels", group="speed"),
-        ensemble_row("ensemble of these", "speed", "distillation", "teachers"),
-        pairs_row("student, taught by that ensemble", "mrpc-cross+ensemble", group="speed"),
-        pairs_row("student, taught by CROBI alone", "mrpc-cross+taught", group="speed"),
-    ]
-
-
-def student_speed() -> Table:
-    return [row[1:] for row in (RACE, *_race("student-mrpc-cross+one-step-seed1", ""))]

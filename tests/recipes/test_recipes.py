@@ -9,7 +9,7 @@ from accelerate.commands.config.config_args import load_config_from_file
 
 from pairlab.runs.files import read_predictions
 from pairlab.training.trainer import PairlabTrainer
-from recipes import record_result, results_page
+from recipes import record_result
 from recipes.speed import race, stand_ins
 from tests.helpers import ROOT, parse_only, read_json, table
 
@@ -192,12 +192,6 @@ def test_a_relaunch_skips_finished_runs_and_resumes_the_broken_one(tmp_path, mon
 @pytest.mark.parametrize(("name", "kind"), [("ddp", "MULTI_GPU"), ("multi_node", "MULTI_GPU"), ("fsdp", "FSDP")])
 def test_accelerate_reads_its_configs(name, kind):
     assert load_config_from_file(str(ROOT / f"recipes/accelerate/{name}.yaml")).distributed_type == kind
-
-
-def test_the_results_page_agrees_with_the_result_files():
-    page = results_page.PAGE.read_text("utf-8")
-    assert results_page.filled(page) == page
-    assert results_page.filled(page.replace("| test F1 |", "| changed |")) == page
 
 
 @pytest.mark.exhaustive

@@ -1,0 +1,60 @@
+"""The results pages and the README's picture show what the result files hold."""
+
+import shutil
+
+import pytest
+from PIL import Image
+
+from recipes import results_page, results_picture
+from recipes.tables import contrast, crobi, files
+from tests.helpers import ROOT
+
+REMEDY = "run python -m recipes.results_page"
+
+
+@pytest.mark.parametrize("page", results_page.PAGES, ids=lambda path: path.name)
+def test_a_page_agrees_with_the_result_files(page, tmp_path):
+    text = page.read_text("utf-8")
+    assert results_page.filled(page) == text, REMEDY
+
+    changed = tmp_path / page.name
+    changed.write_text(text.replace("| --- |", "| changed |"), "utf-8")
+    assert changed.read_text("utf-8") != text
+    assert results_page.filled(changed) == text
+
+
+def test_the_picture_agrees_with_the_result_files(tmp_path):
+    results_picture.draw(tmp_path / "new.png")
+    with Image.open(results_picture.PICTURE) as committed, Image.open(tmp_path / "new.png") as new:
+        assert committed.info["Description"] == new.info["Description"], REMEDY
+
+
+@pytest.fixture
+def record(tmp_path, monkeypatch):
+    """Start without result files. `record(group, name)` adds one, with the scores of a run on sst2."""
+    monkeypatch.setattr(files, "RECIPES", tmp_path)
+
+    def record(group, name):
+        target = tmp_path / group / "results" / f"{name}-seed1.json"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / "recipes/weighted/results/paper-cpu/sst2-64-full-seed1.json", target)
+
+    return record
+
+
+def test_the_contrast_tables_grow_with_their_result_files(record):
+    assert contrast.paper_size()[1:] == []
+    record("weighted", "paper-cpu/food-full")
+    record("weighted", "paper-cpu/food-crnn")
+    _, *rows = contrast.paper_size()
+    assert [row[1] for row in rows] == ["weighted contrast", "CRNN", "character TF-IDF", "the majority class"]
+    assert rows[1] == ["food (Table 3)", "CRNN", "81.1", "82.3", "82.3", "82.3", "82.3", "80.54", "62.55"]
+    assert rows[2][2:4] == ["60.7", "56.1"]
+
+
+def test_the_chinese_table_gains_a_row_with_its_result_file(record):
+    before = crobi.chinese()
+    record("crobi", "bq-crobi+mdeberta")
+    (added,) = [row for row in crobi.chinese() if row not in before]
+    assert "mDeBERTa" in added[0]
+    assert added[1:] == ["1", "81.08", "82.32", "82.15"]
