@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,8 +15,14 @@ from recipes.tables import contrast, crobi, iitk
 from recipes.tables.files import DOCS, runs
 
 PICTURE = DOCS / "results" / "papers.png"
-OURS = {"color": "#1f6fb2", "marker": "o"}
-PUBLISHED = {"color": "#d9730d", "marker": "D", "markerfacecolor": "white", "markeredgewidth": 1.8, "linestyle": ""}
+OURS: dict[str, Any] = {"color": "#1f6fb2", "marker": "o"}
+PUBLISHED: dict[str, Any] = {
+    "color": "#d9730d",
+    "marker": "D",
+    "markerfacecolor": "white",
+    "markeredgewidth": 1.8,
+    "linestyle": "",
+}
 
 
 @dataclass
