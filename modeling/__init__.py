@@ -1,6 +1,9 @@
 """Models and processors: all that a checkpoint needs. Importing this package registers them with the Auto classes."""
 
-from .auto import load_checkpoint, register
+import importlib
+import pkgutil
+
+from .auto import load_checkpoint
 from .errors import CheckpointError
 from .modeling_bi import BiEncoderConfig, BiEncoderForSequenceClassification
 from .modeling_bigram import BigramConfig, BigramModel
@@ -22,7 +25,10 @@ from .processing_lead import LeadProcessor
 from .processing_terms import MetricProcessor, StackProcessor, TermProcessor, WordProcessor
 from .processing_text import BiEncoderProcessor, TextProcessor
 
-register()
+# A model registers itself when its class is defined, so a new modeling_NAME.py needs no line here.
+for _file in pkgutil.iter_modules(__path__):
+    if _file.name.startswith("modeling_"):
+        importlib.import_module(f".{_file.name}", __name__)
 
 __all__ = [
     "BiEncoderConfig",

@@ -16,7 +16,7 @@ from transformers import (
 
 from .architectures import check_encodes_text, encoder_class, ends_with_class_token
 from .architectures import longest_input as longest_input
-from .base import PairlabConfig, check_format_version, hub_kernels_wanted, refuse_missing_weights
+from .base import check_format_version, hub_kernels_wanted, is_pairlab_config, refuse_missing_weights
 from .errors import CheckpointError
 from .hub import hub_source, loadable
 from .own_code import load_own_code, point_to_saved_code
@@ -65,7 +65,7 @@ def _require_saved_files(name: str, config: PreTrainedConfig) -> None:
     if path != name:
         for file in (TOKENIZER_FILE, MODULES_FILE, TRANSFORMER_FILE):
             require_file(path, file)
-    elif isinstance(config, PairlabConfig) or hasattr(config, "texts_per_example"):
+    elif is_pairlab_config(config) or hasattr(config, "texts_per_example"):
         require_file(path, TOKENIZER_FILE)
 
 
@@ -145,7 +145,7 @@ def load_stock(
 ) -> tuple[PreTrainedModel, list[str]]:
     """Load a stock model in float32, and list its weights that are new. Only head and pooler may be new."""
     config = load_config(name, trust_remote_code)
-    if isinstance(config, PairlabConfig):
+    if is_pairlab_config(config):
         raise CheckpointError(f"{name} holds a {config.model_type} model. Leave out --model to go on from it.")
     if not _can_build(auto_class, config, trust_remote_code):
         raise CheckpointError(f"{name} ({config.model_type}) has no {auto_class.__name__}. Name another model.")
@@ -177,7 +177,7 @@ def load_stock(
 def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
     """Load the config of the encoder that `load_encoder` gives."""
     config = load_config(name, trust_remote_code)
-    if not isinstance(config, PairlabConfig):
+    if not is_pairlab_config(config):
         return config
     for part in ("encoder_config", "cross_encoder_config"):
         if hasattr(config, part):
@@ -185,23 +185,23 @@ def encoder_config(name: str, trust_remote_code: bool = False) -> PreTrainedConf
     raise CheckpointError(f"{name} holds a {config.model_type} model, which has no encoder. Name another model.")
 
 
-def load_own_model(name: str, config: PairlabConfig) -> PreTrainedModel:
-    """Load one of pairlab's models in float32, with the installed code."""
-    options = {"dtype": torch.float32, "trust_remote_code": False, **hub_source(name)}
+def load_own_model(name: str, config: PreTrainedConfig, trust_remote_code: bool = False) -> PreTrainedModel:
+    """Load one of pairlab's models in float32, with the installed code if that has its class."""
+    options = {"dtype": torch.float32, "trust_remote_code": trust_remote_code, **hub_source(name)}
     return AutoModel.from_pretrained(loadable(name), config=config, **options)
 
 
 def load_encoder(name: str, num_layers: int | None = None, trust_remote_code: bool = False) -> PreTrainedModel:
     """Load the encoder of a stock model or a run folder. From a CROBI run, that is the cross-encoder."""
     config = load_config(name, trust_remote_code)
-    if not isinstance(config, PairlabConfig):
+    if not is_pairlab_config(config):
         encoder, _ = load_stock(encoder_class(config), name, num_layers, trust_remote_code)
         check_encodes_text(encoder, name)
         return encoder
     if num_layers is not None and num_layers < encoder_config(name, trust_remote_code).num_hidden_layers:
         raise CheckpointError(f"The layers of the run {name} cannot be cut. Leave out --num_layers.")
     with checkpoint_errors(name, "weights"):
-        model = load_own_model(name, config)
+        model = load_own_model(name, config, trust_remote_code)
     if hasattr(model, "encoder"):
         return model.encoder
     return model.cross_encoder or model.bi_encoder

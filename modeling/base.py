@@ -2,17 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, PreTrainedModel
 from transformers.configuration_utils import SubConfigSpec
+from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
 from .errors import CheckpointError
-from .own_code import UnloadedConfig, load_own_code, save_own_code
-from .stored_files import hub_options
+from .own_code import UnloadedConfig, is_from_folder, load_own_code, save_own_code
+from .stored_files import hub_options, needs_trust
 
 FORMAT_VERSION = 1
 BACKBONE = SubConfigSpec(config_class=AutoConfig, model_type="bert")
+MODELS: dict[str, type["PairlabModel"]] = {}  # each model class that has a config and a processor, by its name
 
 
 def check_format_version(config: PreTrainedConfig) -> None:
@@ -62,16 +64,37 @@ class PairlabConfig(PreTrainedConfig):
         """Save as transformers does, with the code of each backbone that has its own."""
         for name in self.sub_configs:
             save_own_code(getattr(self, name), Path(save_directory))
+        auto_map = getattr(self, "auto_map", {})
+        if "AutoModelForSequenceClassification" in auto_map:  # transformers names a model for one Auto class only
+            auto_map["AutoModel"] = auto_map["AutoModelForSequenceClassification"]
         super().save_pretrained(save_directory, *args, **kwargs)
 
 
-class PairlabModel(PreTrainedModel):
-    """The base of our models."""
+def is_pairlab_config(config: PreTrainedConfig) -> bool:
+    """True for one of our configs, also if it was built by a checkpoint's own copy of this file."""
+    return any(base.__name__ == PairlabConfig.__name__ for base in type(config).__mro__)
 
+
+class PairlabModel(PreTrainedModel):
+    """The base of our models. Defining a subclass registers it with the Auto classes.
+
+    Attributes:
+        processor_class: The processor that makes the model's inputs.
+        auto_classes: The Auto classes that load it. `save_pretrained` names it for the first.
+    """
+
+    processor_class: ClassVar[Any] = None
+    auto_classes: ClassVar[tuple[Any, ...]] = (AutoModel,)
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     _supports_flash_attn = True
     accepts_loss_kwargs = False  # losses are means, so the Trainer has to scale them
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A checkpoint's copy of this code must not take the place of the installed one.
+        if cls.processor_class is not None and not is_from_folder(PairlabModel):
+            _register(cls)
 
     def get_input_embeddings(self) -> Any:
         """Return the model's own word table. It is None where the tables belong to nested encoders."""
@@ -80,6 +103,9 @@ class PairlabModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Self:
         """Load as transformers does, but refuse missing weights, and download no kernels unasked."""
+        if kwargs.pop("_from_auto", False):
+            saved = _saved_class(cls, name, kwargs)
+            return saved.from_pretrained(name, *args, output_loading_info=output_loading_info, **kwargs)
         kwargs.setdefault("use_kernels", hub_kernels_wanted())
         if isinstance(kwargs.get("config"), PreTrainedConfig):  # the Auto classes pass it
             load_own_code(kwargs["config"], name, kwargs.get("trust_remote_code", False), **hub_options(kwargs))
@@ -93,3 +119,36 @@ class PairlabModel(PreTrainedModel):
         if output_loading_info:
             return model, info  # type: ignore[return-value]
         return model
+
+
+def _register(model: type[PairlabModel]) -> None:
+    """Make the Auto classes load the model's checkpoints, and `save_pretrained` copy its code into them."""
+    config = model.config_class
+    if "model_type" not in vars(config):
+        raise TypeError(f"Give {config.__name__} a model_type of its own, by which its checkpoints are recognised.")
+    MODELS[model.__name__] = model
+    config.register_for_auto_class()
+    model.register_for_auto_class(model.auto_classes[0])
+    model.processor_class.register_for_auto_class()
+    if any(getattr(base, "config_class", None) is config for base in model.__bases__):
+        return  # the Auto classes keep the parent for this config, and `_saved_class` tells the two apart
+    AutoConfig.register(config.model_type, config, exist_ok=True)
+    AutoProcessor.register(config, model.processor_class, exist_ok=True)
+    for auto_class in model.auto_classes:
+        auto_class.register(config, model, exist_ok=True)
+
+
+def _saved_class(chosen: type[PairlabModel], name: Any, options: dict[str, Any]) -> Any:
+    """Return the class that saved a checkpoint. An Auto class goes by the config, which a subclass may share."""
+    config = options["config"]
+    saved = (config.architectures or [chosen.__name__])[0]
+    if saved == chosen.__name__:
+        return chosen
+    if saved in MODELS:
+        return MODELS[saved]
+    reference = getattr(config, "auto_map", {}).get("AutoModel", "")
+    if not reference.endswith(f".{saved}"):
+        raise CheckpointError(f"{name} holds a {saved}, but not its code. Define that class before you load it.")
+    if not options.get("trust_remote_code"):
+        raise needs_trust(name)
+    return get_class_from_dynamic_module(reference, name, **hub_options(options))

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from torch import Tensor
-from transformers import TextClassificationPipeline
+from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel, TextClassificationPipeline
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import PairlabConfig, PairlabModel
@@ -44,7 +44,7 @@ class SentenceEncoder(NamedTuple):
         pooled_only: False if the model also reads the states of single tokens.
     """
 
-    encoder: Any
+    encoder: PreTrainedModel
     pooling: str
     prefix: str = ""
     pooled_only: bool = True
@@ -58,6 +58,7 @@ class Classifier(PairlabModel):
         packs_sequences: True if it runs a recurrent layer on packed sequences.
     """
 
+    auto_classes = (AutoModelForSequenceClassification, AutoModel)
     reads_token_types = True
     packs_sequences = False
 

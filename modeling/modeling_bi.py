@@ -9,6 +9,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width
+from .processing_text import BiEncoderProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -20,6 +21,7 @@ class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
     """Classifies [u; v; |u - v|]. With one label, the score is a linear function of the cosine."""
 
     config_class = BiEncoderConfig
+    processor_class = BiEncoderProcessor
 
     def __init__(self, config: BiEncoderConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from .processing_terms import WordProcessor
 from .scorer import Scale, Scorer, ScorerConfig
 from .terms import dice
 
@@ -37,6 +38,7 @@ class BigramModel(Scorer):
     """Scores a pair by its words. Rarer words have longer vectors; a word in cluster 0 is a cluster of its own."""
 
     config_class = BigramConfig
+    processor_class = WordProcessor
     main_input_name = "word_ids"
 
     def __init__(self, config: BigramConfig) -> None:

@@ -21,6 +21,7 @@ from .negatives import (
     repeats,
     without_hard_negatives,
 )
+from .processing_text import TextProcessor
 from .single_encoder import PretrainingOutput, SingleEncoderConfig, SingleEncoderModel
 
 TEXTS_PER_PASS = 64
@@ -60,6 +61,7 @@ class SimCSEModel(SingleEncoderModel):
     """Embeds texts. Given `text_ids`, it takes the views of negatives.py and gives the loss too."""
 
     config_class = SimCSEConfig
+    processor_class = TextProcessor
 
     def __init__(self, config: SimCSEConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)

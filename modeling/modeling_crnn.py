@@ -10,6 +10,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from .classifier import Classifier, ClassifierConfig
 from .convolution import TokenConvolution
 from .encoders import pool
+from .processing_text import TextProcessor
 
 
 class CrnnConfig(ClassifierConfig):
@@ -26,6 +27,7 @@ class CrnnConfig(ClassifierConfig):
 
 class CrnnForSequenceClassification(Classifier):
     config_class = CrnnConfig
+    processor_class = TextProcessor
     reads_token_types = False
     packs_sequences = True
     supports_gradient_checkpointing = False

@@ -11,6 +11,7 @@ from .architectures import summary_pooling
 from .base import BACKBONE
 from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width, own_encoder, pool, token_states
+from .processing_crobi import CrobiProcessor
 from .sentence_encoder import load_sentence_encoder, load_token_encoder
 
 SMALLEST_SQUARED_DISTANCE = 1e-12  # the square root has no finite gradient at 0
@@ -40,24 +41,37 @@ class CrobiConfig(ClassifierConfig):
 
 
 class CrobiHead(nn.Module):
-    """Two layers over the pair's vector, the two sentence vectors, and the distance between those."""
+    """Two layers over the pair's vector, the two sentence vectors, and the distance between those.
 
-    def __init__(self, config: Any) -> None:
+    For other inputs, a subclass overrides `features` and `feature_width`. It keeps the pair's vector first, and the
+    distance is always appended last, since `--reuse_head` looks for them there.
+    """
+
+    def __init__(self, config: CrobiConfig) -> None:
         super().__init__()
-        cross = config.cross_encoder_config.hidden_size
+        self.config = config
+        cross_config: PreTrainedConfig = config.cross_encoder_config
+        cross = cross_config.hidden_size
         bi = embedding_width(config.bi_encoder_config, config.pooling)
         hidden = config.head_hidden_size or cross + bi + 1
         self.feature_dropout = nn.Dropout(config.feature_dropout)
         self.dropout = nn.Dropout(config.head_dropout)
-        self.dense = nn.Linear(cross + 2 * bi + 1, hidden)
+        self.dense = nn.Linear(self.feature_width(cross, bi) + 1, hidden)
         self.out_proj = nn.Linear(hidden, config.num_labels)
+
+    def feature_width(self, cross: int, bi: int) -> int:
+        """Return the width of `features`, from that of the pair's vector and that of one sentence's."""
+        return cross + 2 * bi
+
+    def features(self, joint: Tensor, u: Tensor, v: Tensor) -> Tensor:
+        """Join the vectors that the head reads: (batch, feature width). `feature_dropout` is applied to them."""
+        return torch.cat([joint, u, v], -1)
 
     def forward(self, joint: Tensor, u: Tensor, v: Tensor) -> Tensor:
         squared = (u.float() - v.float()).square().sum(-1, keepdim=True)
         distance = squared.clamp(min=SMALLEST_SQUARED_DISTANCE).sqrt().to(u.dtype)
-        vectors = self.feature_dropout(torch.cat([joint, u, v], -1))
-        features = torch.cat([vectors, distance], -1)
-        hidden = torch.tanh(self.dense(self.dropout(features)))
+        features = self.feature_dropout(self.features(joint, u, v))
+        hidden = torch.tanh(self.dense(self.dropout(torch.cat([features, distance], -1))))
         return self.out_proj(self.dropout(hidden))
 
 
@@ -65,6 +79,8 @@ class CrobiForSequenceClassification(Classifier):
     """Classifies a pair, or scores it when `num_labels` is 1. `CrobiProcessor` makes its inputs."""
 
     config_class = CrobiConfig
+    processor_class = CrobiProcessor
+    head_class: type[CrobiHead] = CrobiHead
 
     def __init__(
         self,
@@ -75,7 +91,7 @@ class CrobiForSequenceClassification(Classifier):
         super().__init__(config)
         self.cross_encoder = own_encoder(config.cross_encoder_config, cross_encoder)
         self.bi_encoder = own_encoder(config.bi_encoder_config, bi_encoder)
-        self.head = CrobiHead(config)
+        self.head = self.head_class(config)
         self.post_init()
 
     @classmethod
@@ -95,9 +111,9 @@ class CrobiForSequenceClassification(Classifier):
         """
         loading = loading or {}
         cross = load_token_encoder(cross_name, **loading)
-        bi = load_sentence_encoder(bi_name, settings.get("pooling", CrobiConfig.pooling), **loading)
+        bi = load_sentence_encoder(bi_name, settings.get("pooling", cls.config_class.pooling), **loading)
         settings.setdefault("cross_pooling", summary_pooling(cross))
-        config = CrobiConfig(cross_encoder_config=cross.config, bi_encoder_config=bi.config, **settings)
+        config = cls.config_class(cross_encoder_config=cross.config, bi_encoder_config=bi.config, **settings)
         return cls(config, cross, bi)
 
     def first_token_backbones(self) -> list[PreTrainedModel]:

@@ -6,6 +6,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width
+from .processing_text import TextProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -19,6 +20,7 @@ class EncoderForSequenceClassification(SingleEncoderModel, Classifier):
     """Reads the same pooled vector that pre-training shaped, where a stock classifier would read its pooler."""
 
     config_class = EncoderClassifierConfig
+    processor_class = TextProcessor
     reads_token_types = False
 
     def __init__(self, config: EncoderClassifierConfig, encoder: PreTrainedModel | None = None) -> None:

@@ -12,6 +12,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from .base import BACKBONE
 from .classifier import Classifier, ClassifierConfig, SentenceEncoder
 from .encoders import embed, embedding_width, own_encoder
+from .processing_fewshot import FewShotProcessor
 
 TOKENS_AT_ONCE = 8192
 
@@ -60,6 +61,7 @@ class FewShotForSequenceClassification(Classifier):
     """Classifies or tags a text. `FewShotProcessor` makes its inputs, and `pairlab.labelling` fits it."""
 
     config_class = FewShotConfig
+    processor_class = FewShotProcessor
     centre: Tensor  # the mean of the fitting texts' unit vectors
     rarity: Tensor  # the inverse document frequency of each bucket
 

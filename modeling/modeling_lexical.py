@@ -3,6 +3,7 @@
 from torch import Tensor
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from .processing_terms import TermProcessor
 from .scorer import Scale, Scorer, ScorerConfig
 from .terms import WORD, TermFrequencies, cosine, dice, jaccard, set_sizes
 
@@ -20,6 +21,7 @@ class LexicalModel(Scorer):
     """Scores a pair by its shared terms. Jaccard and Dice leave out the processor's stop words."""
 
     config_class = LexicalConfig
+    processor_class = TermProcessor
     main_input_name = "term_ids"
 
     def __init__(self, config: LexicalConfig) -> None:

@@ -1,15 +1,14 @@
 """LFCN: local features from a CNN over an encoder's token states, fused with its sentence vector."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier, ClassifierConfig
 from .convolution import TokenConvolution
 from .encoders import embedding_width, pool, token_states
+from .processing_lead import LeadProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
 
@@ -22,10 +21,11 @@ class LfcnConfig(SingleEncoderConfig, ClassifierConfig):
 
 
 class LfcnHead(nn.Module):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: LfcnConfig) -> None:
         super().__init__()
-        width = config.encoder_config.hidden_size
-        pooled_width = embedding_width(config.encoder_config, config.pooling)
+        encoder_config: PreTrainedConfig = config.encoder_config
+        width = encoder_config.hidden_size
+        pooled_width = embedding_width(encoder_config, config.pooling)
         self.convolutions = nn.ModuleList(TokenConvolution(width, config.filters, size) for size in config.kernel_sizes)
         self.dropout = nn.Dropout(config.head_dropout)
         self.out_proj = nn.Linear(pooled_width + config.filters * len(config.kernel_sizes), config.num_labels)
@@ -37,12 +37,14 @@ class LfcnHead(nn.Module):
 
 class LfcnForSequenceClassification(SingleEncoderModel, Classifier):
     config_class = LfcnConfig
+    processor_class = LeadProcessor
+    head_class: type[LfcnHead] = LfcnHead
     reads_token_types = False
     embeds_sentences = False
 
     def __init__(self, config: LfcnConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
-        self.head = LfcnHead(config)
+        self.head = self.head_class(config)
         self.post_init()
 
     def first_token_backbones(self) -> list[PreTrainedModel]:

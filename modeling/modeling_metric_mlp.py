@@ -11,6 +11,7 @@ from .classifier import Classifier, SentenceEncoder
 from .devices import off_mps, to_float64
 from .encoders import embed, embedding_width
 from .losses import supervised_loss
+from .processing_terms import MetricProcessor
 from .scorer import ScorerConfig
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 from .terms import WORDS, dice, jaccard, set_sizes
@@ -61,6 +62,7 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
     """Scores a pair with a frozen encoder. `whitening` holds a square root of each power's inverse covariance."""
 
     config_class = MetricMlpConfig
+    processor_class = MetricProcessor
 
     def __init__(self, config: MetricMlpConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)

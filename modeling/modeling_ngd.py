@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from .processing_terms import WordProcessor
 from .scorer import Scale, Scorer, ScorerConfig
 
 
@@ -22,6 +23,7 @@ class NgdModel(Scorer):
     """
 
     config_class = NgdConfig
+    processor_class = WordProcessor
     main_input_name = "word_ids"
 
     def __init__(self, config: NgdConfig) -> None:

@@ -6,6 +6,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .classifier import Classifier
 from .encoders import embedding_width, pool, token_states
+from .processing_text import TextProcessor
 from .scorer import ScorerConfig
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -32,6 +33,7 @@ class RegressorHead(nn.Sequential):
 
 class RegressorModel(SingleEncoderModel, Classifier):
     config_class = RegressorConfig
+    processor_class = TextProcessor
     embeds_sentences = False
 
     def __init__(self, config: RegressorConfig, encoder: PreTrainedModel | None = None) -> None:

@@ -13,6 +13,7 @@ from .classifier import Classifier, SentenceEncoder
 from .devices import to_float64
 from .encoders import embed, embedding_width, own_encoder, pool, token_states
 from .modeling_regressor import RegressorHead
+from .processing_terms import StackProcessor
 from .scorer import ScorerConfig
 from .similarities import MEASURES, EmbeddingSimilarities
 from .terms import WORDS, TermFrequencies, cosine, dice, set_sizes
@@ -94,6 +95,7 @@ class StackModel(Classifier):
     """`signals` does the costly work, `members` turns that into four or five scores, and `blend` weighs them."""
 
     config_class = StackConfig
+    processor_class = StackProcessor
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 
 from .encoders import embed
 from .errors import CheckpointError
+from .processing_text import TextProcessor
 from .single_encoder import PretrainingOutput, SingleEncoderConfig, SingleEncoderModel
 
 DECODABLE = ("bert", "roberta", "xlm-roberta", "camembert")
@@ -68,6 +69,7 @@ class TsdaeModel(SingleEncoderModel):
     """Embeds texts. Given the undamaged texts as `target_ids`, it gives the loss of restoring them too."""
 
     config_class = TsdaeConfig
+    processor_class = TextProcessor
     can_be_sharded = False
     embeds_sentences = False  # the decoder reads a vector of the encoder's own width
 

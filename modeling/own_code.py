@@ -26,7 +26,7 @@ class UnloadedConfig(PreTrainedConfig):
     entries: dict[str, Any] | None = None
 
 
-def _is_own(cls: type) -> bool:
+def is_from_folder(cls: type) -> bool:
     """True for a class that transformers imported from a model's files."""
     return cls.__module__.startswith(f"{TRANSFORMERS_DYNAMIC_MODULE_NAME}.")
 
@@ -37,7 +37,7 @@ def _reference(cls: type) -> str:
 
 def _source_files(*classes: type) -> list[Path]:
     files: dict[str, Path] = {}
-    for cls in filter(_is_own, classes):
+    for cls in filter(is_from_folder, classes):
         source = inspect.getfile(cls)
         for path in map(Path, [source, *get_relative_import_files(source)]):
             files[path.name] = path
@@ -48,7 +48,7 @@ def record_own_code(encoder: PreTrainedModel) -> None:
     """Note in a loaded encoder's config which code it runs on, if that is its own."""
     model_class = type(encoder)
     config_class = type(encoder.config)
-    if not _is_own(model_class):
+    if not is_from_folder(model_class):
         return
     files = _source_files(model_class, config_class)
     digest = hashlib.sha256(model_class.__name__.encode())
@@ -60,7 +60,7 @@ def record_own_code(encoder: PreTrainedModel) -> None:
         "folder": folder,
         "files": [path.name for path in files],
         "model": _reference(model_class),
-        "config": _reference(config_class) if _is_own(config_class) else None,
+        "config": _reference(config_class) if is_from_folder(config_class) else None,
     }
 
 
@@ -105,7 +105,7 @@ def load_own_code(config: PreTrainedConfig, name: Any, trust_remote_code: bool, 
 
 def point_to_saved_code(model: PreTrainedModel) -> None:
     """Make a stock-format model's `auto_map` name the files that are saved with it, not another repository's."""
-    if not _is_own(type(model)):
+    if not is_from_folder(type(model)):
         return
     saved = {path.stem for path in _source_files(type(model), type(model.config))}
     auto_map = {}

@@ -13,7 +13,7 @@ import torch
 from modeling import TextProcessor, load_checkpoint
 from modeling.activations import output_activation
 from modeling.backbones import backbone_path, load_config, load_tokenizer
-from modeling.base import PairlabConfig
+from modeling.base import is_pairlab_config
 from modeling.classifier import Classifier
 from modeling.encoders import embed
 from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
@@ -33,7 +33,7 @@ _shortcut_lock = threading.Lock()
 
 def is_encoder(name: str, config: Any) -> bool:
     """True if `name` is a plain encoder, without a head."""
-    if isinstance(config, PairlabConfig):
+    if is_pairlab_config(config):
         return False
     if any(architecture.endswith("ForSequenceClassification") for architecture in config.architectures or ()):
         return False

@@ -106,10 +106,10 @@ class Exported(Member):
     @cached_property
     def processor(self) -> Any:
         """The stored processor. It imports torch, so it is loaded only if it is needed."""
-        from modeling.auto import PROCESSORS
+        from modeling.base import MODELS
         from modeling.stored_files import checkpoint_errors
 
-        classes = {cls.__name__: cls for cls in PROCESSORS.values()}
+        classes = {model.processor_class.__name__: model.processor_class for model in MODELS.values()}
         with checkpoint_errors(self.name, EXPORT_FILE):
             return classes[self._processor_name].from_pretrained(self.name, trust_remote_code=self.trust_remote_code)
 

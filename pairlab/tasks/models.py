@@ -6,8 +6,8 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from modeling import load_checkpoint
-from modeling.auto import PROCESSORS
 from modeling.backbones import load_tokenizer
+from modeling.base import MODELS
 from modeling.sentence_encoder import change_pooling, stored_pooling
 from modeling.tokenization import set_case_folding, set_pair_sorting, set_prompt
 from pairlab.tasks.methods import Method
@@ -18,10 +18,10 @@ ModelAndProcessor = tuple[PreTrainedModel, Any]
 
 
 def _registered_classes(model_type: str | None) -> tuple[Any, Any]:
-    for model_class, processor_class in PROCESSORS.items():
+    for model_class in MODELS.values():
         if model_class.config_class.model_type == model_type:
-            return model_class, processor_class
-    raise LookupError(f"No model of type {model_type} is registered in modeling.auto.")
+            return model_class, model_class.processor_class
+    raise LookupError(f"No model of type {model_type} is registered.")
 
 
 def tokenizers_of(processor: Any) -> list[Any]:

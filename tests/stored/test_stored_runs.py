@@ -5,8 +5,9 @@ import tarfile
 import numpy as np
 import pytest
 
+import modeling
 import pairlab
-from modeling.auto import PROCESSORS
+from modeling.base import MODELS
 from pairlab.runs.files import read_predictions
 from tests.fixtures.make_fewshot_and_index import TEXTS, TICKETS
 from tests.fixtures.make_stack_by_language import PAIRS
@@ -44,7 +45,8 @@ def stored(tmp_path_factory):
 
 def test_every_model_type_is_stored(stored):
     kinds = {read_json(path)["model_type"] for path in stored.glob("runs/*/config.json")}
-    assert kinds == {"bert", *(model.config_class.model_type for model in PROCESSORS)}
+    exported = [model for name, model in MODELS.items() if name in modeling.__all__]
+    assert kinds == {"bert", *(model.config_class.model_type for model in exported)}
 
 
 @pytest.mark.parametrize("name", [*(f"runs/{name}" for name in NAMES), "report/ensembles/own-data-both"])

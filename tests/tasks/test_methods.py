@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from modeling.auto import PROCESSORS
+from modeling.base import MODELS
 from pairlab.errors import UsageError
 from pairlab.runs.files import read_predictions, write_json
 from pairlab.tasks.classification import arguments as classification
@@ -33,7 +33,7 @@ def predictions(folder, split="test"):
 def test_every_row_names_real_flags_and_a_registered_model_and_is_tested(methods, script):
     job = JOBS[script]
     flags = {field.name for kind in (*job.FLAG_GROUPS, RunArguments) for field in fields(kind)}
-    model_types = {model.config_class.model_type for model in PROCESSORS}
+    model_types = {model.config_class.model_type for model in MODELS.values()}
     for method in job.METHODS.values():
         assert {*method.flags, *method.defaults} <= flags, method.name
         assert method.model_type in {*model_types, None}, method.name
