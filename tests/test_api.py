@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import json
 import logging
 import signal
 
@@ -14,7 +13,7 @@ from transformers import TrainerCallback
 import pairlab
 from pairlab import runtime
 from pairlab.runs.files import read_predictions
-from tests.helpers import ROOT, SAMPLES, largest_difference, read_json, results, write_csv
+from tests.helpers import SAMPLES, largest_difference, read_json, results, write_csv
 from tests.stored.release import module_names
 
 FUNCTIONS = {
@@ -134,14 +133,3 @@ def test_every_error_of_ours_is_a_pairlab_error():
                 errors.add(kind)
     assert {kind.__module__.partition(".")[0] for kind in errors} == {"pairlab", "modeling", "data_utils"}
     assert [kind for kind in errors if not issubclass(kind, pairlab.PairlabError)] == []
-
-
-@pytest.mark.network
-def test_the_notebook_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for cell in json.loads((ROOT / "docs/quickstart.ipynb").read_text("utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert names["run"].results["test_accuracy"] > max(0.75, names["run"].results["test_tfidf_accuracy"])
-    assert list(names["answers"]["prediction"]) == ["positive", "negative"]

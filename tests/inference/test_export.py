@@ -1,5 +1,4 @@
 import json
-import re
 import sys
 from functools import cache
 
@@ -11,6 +10,7 @@ import pairlab
 from modeling import CheckpointError
 from pairlab.inference import export
 from pairlab.inference.errors import InferenceError
+from tests.doc_examples import python_blocks
 from tests.helpers import ROOT, SAMPLES, command, python, read_json, table
 from tests.scripts.test_every_model import TEXTS, numbers
 
@@ -80,7 +80,7 @@ def test_other_kinds_of_graph_take_int8(exported, method):
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi-scores", "encoder"])
 def test_the_documented_example_runs_without_torch_or_pairlab(trained, exported, tmp_path, method):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1]
+    (code,) = python_blocks(ROOT / "docs/export.md")
     original = pairlab.load(trained(method))
     examples = [
         (LONG, "It opens at 9 am."),
