@@ -67,6 +67,7 @@ def workplace(tiny, trained, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_the_python_examples_run(workplace, tmp_path):
     """They get a process and a cache of their own, since remote code registers its classes with transformers."""
     pages = [page for page in (*PAGES, NOTEBOOK) if python_blocks(page) and page.name not in TESTED_ELSEWHERE]
