@@ -9,26 +9,26 @@ from collections.abc import Sequence
 
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
-from pairlab.inference.arguments import DuplicateSettings, MineArguments
+from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
+from pairlab.duplicates.mining import mine, read_inputs
+from pairlab.duplicates.outputs import choose_files, write_files
+from pairlab.inference.processes import run_on_all_processes
 from pairlab.parsing import parse_arguments
 
 
-def mine(args: MineArguments, source: InputArguments, target: OutputArguments, settings: DuplicateSettings) -> None:
-    # Only now, so that --help does not wait for torch.
-    from pairlab.duplicates.job import MiningJob
-    from pairlab.duplicates.outputs import OutputFiles
-
-    job = MiningJob.load(source, args, settings)
-    files = OutputFiles.choose(job, source, target)
-    print(files.write(job, job.run(files.sheets)))
+def mine_file(
+    args: MineArguments, source: InputArguments, target: OutputArguments, settings: DuplicateSettings
+) -> None:
+    inputs = read_inputs(source, args, settings)
+    files = choose_files(inputs, source, target)
+    found, review = mine(inputs, files.sheets)
+    print(write_files(files, inputs, found, review))
 
 
 def main(argv: Sequence[str]) -> None:
     kinds = (MineArguments, InputArguments, OutputArguments, DuplicateSettings)
     args, source, target, settings = parse_arguments(kinds, argv, __doc__)
-    from pairlab.inference.processes import run_on_all_processes
-
-    run_on_all_processes(lambda: mine(args, source, target, settings))
+    run_on_all_processes(lambda: mine_file(args, source, target, settings))
 
 
 if __name__ == "__main__":

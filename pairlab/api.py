@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_utils.formats.memory import as_source
+from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.errors import UsageError
-from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.parsing import Flags, as_words, parse_table_keywords, read_flags
 from pairlab.runs.files import RESULTS_FILE, read_json
@@ -279,20 +279,7 @@ def mine(table: Table, return_pairs: bool = False, **flags: Any) -> Any:
     Returns:
         A new DataFrame with the table's rows and their groups. `attrs["summary"]` is what the command prints.
     """
-    from pairlab.duplicates import tables
-    from pairlab.duplicates.job import MiningJob
-    from pairlab.duplicates.sheets import read_sheets
-    from pairlab.inference.tables import as_frame
+    from pairlab.duplicates.mining import mine_table
 
     source, args, settings = parse_table_keywords([MineArguments, DuplicateSettings], table, flags)
-    if args.pairs_file:
-        raise UsageError("pairlab.mine writes no file. Pass return_pairs=True in place of pairs_file.")
-    job = MiningJob.load(source, args, settings)
-    found = job.run(read_sheets(args.verdicts_file))
-    values = tables.group_values(found)
-    rows = [[*cells, *own] for cells, own in zip(job.rows.cells, values, strict=True)]
-    frame = as_frame(table, job.rows.table, tables.GROUP_COLUMNS if found.is_within else tables.MATCH_COLUMNS, rows)
-    frame.attrs["summary"] = tables.summarise(found, values, job.archive_name)
-    if return_pairs:
-        return frame, tables.pair_frame(found, settings.top_k)
-    return frame
+    return mine_table(table, source, args, settings, return_pairs)

@@ -12,8 +12,8 @@ from sklearn.preprocessing import normalize
 
 from pairlab.duplicates.encoding import CHUNK, Encoded
 from pairlab.duplicates.records import Record
+from pairlab.duplicates.retrieval import VectorSearch
 from pairlab.duplicates.terms import BUCKETS
-from pairlab.inference.retrieval import VectorSearch
 
 NEIGHBOURHOOD = 10  # the nearest records, whose mean similarity tells how crowded a record's surroundings are
 LATER_FIELD_WEIGHT = 0.5

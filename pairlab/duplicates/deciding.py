@@ -1,6 +1,5 @@
 """Decide which candidate pairs are duplicates, and record why."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,19 +8,16 @@ import pandas as pd
 
 from pairlab.duplicates import scoring
 from pairlab.duplicates.archive import Archive, Profiles
+from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.grouping import Link
+from pairlab.duplicates.judge import Band, judge_pairs, most_doubtful
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.veto import Veto, differ_by_negation
-from pairlab.inference import mining
-from pairlab.inference.arguments import DuplicateSettings
 from pairlab.inference.predictor import Predictor
-from pairlab.inference.retrieval import Candidates
-
-logger = logging.getLogger(__name__)
 
 CLEAR_MARGIN = 0.25  # of a pair that a model, a veto or a verdict has decided
 SAME_VECTOR = 0.99  # the cosine of texts that may differ only in the order of their words
-FEWEST_JUDGED = 50  # pairs, to tell that a model gives one answer to all
+ALWAYS_RERANKED = 20_000  # pairs, however few the texts
 
 
 def _decided_by_score(pairs: pd.DataFrame) -> np.ndarray:
@@ -58,7 +54,7 @@ class Decider:
     queries: Profiles
     query_neighbourhoods: np.ndarray
     settings: DuplicateSettings
-    band: mining.Band | None
+    band: Band | None
     judge: Predictor | None
     veto: Veto | None
     correction: scoring.Correction | None = None
@@ -89,23 +85,23 @@ class Decider:
         return self.correction.corrected(signals, margins + self._strictness) - self._strictness
 
     def _ask_judge(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
-        assert self.judge and self.band
-        open_pairs = pairs[(pairs["cosine"] >= self.band.low) & (pairs["decided_by"] == "cosine")]
-        candidates = Candidates(open_pairs[["first", "second"]].to_numpy(), open_pairs["cosine"].to_numpy())
-        texts = [[record.text for record in records] for records in (queries, archive)]
-        decided, caps = mining.decide_pairs(candidates, texts[0], texts[1], self.judge, self.band, self.settings)
-        self.caps += caps
-        row_of = dict(zip(map(tuple, candidates.pairs.tolist()), open_pairs.index, strict=True))
-        judged = [pair for pair in decided if pair.decided_by == "model"]
-        rows = [row_of[pair.first, pair.second] for pair in judged]
-        pairs.loc[rows, "decided_by"] = "model"
-        pairs.loc[rows, "model_score"] = np.array([pair.score for pair in judged], float)
-        pairs.loc[rows, "margin"] = np.array([CLEAR_MARGIN if pair.duplicate else -CLEAR_MARGIN for pair in judged])
-        if len(judged) >= FEWEST_JUDGED and len({pair.duplicate for pair in judged}) == 1:
-            logger.warning(
-                f"The pair model {'accepts' if judged[0].duplicate else 'rejects'} all {len(judged):,} pairs that it "
-                "was asked about, so it does not help. Leave it out, or change --threshold."
-            )
+        """Let the pair model decide the most doubtful pairs."""
+        assert self.judge
+        assert self.band
+        limit = self.settings.max_reranked
+        if limit is None:
+            limit = max(ALWAYS_RERANKED, len(queries) // 3)
+        open_pairs = pairs[pairs["decided_by"] == "cosine"]
+        chosen, left_over = most_doubtful(open_pairs["cosine"].to_numpy(), self.band, limit)
+        if left_over:
+            self.caps.append(f"{left_over:,} doubtful pairs were decided by cosine alone (--max_reranked {limit}).")
+
+        asked = open_pairs.iloc[chosen]
+        texts = [(queries[pair.first].text, archive[pair.second].text) for pair in asked.itertuples()]
+        scores, accepted = judge_pairs(self.judge, texts, self.settings)
+        pairs.loc[asked.index, "decided_by"] = "model"
+        pairs.loc[asked.index, "model_score"] = scores
+        pairs.loc[asked.index, "margin"] = np.where(accepted, CLEAR_MARGIN, -CLEAR_MARGIN)
 
     def _learn(self, pairs: pd.DataFrame, verdicts: Mapping[Link, bool]) -> None:
         """Refit the scoring to the verdicts, and then let each verdict decide its own pair."""

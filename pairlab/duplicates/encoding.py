@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 from data_utils.languages import common_language
 from pairlab.duplicates import terms
 from pairlab.duplicates.records import Record
+from pairlab.inference.batching import count_cut
 from pairlab.inference.members import unit
 from pairlab.inference.predictor import Predictor
 
@@ -93,6 +94,13 @@ class RecordEncoder:
         as_the_reader = {"padding": True, "truncation": True, "max_length": member.reader.max_length}
         ids = tokenizer(start, add_special_tokens=False, **as_the_reader)["input_ids"]
         return bool(ids) and ids.count(tokenizer.unk_token_id) <= MOST_UNKNOWN * len(ids)
+
+    def describe_cut(self, records: Sequence[Record]) -> list[str]:
+        """Say how many texts are longer than the encoder reads, if any are."""
+        reader = self.model.members[0].reader
+        examples = [(record.text,) for record in records]
+        cut = count_cut(examples, lambda batch: reader([text for (text,) in batch]), reader.max_length)
+        return [f"{cut:,} texts were embedded by their first {reader.max_length} tokens only."] if cut else []
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         return self.model.embed(texts, self.batch_size, normalize=True, progress=True)

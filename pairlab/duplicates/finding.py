@@ -8,28 +8,17 @@ import numpy as np
 import pandas as pd
 
 from pairlab.duplicates.archive import Archive, Profiles, unique_pairs
+from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.candidates import Exclusions, candidate_links
 from pairlab.duplicates.deciding import Decider
-from pairlab.duplicates.encoding import RecordEncoder
 from pairlab.duplicates.grouping import Groups, Link, spread_sample
+from pairlab.duplicates.judge import choose_band
+from pairlab.duplicates.models import Models
 from pairlab.duplicates.records import DistinctRecords
+from pairlab.duplicates.retrieval import near_pairs
 from pairlab.duplicates.verdicts import Verdict
-from pairlab.duplicates.veto import Veto
-from pairlab.inference import mining
-from pairlab.inference.arguments import DuplicateSettings
-from pairlab.inference.predictor import Predictor
-from pairlab.inference.retrieval import near_pairs
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class Models:
-    """The `encoder` that retrieves, and the optional pair model (`judge`) and NLI model (`veto`)."""
-
-    encoder: RecordEncoder
-    judge: Predictor | None = None
-    veto: Veto | None = None
 
 
 @dataclass
@@ -201,9 +190,7 @@ def find_duplicates(
         verdicts: By the rows of `queries` and `keys`. Those rows must not have been merged with their copies.
         exclusions: The rows of `keys` that some queries must not match.
     """
-    band = None
-    if models.judge or settings.threshold is not None:
-        band = mining.choose_band(models.encoder.model, models.judge, settings)
+    band = choose_band(models.encoder.model, models.judge, settings)
     count = max(settings.neighbours, settings.top_k or 0)
     exclusions = exclusions or Exclusions()
     links, neighbourhoods = candidate_links(queries, profiles, keys, archive, exclusions, count, settings.top_k or 1)

@@ -14,15 +14,15 @@ import pandas as pd
 from data_utils.inputs import InputArguments
 from pairlab.duplicates import tables
 from pairlab.duplicates.archive import Archive
+from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.duplicates.candidates import Exclusions
 from pairlab.duplicates.database import check_writable
 from pairlab.duplicates.encoding import Encoded, RecordEncoder
-from pairlab.duplicates.finding import Models, find_duplicates
+from pairlab.duplicates.finding import find_duplicates
 from pairlab.duplicates.identity import Entry, own_by_id
-from pairlab.duplicates.models import load_all_models
+from pairlab.duplicates.models import Models, load_all_models
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, id_of, read_records
 from pairlab.duplicates.store import Change, Store, Stored, index_file
-from pairlab.inference.arguments import DuplicateSettings, MineArguments
 from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_table_keywords
 

@@ -15,9 +15,10 @@ from data_utils.formats.writers import MOST_SHEET_ROWS, Output
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab.duplicates import page, tables
 from pairlab.duplicates.finding import Found
-from pairlab.duplicates.job import MiningJob
 from pairlab.duplicates.listing import list_pairs
+from pairlab.duplicates.mining import MiningInputs
 from pairlab.duplicates.sheets import REVIEW_COLUMNS, Sheet, read_sheets, sheets_beside
+from pairlab.duplicates.verdicts import Review
 from pairlab.inference.errors import InferenceError
 
 RELEASED_PAIR_COLUMNS = list(tables.PAIR_COLUMNS)[:8]
@@ -35,11 +36,6 @@ def _beside(groups: Path, ending: str, suffix: str | None = None) -> Path:
     """Name a file after the groups file: `a.csv.gz` and `_pairs` give `a_pairs.csv.gz`."""
     stem = _stem(groups)
     return groups.with_name(f"{stem}{ending}{suffix or groups.name.removeprefix(stem)}")
-
-
-def pairs_path(groups: Path) -> Path:
-    """Name the pairs file after the groups file: `a.csv.gz` gives `a_pairs.csv.gz`."""
-    return _beside(groups, "_pairs")
 
 
 def _can_replace(path: Path, *headers: Sequence[str]) -> bool:
@@ -78,59 +74,55 @@ class OutputFiles:
     page: Path
     sheets: list[Sheet]
 
-    @classmethod
-    def choose(cls, job: MiningJob, source: InputArguments, target: OutputArguments) -> "OutputFiles":
-        """Name the files, and check that they can be written."""
-        args = job.args
-        inputs = [source.input_file, args.against_file, args.verdicts_file]
-        Output(target.path).check([*inputs, args.pairs_file], job.rows.cells)
-        pairs = Path(args.pairs_file or pairs_path(target.path)).expanduser()
-        Output(pairs).check(inputs)
-        if not args.pairs_file and not _can_replace(pairs, list(tables.PAIR_COLUMNS), RELEASED_PAIR_COLUMNS):
-            raise InferenceError(
-                f"The pairs would replace {pairs}, which has other columns than mining writes. "
-                "Move it, or say with --pairs_file where the pairs go."
-            )
 
-        not_sheets = {
-            Path(file).expanduser().resolve() for file in (source.input_file, args.against_file, pairs) if file
-        }
-        beside = sheets_beside(target.path.parent, _stem(target.path))
-        beside = [(number, path) for number, path in beside if path.resolve() not in not_sheets]
-        sheets = read_sheets(args.verdicts_file, [path for _, path in beside])
-        filled = [number for (number, _), sheet in zip(beside, sheets, strict=False) if sheet.lines]
+def choose_files(inputs: MiningInputs, source: InputArguments, target: OutputArguments) -> OutputFiles:
+    """Name the files, and check that they can be written."""
+    args = inputs.args
+    read = [source.input_file, args.against_file, args.verdicts_file]
+    Output(target.path).check([*read, args.pairs_file], inputs.rows.cells)
+    pairs = Path(args.pairs_file or _beside(target.path, "_pairs")).expanduser()
+    Output(pairs).check(read)
+    if not args.pairs_file and not _can_replace(pairs, list(tables.PAIR_COLUMNS), RELEASED_PAIR_COLUMNS):
+        raise InferenceError(
+            f"The pairs would replace {pairs}, which has other columns than mining writes. "
+            "Move it, or say with --pairs_file where the pairs go."
+        )
 
-        def is_free(path: Path) -> bool:
-            return path.resolve() not in not_sheets and _can_replace(path, list(REVIEW_COLUMNS))
+    not_sheets = {Path(file).expanduser().resolve() for file in (source.input_file, args.against_file, pairs) if file}
+    beside = sheets_beside(target.path.parent, _stem(target.path))
+    beside = [(number, path) for number, path in beside if path.resolve() not in not_sheets]
+    sheets = read_sheets(args.verdicts_file, [path for _, path in beside])
+    filled = [number for (number, _), sheet in zip(beside, sheets, strict=False) if sheet.lines]
 
-        review = _first_free(target.path, "_review", None, is_free, max(filled, default=0) + 1)
-        return cls(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page), sheets)
+    def is_free(path: Path) -> bool:
+        return path.resolve() not in not_sheets and _can_replace(path, list(REVIEW_COLUMNS))
 
-    def write(self, job: MiningJob, found: Found) -> str:
-        """Write all files, which take the place of older ones together at the end. Returns a summary."""
-        values = tables.group_values(found)
-        pairs = list_pairs(found, job.settings.top_k)
-        if suffix_of(self.pairs) == ".xlsx" and len(pairs) > MOST_SHEET_ROWS:
-            pairs = pairs[:MOST_SHEET_ROWS]
-            found.decider.caps.append(
-                f"A sheet holds only the first {len(pairs):,} pairs (name a CSV as --pairs_file)."
-            )
-        summary = tables.summarise(found, values, job.archive_name)
+    review = _first_free(target.path, "_review", None, is_free, max(filled, default=0) + 1)
+    return OutputFiles(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page), sheets)
 
-        table, escape = job.rows.table, self.target.escape_formulas
-        conventions = replace(table, columns=[], types=None)  # such as the delimiter
-        added = tables.GROUP_COLUMNS if found.is_within else tables.MATCH_COLUMNS
-        written = [self.target.path, self.pairs]
-        with ExitStack() as together:
-            rows = ([*cells, *own] for cells, own in zip(job.rows.cells, values, strict=True))
-            Output(self.target.path, table, added, escape).write(rows, together)
-            Output(self.pairs, conventions, tables.PAIR_COLUMNS, escape).write(tables.pair_rows(found, pairs), together)
-            if job.settings.review_pairs:
-                review = tables.review_rows(found, job.settings.review_pairs, job.review)
-                Output(self.review, conventions, tables.review_columns(job.review), escape).write(review, together)
-                written.append(self.review)
-            if found.is_within:
-                html = page.as_page(found, Path(table.source).name, summary)
-                together.enter_context(atomic_write(self.page)).write_text(html, "utf-8", "backslashreplace")
-                written.append(self.page)
-        return f"{summary}\nWrote {', '.join(map(str, written))}."
+
+def write_files(files: OutputFiles, inputs: MiningInputs, found: Found, review: Review) -> str:
+    """Write all files, which take the place of older ones together at the end. Returns a summary."""
+    values = tables.group_values(found)
+    pairs = list_pairs(found, inputs.settings.top_k)
+    if suffix_of(files.pairs) == ".xlsx" and len(pairs) > MOST_SHEET_ROWS:
+        pairs = pairs[:MOST_SHEET_ROWS]
+        found.decider.caps.append(f"A sheet holds only the first {len(pairs):,} pairs (name a CSV as --pairs_file).")
+    summary = tables.summarise(found, values, inputs.archive_name)
+
+    table, escape = inputs.rows.table, files.target.escape_formulas
+    conventions = replace(table, columns=[], types=None)  # such as the delimiter
+    written = [files.target.path, files.pairs]
+    with ExitStack() as together:
+        rows = ([*cells, *own] for cells, own in zip(inputs.rows.cells, values, strict=True))
+        Output(files.target.path, table, tables.added_columns(found), escape).write(rows, together)
+        Output(files.pairs, conventions, tables.PAIR_COLUMNS, escape).write(tables.pair_rows(found, pairs), together)
+        if inputs.settings.review_pairs:
+            to_review = tables.review_rows(found, inputs.settings.review_pairs, review)
+            Output(files.review, conventions, tables.review_columns(review), escape).write(to_review, together)
+            written.append(files.review)
+        if found.is_within:
+            html = page.as_page(found, Path(table.source).name, summary)
+            together.enter_context(atomic_write(files.page)).write_text(html, "utf-8", "backslashreplace")
+            written.append(files.page)
+    return f"{summary}\nWrote {', '.join(map(str, written))}."

@@ -59,6 +59,11 @@ def pair_frame(found: Found, top_k: int | None) -> pd.DataFrame:
     return frame
 
 
+def added_columns(found: Found) -> dict[str, type]:
+    """Return the columns that the input's rows get."""
+    return GROUP_COLUMNS if found.is_within else MATCH_COLUMNS
+
+
 def group_values(found: Found) -> list[list[Any]]:
     """Return the `GROUP_COLUMNS` of each input row, or against an archive its `MATCH_COLUMNS`."""
     without_duplicate = [None, None, None, True] if found.is_within else [None] * len(MATCH_COLUMNS)

@@ -1,12 +1,10 @@
-"""The flags of predicting, mining and exporting. Nothing here imports torch, so that `--help` can list them at once."""
+"""The flags of predicting and exporting."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from data_utils.arguments import flag
-from pairlab.inference.errors import InferenceError
 
-NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
 DTYPE_HELP = "int8 is faster on a CPU. Fewer bits are checked on your rows first. auto is half on CUDA."
 Dtype = Literal["auto", "float32", "half", "int8"]
@@ -35,84 +33,6 @@ class PredictArguments:
     fast_path: bool = flag(True, "Skip padding on a CPU, and encode a repeated sentence once.")
     prompt: str | None = flag(None, PROMPT_HELP)
     dtype: Dtype = flag("auto", DTYPE_HELP)
-
-
-@dataclass
-class MineArguments:
-    """The models and the further files of a mining job."""
-
-    model_name_or_path: list[str] | None = flag(
-        None, "A trained pair model that decides doubtful pairs, or several to average. Default: none."
-    )
-    bi_model_name_or_path: str | None = flag(
-        None, "The sentence encoder that retrieves candidates. Default: an English or a multilingual MiniLM."
-    )
-    against_file: str | None = flag(None, "Look for each row's duplicate in this file, instead of among the rows.")
-    against_text_column: str | None = flag(None, "The text column of --against_file. Default: as in the input.")
-    against_sheet: str | None = flag(None, "The sheet of --against_file. Default: the first.")
-    pairs_file: str | None = flag(None, "Where to write the scored pairs. Default: NAME_pairs, next to --output_file.")
-    device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
-    trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
-    prompt: str | None = flag(None, PROMPT_HELP)
-    id_column: str | None = flag(
-        None, "The column of unique ids, by which an index replaces records. Default: found by its name."
-    )
-    within: str | None = flag(None, "Compare only rows that have the same value in this column, such as a product.")
-    verdicts_file: str | None = flag(
-        None, "A table with yes or no under verdict. Review sheets beside the output are always read."
-    )
-    index_dir: str | None = flag(None, "Keep the searched rows and their vectors here, or search those that are here.")
-    add_to_index: bool = flag(False, "Add the rows to the index, and check each against those before it.")
-    nli_model_name_or_path: str | None = flag(None, f"The model that vetoes contradictions. Default: {NLI_MODEL}.")
-    dtype: Dtype = flag("auto", DTYPE_HELP)
-
-
-@dataclass
-class MiningSettings:
-    """The thresholds and limits of mining by cosine, or with a pair model."""
-
-    threshold: float | None = flag(
-        None, "The pair model's threshold, in place of its own. Without a model: decide by this cosine alone."
-    )
-    min_cosine: float | None = flag(
-        None, "Below this cosine, reject a pair without the pair model. Default: from its validation data, else 0.65."
-    )
-    sure_cosine: float | None = flag(
-        None, "Above this cosine, accept a pair without the pair model. Default: from its validation data, else 0.97."
-    )
-    neighbours: int = flag(10, "The most candidates to retrieve for each text.")
-    max_reranked: int | None = flag(
-        None, "The most pairs that the pair model scores. Default: 20000, or a third of the texts if that is more."
-    )
-    both_orders: bool = flag(False, "Score each pair in both orders, at twice the cost.")
-    exact_search: bool = flag(False, "Compare every text with every other, however many there are.")
-    batch_size: int = flag(64, "Texts or pairs in one batch; on a GPU, so many times 256 tokens.")
-
-    def __post_init__(self) -> None:
-        if self.neighbours < 1 or self.batch_size < 1 or (self.max_reranked or 0) < 0:
-            raise InferenceError("--neighbours and --batch_size must be at least 1, and --max_reranked at least 0.")
-        low = -1 if self.min_cosine is None else self.min_cosine
-        high = 1 if self.sure_cosine is None else self.sure_cosine
-        if not -1 <= low <= high <= 1:
-            raise InferenceError("--min_cosine and --sure_cosine lie from -1 to 1, in that order.")
-
-
-@dataclass
-class DuplicateSettings(MiningSettings):
-    """The thresholds and limits of `pairlab mine`."""
-
-    min_score: float = flag(0.55, "A pair is a duplicate from this score on. Raise it for fewer wrong merges.")
-    top_k: int | None = flag(None, "List each row's likeliest duplicates in the pairs file, whatever their scores.")
-    compare_numbers: bool = flag(True, "Count differing numbers, versions and codes against a pair.")
-    max_vetoed: int = flag(2000, "The most accepted pairs to check for contradictions; 0 for none.")
-    review_pairs: int = flag(50, "How many doubtful pairs to put on the review sheet; 0 for no sheet.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 0 < self.min_score <= 1:
-            raise InferenceError("--min_score must be above 0, and at most 1.")
-        if min(self.max_vetoed, self.review_pairs) < 0 or (self.top_k is not None and self.top_k < 1):
-            raise InferenceError("--top_k must be at least 1, and --max_vetoed and --review_pairs at least 0.")
 
 
 @dataclass

@@ -1,13 +1,15 @@
 """Cut texts or pairs into batches of similar length: by rows on a CPU, and by tokens on a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 Item = str | tuple[str, ...]
+Examples = Sequence[tuple[str, ...]]
 
 SAMPLE_ROWS = 32  # on which a reduced precision is checked
 TOKENS_PER_ROW = 256  # on a GPU, a batch size of 64 stands for 64 x 256 tokens, with padding
 CHARACTERS_PER_TOKEN = 16  # more than in nearly any text: cutting there first spares tokenizing a huge cell
+SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair
 
 
 def _joined(item: Item) -> str:
@@ -50,3 +52,23 @@ def make_batches(items: Sequence[Any], size: int, device: Any, processor: Any) -
     if device.type == "cpu" or not hasattr(processor, "tokenizer"):
         return batches_by_rows(items, size)
     return batches_by_tokens(items, size * TOKENS_PER_ROW, processor.tokenizer, processor.max_length)
+
+
+def count_cut(examples: Examples, model_inputs: Callable[[Examples], Any], length: int, chunks: int = 1) -> int:
+    """Count the texts or pairs that fill all the tokens that a model gives them.
+
+    Args:
+        examples: The texts of each row.
+        model_inputs: Tokenizes some examples as the model does.
+        length: The most tokens in one input of its first tokenizer.
+        chunks: The most inputs that one text is spread over.
+    """
+    # A token has at least one byte, so shorter texts need not be tokenized.
+    room = chunks * (length - SPECIAL_TOKENS)
+    long = [texts for texts in examples if sum(len(text.encode(errors="replace")) for text in texts) > room]
+    cut = 0
+    for batch in batches_by_rows(long, 64):
+        lengths = model_inputs(batch)["attention_mask"].sum(-1).reshape(len(batch), -1)
+        is_full = lengths.sum(1) >= chunks * length if chunks > 1 else (lengths >= length).any(1)
+        cut += int(is_full.sum())
+    return cut

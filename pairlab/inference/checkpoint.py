@@ -19,11 +19,11 @@ from modeling.encoders import embed
 from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
 from modeling.unpadded import UnpaddedDebertaLayers, UnpaddedLayers, use_unpadded_layers
 from modeling.words import LONGEST_TEXT
-from pairlab.inference.batching import make_batches
+from pairlab.inference.batching import Examples, make_batches
+from pairlab.inference.caches import SentenceCache
 from pairlab.inference.errors import InferenceError
-from pairlab.inference.members import BATCH_SIZE, Examples, Member, Output
+from pairlab.inference.members import BATCH_SIZE, Member, Output
 from pairlab.inference.precision import Precision
-from pairlab.inference.sentence_cache import SentenceCache
 from pairlab.runs.files import RUN_FILE
 
 COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer

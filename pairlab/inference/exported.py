@@ -11,10 +11,10 @@ from typing import Any
 import joblib
 import numpy as np
 
-from pairlab.inference.cut_texts import count_cut
+from pairlab.inference.batching import Examples, count_cut
 from pairlab.inference.errors import InferenceError, checkpoint_error, missing_extra
 from pairlab.inference.exported_tokenizers import LAYOUTS, ExportedTokenizers
-from pairlab.inference.members import Examples, Member
+from pairlab.inference.members import Member
 from pairlab.runs.files import FORMAT_VERSION, read_json
 
 EXPORT_FILE = "export.json"

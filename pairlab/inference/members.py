@@ -11,11 +11,9 @@ from scipy.special import expit, softmax
 
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
-from pairlab.inference.batching import batches_by_rows
-from pairlab.inference.cut_texts import count_cut
+from pairlab.inference.batching import Examples, batches_by_rows, count_cut
 from pairlab.inference.errors import InferenceError
 
-Examples = Sequence[tuple[str, ...]]
 Output = Literal["values", "vectors"]  # the two methods of a member that compute
 
 SOFTMAX = "Softmax"

@@ -11,7 +11,7 @@ from data_utils.formats.memory import FIRST_LINE, InMemory
 from data_utils.inputs import InputArguments
 from data_utils.tags import MULTI_LABEL, split_tags
 from pairlab.errors import UsageError
-from pairlab.inference.cut_texts import count_cut
+from pairlab.inference.batching import count_cut
 from pairlab.inference.tables import as_frame, tags_cell
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.findings import Review, confidences, summarise

@@ -16,8 +16,8 @@ from modeling.modeling_fewshot import embed_chunks
 from modeling.processing_fewshot import encode_chunks
 from modeling.processing_text import TextProcessor
 from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.caches import VectorCache
 from pairlab.inference.precision import Precision
-from pairlab.labelling.vector_cache import VectorCache
 from pairlab.runtime import HeapWatch
 
 BATCH_SIZE = 32

@@ -14,9 +14,9 @@ import torch
 from tqdm.auto import tqdm
 
 from pairlab.errors import UsageError
+from pairlab.inference.caches import cached_outputs, model_version
 from pairlab.runs.identity import parent_run
 from pairlab.training.flags import DistillationArguments
-from pairlab.training.frozen_outputs import cached_outputs, model_version
 from pairlab.training.heads import Targets, describe_outputs
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ import torch
 
 import pairlab
 from modeling import load_checkpoint
+from pairlab.inference import caches
 from pairlab.inference import predictor as module
-from pairlab.inference import sentence_cache
 from pairlab.inference.errors import InferenceError
 from pairlab.runs.files import read_predictions
 from tests.helpers import SAMPLES, read_json, report, run, sample_rows
@@ -100,7 +100,7 @@ def test_a_repeated_sentence_is_encoded_once_within_a_bounded_cache(trained, mon
     member.encoder.embeddings.register_forward_hook(lambda _, __, output: encoded.append(len(output)))
     cached = numbers(predictor.predict(pairs, 8))
     assert sum(encoded) == 12
-    monkeypatch.setattr(sentence_cache, "MOST_BYTES", 2000)
+    monkeypatch.setattr(caches, "MOST_BYTES", 2000)
     np.testing.assert_allclose(numbers(predictor.predict(pairs, 8)), cached, atol=1e-4)
     assert sum(encoded) > 50 and 0 <= member.caches[0].size <= 2000
 

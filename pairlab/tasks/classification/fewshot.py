@@ -19,6 +19,7 @@ from modeling.unpadded import use_unpadded_layers
 from pairlab.errors import UsageError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
 from pairlab.evaluation.records import prediction_records
+from pairlab.inference.caches import cache_folder, model_version
 from pairlab.inference.precision import Precision
 from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
@@ -35,7 +36,6 @@ from pairlab.tasks.models import ModelAndProcessor
 from pairlab.tasks.resolver import continues
 from pairlab.tasks.self_check import CHECKED_ROWS, check_saved_predictions
 from pairlab.training import steps, supervised
-from pairlab.training.frozen_outputs import cache_folder, model_version
 from pairlab.training.heads import fit_head as match_classes
 from pairlab.training.supervised import Evaluation, Rows
 from pairlab.training.tokens import TokenCheck, input_length

@@ -17,10 +17,10 @@ from modeling.sentence_encoder import load_sentence_encoder, stored_length, stor
 from modeling.tokenization import set_prompt
 from modeling.unpadded import use_unpadded_layers
 from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.caches import cached_outputs, model_version
 from pairlab.inference.precision import Precision
 from pairlab.tasks.pretraining.arguments import TEXT_LENGTH, PretrainingArguments
 from pairlab.training.arguments import RunArguments
-from pairlab.training.frozen_outputs import cached_outputs, model_version
 from pairlab.training.tokens import input_length
 
 logger = logging.getLogger(__name__)

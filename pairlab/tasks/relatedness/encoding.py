@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from modeling.modeling_stack import SECOND_ENCODER
-from pairlab.inference.sentence_cache import SentenceCache
+from pairlab.inference.caches import SentenceCache
 
 FrozenStates = dict[str, OrderedDict[bytes, Tensor]]  # by encoder, what it has given for each sentence
 

@@ -1,14 +1,16 @@
-"""Caches are private to their user, and damage in one changes no result."""
+"""Caches are private to their user, and neither damage nor another thread changes a result."""
 
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import pairlab
-from pairlab.training import frozen_outputs
+from pairlab.inference import caches
 from tests.helpers import largest_difference, sample_rows
 
+PAIRS = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_test.csv")]
 needs_permissions = pytest.mark.skipif(os.name != "posix", reason="only POSIX has these permissions")
 
 
@@ -23,7 +25,7 @@ def label(tiny, **flags):
 @needs_permissions
 @pytest.mark.parametrize("was_open", [False, True])
 def test_the_default_cache_is_private(tiny, tmp_path, monkeypatch, was_open):
-    monkeypatch.setattr(frozen_outputs, "HF_HOME", str(tmp_path))
+    monkeypatch.setattr(caches, "HF_HOME", str(tmp_path))
     if was_open:
         (tmp_path / "pairlab").mkdir()
         (tmp_path / "pairlab").chmod(0o755)
@@ -56,3 +58,20 @@ def test_a_damaged_cache_is_computed_again(train, trained, tmp_path, role):
     file.write_bytes(sound[:200] + bytes(len(sound) - 200))
     assert largest_difference(first, train(method, tmp_path / "second", **flags)) == 0
     assert file.read_bytes() == sound
+
+
+def test_a_thread_keeps_the_sentences_that_another_evicts_from_a_full_cache(tiny, monkeypatch):
+    def scores(pairs):
+        return [answer["score"] for answer in model.predict(pairs)]
+
+    def let_another_thread_fill_the_cache(*_):
+        hook.remove()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(scores, PAIRS[20:]).result()
+
+    expected = [answer["score"] for answer in pairlab.load(tiny.bert, fast_path=False).predict(PAIRS[:4])]
+    monkeypatch.setattr(caches, "MOST_BYTES", 10_000)
+    model = pairlab.load(tiny.bert)
+    scores(PAIRS[:2])
+    hook = model.model.embeddings.register_forward_hook(let_another_thread_fill_the_cache)
+    assert scores(PAIRS[:4]) == pytest.approx(expected, abs=1e-5)

@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,6 @@ TRAINING_KEYS = 64  # for each cluster
 ADDED_KEYS = 50_000  # at once
 FEWEST_COMPRESSED = 1000  # keys, to learn their compression from
 RERANKED_VALUES = 4_000_000  # of the candidates' vectors, held at once
-
-
-@dataclass
-class Candidates:
-    """The pairs that retrieval found.
-
-    Attributes:
-        pairs: The query index and key index of each pair. No pair is listed twice.
-        cosines: The cosine of each pair.
-    """
-
-    pairs: np.ndarray
-    cosines: np.ndarray
 
 
 def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str) -> Neighbours:
@@ -93,7 +80,7 @@ class VectorSearch:
         rows: The keys to search among, in ascending order. By default all.
     """
 
-    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, rows: Any = None) -> None:
+    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, rows: Sequence[int] | None = None) -> None:
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self._rows = np.arange(len(keys)) if rows is None else np.asarray(rows)
         size = len(self._rows)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import pairlab
+from pairlab.duplicates import retrieval
 from pairlab.duplicates.grouping import Groups
-from pairlab.inference import retrieval
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import unit
 from tests.helpers import command, sample_rows, table, write_csv
