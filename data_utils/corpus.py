@@ -1,12 +1,11 @@
 """Load texts for pre-training: from plain text, from the text columns of a table, or as NLI triplets."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import cycle
 
 from .arguments import SourceArguments
-from .augmentation import detect_language
 from .columns import Columns, find_columns, first_column
 from .errors import DataError
 from .formats.headers import LABEL_NAMES, RARER_TEXT_NAMES, TEXT_NAMES
@@ -18,15 +17,6 @@ from .tasks import Task, find_task
 from .text_columns import choose_text_columns, log_columns, texts_per_row, triplet_columns
 
 logger = logging.getLogger(__name__)
-
-LANGUAGE_SAMPLE_ROWS = 200
-
-
-def main_language(rows: Sequence[Row]) -> str:
-    """Detect the language of most rows: `en`, `zh` or `other`."""
-    sampled = sample(list(rows), LANGUAGE_SAMPLE_ROWS, seed=0)
-    languages = Counter(detect_language(row["texts"][0]) for row in sampled)
-    return languages.most_common(1)[0][0]
 
 
 def _open_corpus(args: SourceArguments, task: Task | None) -> dict[str, Table]:

@@ -1,4 +1,4 @@
-"""Tell whether an English or a Chinese encoder can read all of some texts."""
+"""Tell whether some texts are English, Chinese or neither. Every choice of a default encoder follows this rule."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from .augmentation.taggers import word_class
-from .corpus import main_language
+from .languages import common_language
 from .rows import Row
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,10 @@ def by_language(rows: Sequence[Row]) -> dict[str, list[Row]]:
     for row in rows:
         language = row.get("language", "")
         groups[ISO_CODES.get(language, language)].append(row)
-    return {language or main_language(group): group for language, group in groups.items()}
+    named = {}
+    for language, group in groups.items():
+        named[language or common_language([row["texts"][0] for row in group])] = group
+    return named
 
 
 def _frequent_words(rows: Sequence[Row], tokenize: Callable[[str], Sequence[str]]) -> list[str]:

@@ -8,7 +8,6 @@ from transformers import set_seed
 
 from data_utils.arguments import DataArguments
 from data_utils.collators import AedaCollator, LabelCollator
-from data_utils.corpus import main_language
 from data_utils.languages import common_language
 from data_utils.loading import Data, load_data
 from data_utils.unlabelled import read_unlabelled_texts
@@ -93,7 +92,7 @@ class ClassificationJob(SupervisedJob):
         if not model_args.model_name_or_path and is_fewshot:
             language = common_language([row["texts"][0] for row in (*train_rows, *data.unlabelled)])
         elif not model_args.model_name_or_path:
-            language = main_language(train_rows)
+            language = common_language([row["texts"][0] for row in train_rows])
             if preset.preset == "paper" and method.has_encoder:
                 presets.point_to_cpu_preset(args)
 

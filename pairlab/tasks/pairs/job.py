@@ -9,7 +9,7 @@ from transformers import set_seed
 
 from data_utils.arguments import DataArguments, SourceArguments
 from data_utils.collators import LabelCollator, SwappingCollator
-from data_utils.corpus import main_language
+from data_utils.languages import common_language
 from data_utils.loading import Data, load_data
 from data_utils.unlabelled import with_unlabelled
 from modeling import CrobiProcessor
@@ -101,7 +101,7 @@ class PairJob(SupervisedJob):
         preset = flags.build(presets.PresetArguments)
         encoders = (CROSS_ENCODER, BI_ENCODER)
         if preset.preset == "cpu" and train_rows:
-            encoders = presets.PAIR_ENCODERS[main_language(train_rows)]
+            encoders = presets.PAIR_ENCODERS[common_language([row["texts"][0] for row in train_rows])]
             flags.set_defaults(presets.pair_settings(len(train_rows), chained, flags.given))
         args = run_arguments(flags)
         model_args = flags.build(PairModelArguments)

@@ -8,7 +8,8 @@ from transformers import set_seed
 
 from data_utils.arguments import SourceArguments
 from data_utils.augmentation import RULES, preview
-from data_utils.corpus import load_corpus, main_language
+from data_utils.corpus import load_corpus
+from data_utils.languages import common_language
 from data_utils.pretraining import ContrastiveCollator, DenoisingCollator
 from modeling.backbones import load_tokenizer
 from modeling.tokenization import lacks_capitals
@@ -71,7 +72,8 @@ class PretrainingJob(Job):
         if model_args.preview is None:  # a preview needs no model
             if preset.preset == "paper" and not model_args.model_name_or_path:
                 presets.point_to_cpu_preset(args)
-            model_args = choose_encoders(model_args, main_language(data.splits["train"]), preset.preset)
+            language = common_language([row["texts"][0] for row in data.splits["train"]])
+            model_args = choose_encoders(model_args, language, preset.preset)
         job = cls(method=method, model_args=model_args, args=args, data=data, data_args=data_args, preset=preset)
         if model_args.preview is None:
             follow_data(job)
