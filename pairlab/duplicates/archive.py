@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array, vstack
 from sklearn.preprocessing import normalize
 
+from data_utils.tfidf import document_frequencies, inverse_frequencies, tfidf
 from pairlab.duplicates.encoding import CHUNK, Encoded
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.retrieval import VectorSearch
@@ -23,7 +24,6 @@ VECTOR_WEIGHT = 0.85  # in the similarity of very short texts
 WEIGHT_CHARACTERS = 180  # the vector of a longer text tells more of its topic and less of its details, and weighs less
 QUERY_BLOCK = 2000
 PAIR_BLOCK = 50_000
-COUNTED_TERMS = 2**24  # at once
 
 
 @dataclass
@@ -70,17 +70,9 @@ def _stacked(chunks: Iterable[csr_array], most_values: int) -> csr_array:
     return csr_array((values[:filled], columns[:filled], starts), (len(starts) - 1, BUCKETS))
 
 
-def _field_starts(counts: csr_array) -> range:
-    return range(BUCKETS, counts.shape[1], BUCKETS)
-
-
-def _frequencies(counts: csr_array, first_column: int) -> np.ndarray:
-    """Count the records that have each term of one block of columns."""
-    frequencies = np.zeros(BUCKETS, np.int32)
-    for start in range(0, counts.nnz, COUNTED_TERMS):
-        columns = counts.indices[start : start + COUNTED_TERMS] - first_column
-        np.add.at(frequencies, columns[(columns >= 0) & (columns < BUCKETS)], np.int32(1))
-    return frequencies
+def _field_columns(counts: csr_array) -> list[range]:
+    """Return each field's block of columns. The first block holds the codes."""
+    return [range(start, start + BUCKETS) for start in range(BUCKETS, counts.shape[1], BUCKETS)]
 
 
 def _best_of_each(first: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
@@ -112,8 +104,9 @@ class Archive:
         self.unrelated_cosine = unrelated_cosine
         counts = encoded.counts
         self._size = len(records)
-        self._code_frequencies = _frequencies(counts, 0)
-        self._term_frequencies = reduce(np.maximum, (_frequencies(counts, start) for start in _field_starts(counts)))
+        self._code_frequencies = document_frequencies(counts, range(BUCKETS))
+        by_field = (document_frequencies(counts, columns) for columns in _field_columns(counts))
+        self._term_frequencies = reduce(np.maximum, by_field)
         self.profiles = replace(self.profile(records, encoded), own=np.arange(len(records)))
         self._records_with_term = vstack(list(map(self._rare_terms, _chunks(self.profiles.tfidf))), "csr").T.tocsr()
 
@@ -128,21 +121,20 @@ class Archive:
 
     def _rarity(self, terms: np.ndarray) -> np.ndarray:
         """Weigh terms by their inverse frequency. It is squared, so that boilerplate counts for very little."""
-        return np.square(np.log((1 + self._size) / (1 + self._term_frequencies[terms]), dtype=np.float32) + 1)
+        return np.square(inverse_frequencies(self._term_frequencies[terms], self._size, np.float32))
 
     def _tfidf(self, counts: csr_array) -> csr_array:
         """Weigh each field's terms, and add the fields up, each at a fixed length."""
         total = csr_array((counts.shape[0], BUCKETS), dtype=np.float32)
         if not counts.shape[0]:
             return total
-        for field, start in enumerate(_field_starts(counts)):
-            weights = counts[:, start : start + BUCKETS]
-            weights.data = (np.log(weights.data) + 1) * self._rarity(weights.indices)
-            total += normalize(weights) * np.float32(LATER_FIELD_WEIGHT if field else 1)
+        for field, columns in enumerate(_field_columns(counts)):
+            own = counts[:, columns.start : columns.stop]
+            total += tfidf(own, self._rarity(own.indices)) * np.float32(LATER_FIELD_WEIGHT if field else 1)
         return csr_array(normalize(total))
 
-    def _rare_terms(self, tfidf: csr_array) -> csr_array:
-        rare = tfidf.copy()
+    def _rare_terms(self, weights: csr_array) -> csr_array:
+        rare = weights.copy()
         rare.data *= self._term_frequencies[rare.indices] <= RARE_TERM
         rare.eliminate_zeros()
         return rare
@@ -151,9 +143,9 @@ class Archive:
         """Prepare records for comparing them with the archive's."""
         lengths = np.array([sum(map(len, record.fields)) for record in records], np.float32)
         weights = VECTOR_WEIGHT / np.sqrt(1 + lengths / WEIGHT_CHARACTERS) * encoded.vectors.any(1)
-        tfidf = _stacked(map(self._tfidf, _chunks(encoded.counts)), encoded.counts.nnz)
+        terms = _stacked(map(self._tfidf, _chunks(encoded.counts)), encoded.counts.nnz)
         parts = np.array([record.part for record in records], object)
-        return Profiles(encoded.vectors, weights, tfidf, encoded.counts[:, :BUCKETS], parts, np.full(len(records), -1))
+        return Profiles(encoded.vectors, weights, terms, encoded.counts[:, :BUCKETS], parts, np.full(len(records), -1))
 
     def _similarities(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
         own = self.profiles

@@ -7,6 +7,7 @@ import regex
 from scipy.sparse import csr_array
 
 from data_utils.rows import copy_key
+from data_utils.tfidf import stack_counts
 from modeling.words import KINDS, WORD, term_ids, word_hash
 from pairlab.duplicates.records import Record
 
@@ -60,8 +61,4 @@ def count_record(record: Record) -> np.ndarray:
 
 def as_matrix(counts: Sequence[np.ndarray], fields: int) -> csr_array:
     """Stack the results of `count_record`."""
-    starts = np.cumsum([0, *(own.shape[1] for own in counts)])
-    columns, values = np.concatenate([np.empty((2, 0), np.int32), *counts], axis=1)
-    if starts[-1] < 2**31:
-        starts = starts.astype(np.int32)
-    return csr_array((values.astype(np.float32), columns.copy(), starts), (len(counts), (fields + 1) * BUCKETS))
+    return stack_counts([own[0] for own in counts], [own[1] for own in counts], (fields + 1) * BUCKETS)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from sklearn.preprocessing import normalize
 
+from data_utils.tfidf import document_frequencies, inverse_frequencies, stack_counts, tfidf
+from modeling import FewShotForSequenceClassification
 from modeling.processing_fewshot import count_buckets
 
 FEWEST_TEXTS = 2  # that must have a term for it to count
@@ -24,7 +24,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: Any) -> "Features":
+    def __getitem__(self, rows: np.ndarray) -> "Features":
         return Features(self.dense[rows], self.sparse[rows])
 
     @property
@@ -51,22 +51,19 @@ class Features:
 def count_terms(texts: Sequence[str], buckets: int, chunks: int = 1) -> csr_array:
     """Count each text's hashed terms: (texts, buckets)."""
     ids, counts = zip(*(count_buckets(text, buckets, chunks) for text in texts), strict=True)
-    starts = np.cumsum([0, *map(len, ids)])
-    return csr_array((np.concatenate(counts, dtype=np.float32), np.concatenate(ids), starts), (len(texts), buckets))
+    return stack_counts(ids, counts, buckets)
 
 
-def fit_scaling(model: Any, vectors: np.ndarray, counts: csr_array) -> None:
+def fit_scaling(model: FewShotForSequenceClassification, vectors: np.ndarray, counts: csr_array) -> None:
     """Set the model's centre and term rarities from some texts. No label is needed."""
-    frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log((1 + len(vectors)) / (1 + frequencies)) + 1
+    frequencies = document_frequencies(counts)
+    rarity = inverse_frequencies(frequencies, len(vectors))
     model.rarity.copy_(torch.from_numpy(rarity * (frequencies >= FEWEST_TEXTS)).float())
     model.centre.copy_(torch.from_numpy(vectors.mean(0)))
 
 
-def make_features(model: Any, vectors: np.ndarray, counts: csr_array) -> Features:
+def make_features(model: FewShotForSequenceClassification, vectors: np.ndarray, counts: csr_array) -> Features:
     """Compute what the model's linear layer reads. The sparse part equals that of `model.term_features`."""
     dense = model.vector_features(torch.from_numpy(vectors).to(model.device)).cpu().numpy()
-    weights = counts.copy()
-    weights.data = (np.log(counts.data) + 1) * model.rarity.cpu().numpy()[counts.indices]
-    weights.eliminate_zeros()
-    return Features(dense, csr_array(normalize(weights)) * np.float32(model.config.term_weight**0.5))
+    weights = tfidf(counts, model.rarity.cpu().numpy()[counts.indices])
+    return Features(dense, weights * np.float32(model.config.term_weight**0.5))
