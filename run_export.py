@@ -11,15 +11,13 @@ from data_utils.inputs import InputArguments
 from pairlab import cli
 from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.errors import InferenceError
+from pairlab.inference.export import check_output_folder, export, graph_megabytes, parity_table, rows_to_check
+from pairlab.inference.predictor import Predictor
 from pairlab.parsing import parse_arguments
 
 
 def main(argv: Sequence[str]) -> None:
     args, source = parse_arguments((ExportArguments, InputArguments), argv, __doc__)
-    # Only now, so that --help does not wait for torch.
-    from pairlab.inference.export import check_output_folder, export, graph_megabytes, parity_table, rows_to_check
-    from pairlab.inference.predictor import Predictor
-
     if not args.model_name_or_path or not args.output_dir:
         raise InferenceError("Give --model_name_or_path and --output_dir.")
     if args.max_checked_rows < 1:

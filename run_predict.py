@@ -10,15 +10,14 @@ from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
 from pairlab.inference.arguments import PredictArguments
 from pairlab.inference.errors import InferenceError
+from pairlab.inference.files import check_files, predict_file
+from pairlab.inference.predictor import Predictor
+from pairlab.inference.processes import run_on_all_processes
+from pairlab.inference.stored_models import model_input
 from pairlab.parsing import parse_arguments
 
 
 def predict(args: PredictArguments, source: InputArguments, target: OutputArguments) -> None:
-    # Only now, so that --help does not wait for them.
-    from pairlab.inference.predictor import Predictor
-    from pairlab.inference.stored_models import model_input
-    from pairlab.inference.tables import check_files, predict_file
-
     if not args.model_name_or_path:
         raise InferenceError("Name a trained model with --model_name_or_path.")
 
@@ -27,24 +26,11 @@ def predict(args: PredictArguments, source: InputArguments, target: OutputArgume
     predictor = Predictor(
         args.model_name_or_path, args.device, args.trust_remote_code, args.fast_path, args.prompt, args.dtype
     )
-    summary = predict_file(
-        predictor,
-        source,
-        target,
-        total,
-        batch_size=args.batch_size,
-        both_orders=args.both_orders,
-        plain=args.plain,
-        threshold=args.threshold,
-        review_below=args.review_below,
-    )
-    print(summary)
+    print(predict_file(predictor, args, source, target, total))
 
 
 def main(argv: Sequence[str]) -> None:
     args, source, target = parse_arguments((PredictArguments, InputArguments, OutputArguments), argv, __doc__)
-    from pairlab.inference.processes import run_on_all_processes
-
     run_on_all_processes(lambda: predict(args, source, target))
 
 

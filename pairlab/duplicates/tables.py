@@ -13,7 +13,7 @@ from pairlab.duplicates.listing import NEAR_MISS, list_pairs
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.sheets import EARLIER, REVIEW_COLUMNS
 from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
-from pairlab.inference.tables import DIGITS
+from pairlab.inference.answers import DIGITS
 
 GROUP_COLUMNS = {"group": int, "group_size": int, "group_confidence": float, "representative": bool}
 MATCH_COLUMNS = {"group": int, "match_row": int, "match_text": str, "match_id": str, "match_score": float}

@@ -1,44 +1,57 @@
-"""Cut texts or pairs into batches of similar length: by rows on a CPU, and by tokens on a GPU."""
+"""The one loop that runs a frozen model over texts or pairs. Its batches are by rows on a CPU, by tokens on a GPU."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-Item = str | tuple[str, ...]
-Examples = Sequence[tuple[str, ...]]
+import numpy as np
+
+from pairlab.runtime import HeapWatch
+
+if TYPE_CHECKING:
+    import torch
+    from transformers import PreTrainedTokenizerBase, ProcessorMixin
+
+Example = tuple[str, ...]
+Examples = Sequence[Example]
+Item = TypeVar("Item", bound=str | Example)
 
 SAMPLE_ROWS = 32  # on which a reduced precision is checked
 TOKENS_PER_ROW = 256  # on a GPU, a batch size of 64 stands for 64 x 256 tokens, with padding
 CHARACTERS_PER_TOKEN = 16  # more than in nearly any text: cutting there first spares tokenizing a huge cell
 SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair
 
+_watch_heap = HeapWatch()
 
-def _joined(item: Item) -> str:
+
+def _joined(item: str | Example) -> str:
     return item if isinstance(item, str) else " ".join(item)
 
 
-def longest_first(items: Sequence[Any]) -> list[Any]:
+def _longest_first(items: Sequence[Item]) -> list[Item]:
     """List the distinct items by their number of characters, so that a lack of memory shows at once."""
     return sorted(dict.fromkeys(items), key=lambda item: len(_joined(item)), reverse=True)
 
 
-def sample_of(items: Sequence[Any]) -> list[Any]:
+def _sample_of(items: Sequence[Item]) -> list[Item]:
     """Take up to `SAMPLE_ROWS` items at even steps."""
     count = min(SAMPLE_ROWS, len(items))
     return [items[(2 * number + 1) * len(items) // (2 * count)] for number in range(count)]
 
 
-def batches_by_rows(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+def batches_by_rows(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def batches_by_tokens(items: Sequence[Any], tokens: int, tokenizer: Any, max_length: int) -> list[Sequence[Any]]:
+def _batches_by_tokens(
+    items: Sequence[Item], tokens: int, tokenizer: "PreTrainedTokenizerBase", max_length: int
+) -> list[Sequence[Item]]:
     """Fill each batch up to so many `tokens`, of which a text, or a pair together, has at most `max_length`."""
     lengths: list[int] = []
     for part in batches_by_rows(items, 4096):
         texts = [_joined(item)[: max_length * CHARACTERS_PER_TOKEN] for item in part]
         lengths += map(len, tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
-    batches: list[Sequence[Any]] = []
+    batches: list[Sequence[Item]] = []
     start = 0
     while start < len(order):
         size = max(1, tokens // max(1, lengths[order[start]]))
@@ -47,14 +60,37 @@ def batches_by_tokens(items: Sequence[Any], tokens: int, tokenizer: Any, max_len
     return batches
 
 
-def make_batches(items: Sequence[Any], size: int, device: Any, processor: Any) -> list[Sequence[Any]]:
+def make_batches(
+    items: Sequence[Item], size: int, device: "torch.device", processor: "ProcessorMixin"
+) -> list[Sequence[Item]]:
     """Cut `items`, longest first, into batches: of `size` rows on a CPU, and else of `size` x 256 tokens."""
     if device.type == "cpu" or not hasattr(processor, "tokenizer"):
         return batches_by_rows(items, size)
-    return batches_by_tokens(items, size * TOKENS_PER_ROW, processor.tokenizer, processor.max_length)
+    return _batches_by_tokens(items, size * TOKENS_PER_ROW, processor.tokenizer, processor.max_length)
 
 
-def count_cut(examples: Examples, model_inputs: Callable[[Examples], Any], length: int, chunks: int = 1) -> int:
+def in_batches(
+    items: Sequence[Item],
+    split: Callable[[Sequence[Item]], list[Sequence[Item]]],
+    compute: Callable[[Sequence[Item], list[Sequence[Item]]], Iterable[np.ndarray]],
+) -> Iterator[tuple[Sequence[Item], np.ndarray]]:
+    """Yield batches of similar length with their outputs. Equal items are computed once.
+
+    Args:
+        items: Texts or pairs.
+        split: Cuts them into batches, as `make_batches` does.
+        compute: Takes a sample to check the number format on, and the batches. Yields a row for each item of each.
+    """
+    distinct = _longest_first(items)
+    batches = split(distinct)
+    for batch, outputs in zip(batches, compute(_sample_of(distinct), batches), strict=True):
+        yield batch, outputs
+        _watch_heap()
+
+
+def count_cut(
+    examples: Examples, model_inputs: Callable[[Examples], Mapping[str, Any]], length: int, chunks: int = 1
+) -> int:
     """Count the texts or pairs that fill all the tokens that a model gives them.
 
     Args:

@@ -4,6 +4,7 @@
 is damaged counts as missing. `SentenceCache` keeps the token states of recent sentences in memory.
 """
 
+import copy
 import hashlib
 import json
 import logging
@@ -13,7 +14,7 @@ import sqlite3
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +24,9 @@ import numpy as np
 import torch
 from filelock import FileLock
 from huggingface_hub.constants import HF_HOME
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from data_utils.atomic import atomic_write, write_text
@@ -99,7 +101,9 @@ def _is_intact(path: Path) -> bool:
     return False
 
 
-def cached_outputs(role: str, key: Iterable[Any], cache_dir: str | None, write: Callable[[Path], None]) -> np.ndarray:
+def cached_outputs(
+    role: str, key: Iterable[object], cache_dir: str | None, write: Callable[[Path], None]
+) -> np.ndarray:
     """Return an array mapped from disk, and compute it first if it is not cached, or is damaged.
 
     Args:
@@ -175,11 +179,14 @@ class VectorCache:
             cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
 
-class SentenceCache:
-    """A least-recently-used cache that replaces an encoder's `forward`, and is used only while `active`.
+class SentenceCache(nn.Module):
+    """Stands in for an encoder, and runs it only on the sentences that it has not seen lately.
+
+        cache = SentenceCache(model.bi_encoder, "mean")
+        logits = with_caches(model, [cache])(**batch).logits
 
     Args:
-        encoder: The encoder to wrap.
+        wrapped: The encoder. Its attributes can be read through the cache.
         pooling: The pooling that the model applies next. Where it allows, only the pooled vector is stored, and is
             returned as the state of every token.
         known: Entries to share with another cache of the same encoder.
@@ -188,27 +195,27 @@ class SentenceCache:
 
     def __init__(
         self,
-        encoder: Any,
+        wrapped: PreTrainedModel,
         pooling: str | None,
         known: OrderedDict[bytes, Tensor] | None = None,
         most_bytes: int | None = None,
     ) -> None:
-        self.forward = encoder.forward
+        super().__init__()
+        self.wrapped = wrapped
         self.pooling = pooling if pooling in IDEMPOTENT_POOLINGS else None
         self.known = OrderedDict() if known is None else known
         self.size = sum(map(self._entry_size, self.known))
         self.most_bytes = most_bytes
-        self.active = False
-        encoder.forward = self
 
-    def __call__(self, *args: Any, **inputs: Any) -> Any:
-        if not self.active:  # someone is calling the model directly, and may have changed its weights
-            return self.forward(*args, **inputs)
-        ids = inputs["input_ids"]
-        mask = inputs["attention_mask"]
+    def __getattr__(self, name: str) -> Any:
+        encoder = super().__getattr__("wrapped")
+        return encoder if name == "wrapped" else getattr(encoder, name)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, **inputs: object) -> BaseModelOutput:
+        ids, mask = input_ids, attention_mask
         lengths = mask.sum(1).tolist()
         if 0 in lengths:  # a text without tokens has no states to store
-            return self.forward(*args, **inputs)
+            return self.wrapped(input_ids=ids, attention_mask=mask, **inputs)
         keys = [row[:length].tobytes() for row, length in zip(ids.int().cpu().numpy(), lengths, strict=True)]
 
         with _lock:  # what is taken out here stays in hand, whatever another thread evicts
@@ -231,7 +238,7 @@ class SentenceCache:
         lengths = mask.sum(1).tolist()
         ids = ids[:, : max(lengths)].contiguous()
         mask = mask[:, : max(lengths)].contiguous()
-        states = self.forward(input_ids=ids, attention_mask=mask).last_hidden_state
+        states = self.wrapped(input_ids=ids, attention_mask=mask).last_hidden_state
         if self.pooling:
             states = pool(states, mask, self.pooling)[:, None]
         return [own[:length].clone() for own, length in zip(states, lengths, strict=True)]
@@ -251,3 +258,16 @@ class SentenceCache:
 
     def _entry_size(self, key: bytes) -> int:
         return len(key) + self.known[key].nbytes + ENTRY_OVERHEAD
+
+
+def with_caches(model: PreTrainedModel, caches: Sequence[SentenceCache]) -> PreTrainedModel:
+    """Return a model that shares the weights of `model`, and calls the caches in place of their encoders.
+
+    `model` itself stays as it is, so whoever calls or trains it gets nothing from a cache.
+    """
+    stand_ins = {cache.wrapped: cache for cache in caches}
+    if model in stand_ins:
+        return stand_ins[model]
+    view = copy.copy(model)
+    view._modules = {name: stand_ins.get(part, part) for name, part in model._modules.items()}
+    return view

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import BatchEncoding, PreTrainedConfig
 
 from modeling import TextProcessor, load_checkpoint
 from modeling.activations import output_activation
@@ -19,8 +20,8 @@ from modeling.encoders import embed
 from modeling.sentence_encoder import load_sentence_encoder, sentence_length, stored_pooling
 from modeling.unpadded import UnpaddedDebertaLayers, UnpaddedLayers, use_unpadded_layers
 from modeling.words import LONGEST_TEXT
-from pairlab.inference.batching import Examples, make_batches
-from pairlab.inference.caches import SentenceCache
+from pairlab.inference.batching import Examples, Item, make_batches
+from pairlab.inference.caches import SentenceCache, with_caches
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import BATCH_SIZE, Member, Output
 from pairlab.inference.precision import Precision
@@ -31,7 +32,7 @@ COUNTING_BATCH_SIZE = 256  # for models that count words and have no tokenizer
 _shortcut_lock = threading.Lock()
 
 
-def is_encoder(name: str, config: Any) -> bool:
+def is_encoder(name: str, config: PreTrainedConfig) -> bool:
     """True if `name` is a plain encoder, without a head."""
     if is_pairlab_config(config):
         return False
@@ -85,7 +86,7 @@ class Checkpoint(Member):
             tokenizer = getattr(self.processor, f"{prefix}tokenizer")
             self.reader = TextProcessor(tokenizer, getattr(self.processor, f"{prefix}max_length"))
 
-    def _install_fast_path(self, config: Any) -> None:
+    def _install_fast_path(self, config: PreTrainedConfig) -> None:
         use_unpadded_layers(self.model)
         for module in self.model.modules():
             if isinstance(module, UnpaddedLayers) and module.first_token_only:
@@ -118,7 +119,7 @@ class Checkpoint(Member):
         finally:
             self._count_batches(-1)
 
-    def batches(self, output: Output, items: Sequence[Any], size: int | None) -> list[Sequence[Any]]:
+    def batches(self, output: Output, items: Sequence[Item], size: int | None) -> list[Sequence[Item]]:
         processor = self.reader if output == "vectors" else self.processor
         default = BATCH_SIZE if hasattr(processor, "tokenizer") else COUNTING_BATCH_SIZE
         return make_batches(items, size or default, self.model.device, processor)
@@ -128,34 +129,27 @@ class Checkpoint(Member):
             return super().count_cut(examples)
         return sum(max(map(len, texts)) > LONGEST_TEXT for texts in examples)  # it counts words
 
-    def check_precision(self, output: Output, sample: Sequence[Any]) -> None:
+    def check_precision(self, output: Output, sample: Sequence[Item]) -> None:
         if output == "vectors":
             self.precision.check(self.vectors, sample)
         else:
-            self.precision.check(partial(Member.values, self), sample, probabilities=bool(self.classes))
+            self.precision.check(partial(self.values, cached=False), sample, probabilities=bool(self.classes))
 
-    def compute(self, output: Output, batch: Sequence[Any]) -> np.ndarray:
+    def compute(self, output: Output, batch: Sequence[Item]) -> np.ndarray:
         return self.precision.run(getattr(self, output), batch)
 
-    def values(self, examples: Examples) -> np.ndarray:
-        for cache in self.caches:
-            cache.active = True
-        try:
-            return super().values(examples)
-        finally:
-            for cache in self.caches:
-                cache.active = False
-
     @torch.inference_mode()
-    def logits(self, batch: Any) -> np.ndarray:
+    def logits(self, batch: BatchEncoding, cached: bool = False) -> np.ndarray:
+        model = with_caches(self.model, self.caches) if cached else self.model
         with self._shortcuts():
-            logits = self.model(**batch.to(self.model.device)).logits
+            logits = model(**batch.to(self.model.device)).logits
         return logits.float().cpu().numpy()
 
     @torch.inference_mode()
-    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+    def vectors(self, texts: Sequence[str], cached: bool = False) -> np.ndarray:
         assert self.reader
+        encoder = with_caches(self.encoder, self.caches) if cached else self.encoder
         batch = self.reader(texts).to(self.model.device)
         with self._shortcuts():
-            vectors = embed(self.encoder, batch["input_ids"], batch["attention_mask"], self.pooling)
+            vectors = embed(encoder, batch["input_ids"], batch["attention_mask"], self.pooling)
         return vectors.float().cpu().numpy()

@@ -136,8 +136,8 @@ class Exported(Member):
         inputs = {node.name: np.asarray(batch[node.name]) for node in self.model.get_inputs()}
         return self.model.run([output], inputs)[0]
 
-    def logits(self, batch: Any) -> np.ndarray:
+    def logits(self, batch: Any, cached: bool = False) -> np.ndarray:
         return self.run("logits", batch)
 
-    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+    def vectors(self, texts: Sequence[str], cached: bool = False) -> np.ndarray:
         return self.run("embeddings", self.model_inputs([(text,) for text in texts]))

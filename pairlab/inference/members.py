@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
-from pairlab.inference.batching import Examples, batches_by_rows, count_cut
+from pairlab.inference.batching import Examples, Item, batches_by_rows, count_cut
 from pairlab.inference.errors import InferenceError
 
 Output = Literal["values", "vectors"]  # the two methods of a member that compute
@@ -114,32 +114,32 @@ class Member:
         """Count the examples that are longer than the model reads."""
         return count_cut(examples, self.model_inputs, self.processor.max_length, getattr(self.processor, "chunks", 1))
 
-    def logits(self, batch: Any) -> np.ndarray:
-        """Run the model on a batch from its processor."""
+    def logits(self, batch: Any, cached: bool = False) -> np.ndarray:
+        """Run the model on a batch from its processor. If `cached`, it may look up sentences that it has seen."""
         raise NotImplementedError
 
-    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+    def vectors(self, texts: Sequence[str], cached: bool = False) -> np.ndarray:
         """Compute a sentence embedding for each text."""
         raise NotImplementedError
 
-    def values(self, examples: Examples) -> np.ndarray:
+    def values(self, examples: Examples, cached: bool = True) -> np.ndarray:
         """Compute probabilities of shape (examples, classes), or scores of shape (examples, 1)."""
         if self.encoder_only:
-            vectors = unit(self.vectors([text for example in examples for text in example]))
+            vectors = unit(self.vectors([text for example in examples for text in example], cached))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
-        logits = self.logits(self.model_inputs(examples)).astype(float)
+        logits = self.logits(self.model_inputs(examples), cached).astype(float)
         if self.score_range:  # a stock model does not clip by itself
             logits = logits.clip(*self.score_range)
         return _activate(self.activation, logits)
 
-    def batches(self, output: Output, items: Sequence[Any], size: int | None) -> list[Sequence[Any]]:
+    def batches(self, output: Output, items: Sequence[Item], size: int | None) -> list[Sequence[Item]]:
         """Cut items, longest first, into batches. Without a `size`, the model chooses one."""
         return batches_by_rows(items, size or BATCH_SIZE)
 
-    def check_precision(self, output: Output, sample: Sequence[Any]) -> None:
+    def check_precision(self, output: Output, sample: Sequence[Item]) -> None:
         """Let a model that is to run in fewer bits check itself on typical items."""
 
-    def compute(self, output: Output, batch: Sequence[Any]) -> np.ndarray:
+    def compute(self, output: Output, batch: Sequence[Item]) -> np.ndarray:
         """Compute `values` or `vectors`, in the precision that has passed its check."""
         return getattr(self, output)(batch)
 

@@ -2,12 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, get_args
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from pairlab.inference import int8
 from pairlab.inference.arguments import Dtype
@@ -53,15 +54,15 @@ class Precision:
     """The number format in which a model runs. It is float32 until `check` has seen `SAMPLE_ROWS` rows.
 
         precision = Precision(model, "int8", "my-encoder")
-        precision.check(embed_batch, sample_of(texts))
-        vectors = precision.run(embed_batch, texts[:32])
+        precision.check(embed_batch, texts[:32])
+        vectors = precision.run(embed_batch, texts[32:64])
 
     Attributes:
         wanted: The format that was asked for, as far as the device has it.
         in_use: The format that `run` uses now.
     """
 
-    def __init__(self, model: Any, dtype: str, name: str) -> None:
+    def __init__(self, model: PreTrainedModel, dtype: str, name: str) -> None:
         self.model = model
         self.name = name
         self.wanted = _usable_dtype(dtype, model.device)
@@ -125,3 +126,11 @@ class Precision:
                 if np.isfinite(outputs).all():
                     return outputs
         return compute(rows)
+
+    def run_all(
+        self, compute: Compute, sample: Sequence[Any], batches: Sequence[Sequence[Any]]
+    ) -> Iterator[np.ndarray]:
+        """Check the format on a sample of texts, and then compute the vectors of each batch."""
+        self.check(compute, sample)
+        for batch in batches:
+            yield self.run(compute, batch)

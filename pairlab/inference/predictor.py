@@ -4,9 +4,8 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,91 +13,18 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from data_utils.rows import has_all_texts
-from pairlab.errors import RunError, UsageError
-from pairlab.evaluation.decision import DecisionRule, fit_rule
-from pairlab.evaluation.records import choose_tags
-from pairlab.evaluation.runs import Records, load_run
-from pairlab.inference import tables
-from pairlab.inference.batching import longest_first, sample_of
-from pairlab.inference.errors import InferenceError, checkpoint_error
-from pairlab.inference.exported import Exported, is_exported
-from pairlab.inference.members import Member, Output, Source, unit
-from pairlab.inference.processes import compute_batches
-from pairlab.inference.stored_models import ModelInput, model_input, model_names
-from pairlab.runs.checksums import verify_model
-from pairlab.runs.files import RUN_FILE, read_json
-from pairlab.runtime import HeapWatch, tune_command_process
+from pairlab.evaluation.decision import DecisionRule
+from pairlab.evaluation.runs import Records
+from pairlab.inference import averaging, tables
+from pairlab.inference.answers import Answer, Tally, answer_columns, answered_rows, make_answer, needs_review, no_answer
+from pairlab.inference.errors import InferenceError
+from pairlab.inference.members import Member, Source, unit
+from pairlab.inference.stored_models import ModelInput, load_member, model_input, model_names
 
 logger = logging.getLogger(__name__)
-Advance = Callable[[float], None]
-Example = tuple[str, ...]
+PathName = str | os.PathLike[str]
 
 WINDOW = 4096  # examples that are sorted by length together
-_watch_heap = HeapWatch()
-
-
-def load_member(source: Source) -> Member:
-    """Load one model, for onnxruntime or for PyTorch."""
-    try:
-        verify_model(Path(source.name))
-    except UsageError as error:  # callers catch this class for any model that cannot be loaded
-        raise checkpoint_error(str(error)) from error
-    member: Member
-    if is_exported(source.name):
-        if source.dtype != "auto":
-            logger.warning(f"--dtype has no effect on {source.name}: an ONNX folder runs as it was exported.")
-        member = Exported(source.name, source.device, source.trust_remote_code)
-    else:
-        from pairlab.inference.checkpoint import Checkpoint
-
-        if source.fast_path:
-            tune_command_process()
-        member = Checkpoint(source.name, source.device, source.trust_remote_code, not source.fast_path, source.dtype)
-    member.use_prompt(source.prompt)
-    member.source = source
-    return member
-
-
-def _describe_output(member: Member) -> str:
-    return f"{', '.join(member.classes or ['a score'])} for {member.texts or 'any'} text(s)"
-
-
-def _row_counter(progress: Callable[[int], object] | None, rows: int, passes: int) -> Advance:
-    """Make a function that takes fractions of one pass over `rows`, and reports whole rows to `progress`."""
-    done = 0.0
-
-    def advance(fraction: float) -> None:
-        nonlocal done
-        before = done
-        done += fraction * rows / passes
-        if progress:
-            progress(round(done) - round(before))
-
-    return advance
-
-
-def _in_batches(member: Member, output: Output, items: Sequence[Any], size: int | None, advance: Advance) -> np.ndarray:
-    """Compute a row for each item, in batches of similar length. Equal items are computed once."""
-    distinct = longest_first(items)
-    batches = member.batches(output, distinct, size)
-    index_of = {item: index for index, item in enumerate(chain.from_iterable(batches))}
-    rows = np.empty(0)
-    start = 0
-    for computed in compute_batches(member, output, sample_of(distinct), batches):
-        if start == 0:
-            rows = np.empty((len(distinct), computed.shape[1]), computed.dtype)
-        rows[start : start + len(computed)] = computed
-        start += len(computed)
-        advance(len(computed) / len(distinct))
-        _watch_heap()
-    return rows[[index_of[item] for item in items]]
-
-
-def _without_surrogates(text: str) -> str:
-    """Replace lone surrogates, which JSON can hold and tokenizers refuse."""
-    if text.isascii():
-        return text
-    return text.encode("utf-8", "replace").decode()
 
 
 class Predictor:
@@ -128,20 +54,21 @@ class Predictor:
 
     def __init__(
         self,
-        path: Any,
+        path: PathName | Sequence[PathName],
         device: str | None = None,
         trust_remote_code: bool = False,
         fast_path: bool = True,
         prompt: str | None = None,
         dtype: str = "auto",
     ) -> None:
-        paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+        given = [path] if isinstance(path, str | os.PathLike) else path
+        paths = [os.fspath(one) for one in given]
         if not paths:
             raise InferenceError("Name at least one model.")
         self.device = device
         self.members: list[Member] = []
-        for given in paths:
-            for name in model_names(os.fspath(given)):
+        for one in paths:
+            for name in model_names(one):
                 self.members.append(load_member(Source(name, device, trust_remote_code, fast_path, prompt, dtype)))
 
         first = self.members[0]
@@ -152,8 +79,8 @@ class Predictor:
         self.texts = next((member.texts for member in self.members if member.texts), None)
         self.rule = first.rule
         if len(self.members) > 1:
-            self._check_members_agree()
-            self.rule = self._ensemble_rule(paths)
+            averaging.check_members_agree(self.members, self.texts)
+            self.rule = averaging.ensemble_rule(self.members, paths)
 
     @cached_property
     def processor(self) -> Any:
@@ -166,41 +93,9 @@ class Predictor:
         source = self.members[0].source
         return model_input([source.name], source.trust_remote_code)._replace(texts=self.texts)
 
-    def _check_members_agree(self) -> None:
-        first, *others = self.members
-        for other in others:
-            same_outputs = set(other.classes or ()) == set(self.classes or ()) and other.gives_tags == self.tags
-            if not same_outputs or other.texts not in (None, self.texts):
-                raise InferenceError(
-                    f"{first.name} and {other.name} cannot be an ensemble: "
-                    f"they give {_describe_output(first)} and {_describe_output(other)}."
-                )
-
-    def _ensemble_rule(self, paths: Sequence[Any]) -> DecisionRule:
-        """Read the rule that an ensemble's folder stores, or else fit one on the members' validation predictions."""
-        if len(paths) == 1:
-            stored = read_json(Path(paths[0]).expanduser() / RUN_FILE).get("decision_rule")
-            if stored:
-                return DecisionRule(**stored)
-        if not self.classes:
-            return DecisionRule()
-        rule = fit_rule(self.validation(), self.positive, self.members[0].rule.target_precision)
-        if rule is None:
-            logger.warning(
-                "These models share no validation data to fit a decision rule on: the likeliest class is taken."
-            )
-            return DecisionRule()
-        return rule
-
     def validation(self) -> Records:
         """Average the members' stored validation predictions. The result is empty unless all have the same rows."""
-        from pairlab.evaluation.ensembles import mean_predictions  # slow to import
-
-        try:
-            runs = [load_run(Path(member.name), lambda _: None) for member in self.members]
-            return mean_predictions(runs, "validation")
-        except RunError:
-            return []
+        return averaging.mean_validation(self.members)
 
     def with_threshold(self, threshold: float | None) -> DecisionRule:
         """Return the model's decision rule with another threshold, or as it is for None."""
@@ -214,69 +109,6 @@ class Predictor:
             return replace(self.rule, tag_thresholds=dict.fromkeys(self.classes or (), threshold))
         return replace(self.rule, threshold=threshold)
 
-    def _examples(self, inputs: Iterable[Any]) -> Iterator[Example]:
-        """Check each input, and yield it as a tuple of texts."""
-        if isinstance(inputs, str):
-            raise InferenceError("predict takes a list: [text], or [(text, other text)].")
-        count = self.texts
-        for number, item in enumerate(inputs):
-            texts = (item,)
-            if isinstance(item, Iterable) and not isinstance(item, str | dict | set):
-                texts = tuple(item)
-            if not count:  # the model does not say, so the first input decides
-                count = 2 if len(texts) > 1 else 1
-            if len(texts) != count or not all(isinstance(text, str) for text in texts):
-                expected = "a pair of strings" if count == 2 else "a string"
-                raise InferenceError(f"Input {number} must be {expected}.")
-            yield tuple(map(_without_surrogates, texts))
-
-    def _mean_outputs(self, examples: list[Example], batch_size: int | None, advance: Advance) -> np.ndarray:
-        """Average the members' uncalibrated probabilities, in the order of `classes`, or their scores."""
-        outputs = []
-        for member in self.members:
-            values = _in_batches(member, "values", examples, batch_size, advance)
-            columns = [0]
-            if member.classes and self.classes:
-                columns = [member.classes.index(name) for name in self.classes]
-            outputs.append(values[:, columns])
-        return np.mean(outputs, axis=0)
-
-    def _mean_over_orders(self, pairs: list[Example], batch_size: int | None, advance: Advance) -> np.ndarray:
-        if len(pairs[0]) != 2:
-            raise InferenceError("Only pairs can be scored in both orders.")
-        forwards = [tuple(sorted(pair)) for pair in pairs]  # sorted, so that swapping changes not even the rounding
-        backwards = [pair[::-1] for pair in forwards]
-        values = self._mean_outputs(forwards + backwards, batch_size, advance)
-        return (values[: len(pairs)] + values[len(pairs) :]) / 2
-
-    def _no_answer(self) -> dict[str, Any]:
-        answer: dict[str, Any] = {"prediction": None, "score": None}
-        if self.classes:
-            answer["probabilities"] = dict.fromkeys(self.classes)
-        return answer
-
-    def _answer(self, values: np.ndarray, rule: DecisionRule) -> dict[str, Any]:
-        if self.classes is None:
-            return {"prediction": float(values[0]), "score": float(values[0])}
-        probabilities = dict(zip(self.classes, values.tolist(), strict=True))
-        if self.tags:
-            tags = choose_tags(probabilities, rule.tag_thresholds)
-            least_sure = min(value if name in tags else 1 - value for name, value in probabilities.items())
-            return {"prediction": tags, "score": least_sure, "probabilities": probabilities}
-        if self.positive is None or rule.threshold is None:
-            prediction = self.classes[values.argmax()]
-        elif probabilities[self.positive] >= rule.threshold:
-            prediction = self.positive
-        else:
-            prediction = next(name for name in self.classes if name != self.positive)
-        score = probabilities[self.positive or prediction]
-        return {"prediction": prediction, "score": score, "probabilities": probabilities}
-
-    def _confidence(self, answer: dict[str, Any]) -> float:
-        if answer["prediction"] is None:
-            return 0.0
-        return answer["score"] if self.tags else answer["probabilities"][answer["prediction"]]
-
     def stream(
         self,
         inputs: Any,
@@ -288,7 +120,7 @@ class Predictor:
         review_below: float | None = None,
         progress: Callable[[int], object] | None = None,
         text_columns: str | Sequence[str] | None = None,
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Answer]:
         """Yield the answers of `predict` lazily. An iterator of inputs is read in constant memory."""
         if batch_size is not None and batch_size < 1:
             raise InferenceError("--batch_size must be at least 1.")
@@ -297,30 +129,32 @@ class Predictor:
         rule = self.with_threshold(threshold)
         if plain:
             rule = DecisionRule(threshold=threshold, tag_thresholds=None if threshold is None else rule.tag_thresholds)
-        compute = self._mean_over_orders if both_orders else self._mean_outputs
+        average = averaging.mean_over_orders if both_orders else averaging.mean_values
+        first = self.members[0]
 
-        examples = self._examples(tables.texts_of(inputs, self.input, text_columns))
+        examples = tables.checked_examples(tables.texts_of(inputs, self.input, text_columns), self.texts)
         cut = 0
         while window := list(islice(examples, WINDOW)):
             complete = list(filter(has_all_texts, window))
             if progress and len(complete) < len(window):
                 progress(len(window) - len(complete))
-            values: Any = ()
+            values: Iterable[np.ndarray] = ()
             if complete:
-                values = compute(complete, batch_size, _row_counter(progress, len(complete), len(self.members)))
+                advance = averaging.row_counter(progress, len(complete), len(self.members))
+                values = average(self.members, complete, batch_size, advance)
                 if self.classes and not self.tags:
                     values = rule.calibrated(values)
-            cut += self.members[0].count_cut(complete)
+            cut += first.count_cut(complete)
             rows = iter(values)
             for example in window:
-                answer = self._answer(next(rows), rule) if has_all_texts(example) else self._no_answer()
+                answer = make_answer(next(rows), first, rule) if has_all_texts(example) else no_answer(first)
                 if review_below is not None:
-                    answer["review"] = self._confidence(answer) < review_below or answer["prediction"] is None
+                    answer["review"] = needs_review(answer, review_below)
                 yield answer
         if cut:
             logger.warning(f"{cut:,} rows are longer than the model reads, and are answered from their beginning.")
 
-    def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Records:
+    def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> list[Answer]:
         """Predict a class or a score for each text, pair or row.
 
             model.predict([("The shop opens at nine.", "It opens at 9 am.")])
@@ -365,7 +199,10 @@ class Predictor:
             `probability_<class>` and, with `review_below`, `review`. A name that is taken gets the prefix `pairlab_`.
             Rows with a missing text are kept, and a DataFrame keeps its index and types.
         """
-        return tables.predict_table(self, table, batch_size=batch_size, **options)
+        read, rows = tables.open_table(table, self.input, options.pop("text_columns", None))
+        added = answer_columns(self.members[0], review=options.get("review_below") is not None)
+        answered = answered_rows(rows, partial(self.stream, batch_size=batch_size, **options), Tally())
+        return tables.as_frame(table, read, added, list(answered))
 
     def embed(
         self,
@@ -400,14 +237,11 @@ class Predictor:
         items = list(tables.texts_of(texts, self.input if self.texts == 1 else ModelInput(1), text_columns))
         if isinstance(texts, str) or not all(isinstance(item, str) for item in items):
             raise InferenceError("embed takes a list of strings.")
-        cleaned = list(map(_without_surrogates, items)) or [""]  # even no texts need a batch, to find the width
+        cleaned = list(map(tables.without_surrogates, items)) or [""]  # even no texts need a batch, to find the width
 
         with tqdm(total=len(items), disable=not progress, delay=1, unit=" rows") as bar:
-            advance = _row_counter(bar.update, len(items), len(self.members))
-            by_member = [_in_batches(member, "vectors", cleaned, batch_size, advance) for member in self.members]
-        vectors = by_member[0]
-        if len(by_member) > 1:
-            vectors = np.hstack([unit(member_vectors) for member_vectors in by_member])
+            advance = averaging.row_counter(bar.update, len(items), len(self.members))
+            vectors = averaging.joined_vectors(self.members, cleaned, batch_size, advance)
         if normalize:
             vectors = unit(vectors)
         return vectors[: len(items)]

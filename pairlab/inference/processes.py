@@ -16,6 +16,7 @@ import numpy as np
 
 from pairlab.errors import PairlabError
 from pairlab.inference.members import Member, Output, Source
+from pairlab.inference.stored_models import load_member
 
 BATCHES_PER_ROUND = 8  # for each process
 PATIENCE = timedelta(days=7)  # the others wait while the first process reads, searches and writes
@@ -85,8 +86,6 @@ def compute_batches(
 
 def _serve() -> None:
     """Compute shares for the first process, until it sends None."""
-    from pairlab.inference.predictor import load_member
-
     loaded = cache(load_member)
     while share := _send_shares(None):
         _gather(_compute_share(loaded, share))

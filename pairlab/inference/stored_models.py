@@ -1,5 +1,6 @@
-"""Find out what a stored model is made of and what it reads, without loading its weights."""
+"""Find out what a stored model is made of and what it reads, and load it. Only a PyTorch model imports torch."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,13 @@ from data_utils.text_columns import header_like
 from pairlab.errors import UsageError
 from pairlab.evaluation.runs import ENSEMBLE
 from pairlab.inference.errors import InferenceError, checkpoint_error
-from pairlab.inference.exported import is_exported, is_exported_encoder, read_config
+from pairlab.inference.exported import Exported, is_exported, is_exported_encoder, read_config
+from pairlab.inference.members import Member, Source
+from pairlab.runs.checksums import verify_model
 from pairlab.runs.files import FORMAT_VERSION, RUN_FILE, read_json, read_record, run_folder
+from pairlab.runtime import tune_command_process
+
+logger = logging.getLogger(__name__)
 
 
 class ModelInput(NamedTuple):
@@ -79,3 +85,25 @@ def model_input(names: Sequence[str], trust_remote_code: bool) -> ModelInput:
     if columns := getattr(config, "text_columns", None) or _named_columns(name):
         return ModelInput(texts, header_like(f"the model {name}", columns, getattr(config, "unread_columns", ())))
     return ModelInput(texts, every=texts is None)  # a run that does not know its columns was trained on one
+
+
+def load_member(source: Source) -> Member:
+    """Load one model, for onnxruntime or for PyTorch."""
+    try:
+        verify_model(Path(source.name))
+    except UsageError as error:  # callers catch this class for any model that cannot be loaded
+        raise checkpoint_error(str(error)) from error
+    member: Member
+    if is_exported(source.name):
+        if source.dtype != "auto":
+            logger.warning(f"--dtype has no effect on {source.name}: an ONNX folder runs as it was exported.")
+        member = Exported(source.name, source.device, source.trust_remote_code)
+    else:
+        from pairlab.inference.checkpoint import Checkpoint
+
+        if source.fast_path:
+            tune_command_process()
+        member = Checkpoint(source.name, source.device, source.trust_remote_code, not source.fast_path, source.dtype)
+    member.use_prompt(source.prompt)
+    member.source = source
+    return member

@@ -4,21 +4,21 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from tqdm.auto import tqdm
+from transformers import PreTrainedModel
 
 from modeling.encoders import embedding_width
 from modeling.modeling_fewshot import embed_chunks
 from modeling.processing_fewshot import encode_chunks
 from modeling.processing_text import TextProcessor
-from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.batching import in_batches, make_batches
 from pairlab.inference.caches import VectorCache
 from pairlab.inference.precision import Precision
-from pairlab.runtime import HeapWatch
 
 BATCH_SIZE = 32
 
@@ -37,11 +37,11 @@ class FrozenEncoder:
         precision: The number format to run the encoder in.
     """
 
-    model: Any
+    model: PreTrainedModel
     processor: TextProcessor
     chunks: int
     pooling: str
-    version: Any
+    version: object
     cache_dir: Path
     precision: Precision
 
@@ -60,15 +60,13 @@ class FrozenEncoder:
         """Return a vector of length 1 for each text: (texts, width). Each batch is cached as soon as it is done."""
         cache = self._cache()
         found = cache.read(texts)
-        missing = [text for text in longest_first(texts) if text not in found]
-        self.precision.check(self._embed, sample_of(missing))
-        watch_heap = HeapWatch()
+        missing = [text for text in dict.fromkeys(texts) if text not in found]
+        split = partial(make_batches, size=BATCH_SIZE, device=self.model.device, processor=self.processor)
         with tqdm(desc="Embedding", total=len(missing), delay=1, unit=" texts", disable=not progress) as bar:
-            for batch in make_batches(missing, BATCH_SIZE, self.model.device, self.processor):
-                computed = dict(zip(batch, self.precision.run(self._embed, batch), strict=True))
+            for batch, vectors in in_batches(missing, split, partial(self.precision.run_all, self._embed)):
+                computed = dict(zip(batch, vectors, strict=True))
                 cache.write(computed)
                 found |= computed
                 bar.update(len(batch))
-                watch_heap()
         width = embedding_width(self.model.config, self.pooling)
         return np.array([found[text] for text in texts], np.float32).reshape(len(texts), width)

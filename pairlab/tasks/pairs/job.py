@@ -66,7 +66,7 @@ def load_teacher(
         raise UsageError("--teacher needs training data. Give --train_file or --task_name.")
     rows = with_unlabelled(data, data_args, distillation.unlabelled_file, distillation.altered_copies)
     dtype = "half" if args.bf16 and args.use_cpu and bf16_is_faster() else "auto"  # on a GPU, auto is half
-    teacher = Predictor(distillation.teacher, str(args.device), trust, args.fast_path, dtype=dtype)
+    teacher = Predictor(distillation.teacher or (), str(args.device), trust, args.fast_path, dtype=dtype)
     return DistillationData(distillation, teacher, rows, Targets(data.label_names, data.positive_label), trust)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from modeling.encoders import embed, embedding_width
 from modeling.sentence_encoder import load_sentence_encoder, stored_length, stored_pooling
 from modeling.tokenization import set_prompt
 from modeling.unpadded import use_unpadded_layers
-from pairlab.inference.batching import longest_first, make_batches, sample_of
+from pairlab.inference.batching import in_batches, make_batches
 from pairlab.inference.caches import cached_outputs, model_version
 from pairlab.inference.precision import Precision
 from pairlab.tasks.pretraining.arguments import TEXT_LENGTH, PretrainingArguments
@@ -47,13 +48,13 @@ def _write_vectors(
     rows_of_text = defaultdict(list)
     for row, text in enumerate(texts):
         rows_of_text[text].append(row)
-    distinct = longest_first(texts)
-    precision = Precision(encoder, "auto", name)
-    precision.check(unit_vectors, sample_of(distinct))
-    batches = make_batches(distinct, BATCH_SIZE, args.device, processor)
-    for batch in tqdm(batches, desc="guide", disable=args.disable_tqdm):
-        for text, vector in zip(batch, precision.run(unit_vectors, batch), strict=True):
-            vectors[rows_of_text[text]] = vector
+    split = partial(make_batches, size=BATCH_SIZE, device=args.device, processor=processor)
+    compute = partial(Precision(encoder, "auto", name).run_all, unit_vectors)
+    with tqdm(desc="guide", total=len(rows_of_text), unit=" texts", disable=args.disable_tqdm) as bar:
+        for batch, computed in in_batches(texts, split, compute):
+            for text, vector in zip(batch, computed, strict=True):
+                vectors[rows_of_text[text]] = vector
+            bar.update(len(batch))
     vectors.flush()
 
 
