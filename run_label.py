@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
+from pairlab.labelling.answers import label_sheet
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.sheet import read_sheet, refuse_losing_labels
 from pairlab.parsing import parse_arguments
@@ -19,8 +20,6 @@ def main(argv: Sequence[str]) -> None:
     sheet = read_sheet(source, args)
     Output(target.path).check([source.input_file], sheet.cells)
     refuse_losing_labels(target.path, sheet, args)
-    from pairlab.labelling.job import label_sheet  # only now, so that --help does not wait for torch
-
     labelled = label_sheet(sheet, args)
     Output(target.path, sheet.table, labelled.added, target.escape_formulas).write(labelled.rows)
     print(labelled.summary)

@@ -17,7 +17,10 @@ from pairlab.errors import PairlabError
 from pairlab.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pairlab.api import FinishedRun, label, load, mine, pretrain, train_classifier, train_pairs, train_relatedness
+    from pairlab.api.labelling import label
+    from pairlab.api.loading import load
+    from pairlab.api.mining import mine
+    from pairlab.api.training import FinishedRun, pretrain, train_classifier, train_pairs, train_relatedness
     from pairlab.duplicates.index import Index
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "train_pairs",
     "train_relatedness",
 ]
+_MODULES = {"load": "api.loading", "label": "api.labelling", "mine": "api.mining", "Index": "duplicates.index"}
 
 shadowing.install()
 
@@ -39,8 +43,8 @@ shadowing.install()
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'pairlab' has no attribute {name!r}")
-    module = "pairlab.duplicates.index" if name == "Index" else "pairlab.api"
-    return getattr(importlib.import_module(module), name)
+    module = _MODULES.get(name, "api.training")
+    return getattr(importlib.import_module(f"pairlab.{module}"), name)
 
 
 def __dir__() -> list[str]:

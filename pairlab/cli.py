@@ -127,7 +127,10 @@ def main() -> None:
     command, *argv = sys.argv[1:] or ["--help"]
     if command in COMMANDS:
         sys.argv[0] = f"pairlab {command}"
-        script = importlib.import_module(f"run_{command.replace('-', '_')}")
+        try:
+            script = importlib.import_module(f"run_{command.replace('-', '_')}")
+        except KeyboardInterrupt:  # importing torch takes seconds
+            _fail("Interrupted.", 130)
         run(script.main, argv)
     elif command in ("-h", "--help"):
         print(_usage())

@@ -6,17 +6,25 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
-
-from pairlab.training.flags import PerformanceArguments, SavingArguments, ScheduleArguments
-
-if TYPE_CHECKING:
-    from pairlab.tasks.methods import Method
+from typing import Any, Literal, Protocol, get_args, get_origin, get_type_hints
 
 WIDTH = 100
 INDENT = 30  # of the text beside a flag
 PLACEHOLDERS = {int: "N", float: "X", str: "TEXT"}
-TRAINING_KINDS = (ScheduleArguments, SavingArguments, PerformanceArguments)
+METHOD_FLAGS = ("model", "objective")  # they choose a row of the command's table of methods
+
+
+class Method(Protocol):
+    """What the help shows of a method. The tables themselves import torch, which not every command needs."""
+
+    name: str
+    summary: str
+    defaults: Mapping[str, Any]
+    flags: tuple[str, ...]
+    max_length: int | None
+
+
+Methods = Mapping[str, Method]
 
 
 def _entry(term: str, text: str, indent: int = INDENT) -> str:
@@ -40,11 +48,11 @@ def _as_text(value: Any) -> str:
     return str(value)
 
 
-def _placeholder(field: Field[Any], hint: Any) -> str:
+def _placeholder(field: Field[Any], hint: Any, methods: Sequence[Method]) -> str:
     """Show what follows a flag: its choices, or its type."""
     if type(None) in get_args(hint):
         hint = get_args(hint)[0]
-    choices = field.metadata.get("choices")
+    choices = [method.name for method in methods] if field.name in METHOD_FLAGS else field.metadata.get("choices")
     if get_origin(hint) is Literal:
         choices = get_args(hint)
     if choices:
@@ -60,7 +68,7 @@ def _placeholder(field: Field[Any], hint: Any) -> str:
     return PLACEHOLDERS.get(hint, "TEXT") + more
 
 
-def _default(field: Field[Any], methods: Sequence["Method"]) -> str | None:
+def _default(field: Field[Any], methods: Sequence[Method]) -> str | None:
     """Word a flag's default: the usual one, and then that of each method that differs. A plain switch has none."""
     owners = [method for method in methods if field.name in method.flags] or methods
     values = {method.name: method.defaults.get(field.name, field.default) for method in owners}
@@ -74,7 +82,7 @@ def _default(field: Field[Any], methods: Sequence["Method"]) -> str | None:
     return "; ".join(parts)
 
 
-def _group(kind: Any, methods: Sequence["Method"]) -> str:
+def _group(kind: Any, methods: Sequence[Method]) -> str:
     """List the flags of one dataclass, under a title from its name: `PairModelArguments` gives "pair model"."""
     name = kind.__name__.removesuffix("Arguments").removesuffix("Settings")
     lines = [" ".join(re.findall(r"[A-Z][a-z]*", name)).lower() + ":"]
@@ -84,11 +92,11 @@ def _group(kind: Any, methods: Sequence["Method"]) -> str:
         default = _default(field, methods)
         if default is not None and "Default:" not in text:
             text += f" Default: {default}."
-        lines.append(_entry(f"--{field.name} {_placeholder(field, hints[field.name])}".strip(), text))
+        lines.append(_entry(f"--{field.name} {_placeholder(field, hints[field.name], methods)}".strip(), text))
     return "\n".join(lines)
 
 
-def _methods(methods: Sequence["Method"]) -> str:
+def _methods(methods: Sequence[Method]) -> str:
     """List the methods, each with the flags that not all of them take."""
     lines = ["methods (the first is the default):"]
     for method in methods:
@@ -102,7 +110,7 @@ def _methods(methods: Sequence["Method"]) -> str:
     return "\n".join(lines)
 
 
-def format_help(kinds: Sequence[Any], description: str | None, methods: "Mapping[str, Method] | None") -> str:
+def format_help(kinds: Sequence[Any], description: str | None, methods: Methods | None) -> str:
     """Return a command's help: its description and example, its methods, and its own flags in groups."""
     rows = list((methods or {}).values())
     sections = [f"usage: {Path(sys.argv[0]).name} [--config FILE] [flags]"]
@@ -114,8 +122,8 @@ def format_help(kinds: Sequence[Any], description: str | None, methods: "Mapping
     ]
     if rows:
         sections.append(_methods(rows))
-        kinds = (*kinds, *TRAINING_KINDS)
         general.append(_entry("--help-all", "Also list the flags that come from transformers' TrainingArguments."))
-    sections += [_group(kind, rows) for kind in kinds]
+    for kind in kinds:
+        sections += [_group(group, rows) for group in getattr(kind, "help_groups", [kind])]
     sections.append("\n".join(general))
     return "\n\n".join(sections)

@@ -4,25 +4,35 @@ import argparse
 import difflib
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from enum import Enum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin, get_type_hints
 
 import yaml
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from data_utils.formats.memory import as_source
+from data_utils.inputs import InputArguments
 from pairlab import runtime
 from pairlab.errors import UsageError
-from pairlab.help import format_help
+from pairlab.help import METHOD_FLAGS, Methods, format_help
 from pairlab.runs.files import check_writable
-
-if TYPE_CHECKING:
-    from pairlab.tasks.methods import Method
 
 Kind = TypeVar("Kind")
 Rest = Literal["words", "flags"] | None  # what a command takes beside its own flags
 
+# As keywords, these also take data in memory.
+TABLE_FLAGS = (
+    "train_file",
+    "validation_file",
+    "test_file",
+    "unlabelled_file",
+    "input_file",
+    "against_file",
+    "verdicts_file",
+)
+KEYWORD_TYPES = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 RENAMED = {
     "--warmup_ratio": "Give the fraction to --warmup_steps.",
     "--evaluation_strategy": "Use --eval_strategy.",
@@ -61,17 +71,11 @@ class Flags:
 
 
 def _as_word(value: Any) -> str:
-    if isinstance(value, dict):
-        return json.dumps(value)
-    if isinstance(value, Enum):
-        return str(value.value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return str(value)
+    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def as_words(settings: Mapping[str, Any]) -> list[str]:
-    """Write settings as a command line, so that they are typed and checked exactly as flags are. None is left out."""
+    """Write settings as a command line. None is left out."""
     words = []
     for name, value in settings.items():
         if isinstance(value, list) and value and isinstance(value[0], list):  # a flag that is repeated
@@ -130,9 +134,7 @@ def _make_parser(kinds: Sequence[Any], description: str | None) -> argparse.Argu
     return parser
 
 
-def _refuse_unknown(word: str, parser: argparse.ArgumentParser) -> NoReturn:
-    name = word.partition("=")[0]
-    known = [flag for flag in parser._option_string_actions if "-" not in flag[2:]]
+def _refuse_unknown(name: str, known: Iterable[str]) -> NoReturn:
     close = difflib.get_close_matches(name, known, 1)
     advice = "See --help."
     if name in RENAMED:
@@ -142,27 +144,30 @@ def _refuse_unknown(word: str, parser: argparse.ArgumentParser) -> NoReturn:
     raise UsageError(f"Unknown flag {name}. {advice}")
 
 
-def _check_output_dir(values: argparse.Namespace) -> None:
+def _check_values(values: argparse.Namespace, methods: Methods | None) -> None:
+    """Refuse an unknown method and an output folder that cannot be written, before any data is read."""
+    for name in METHOD_FLAGS:
+        chosen = getattr(values, name, None)
+        if methods and chosen and chosen not in methods:
+            raise UsageError(f"--{name}: invalid choice {chosen!r}. Choose from {', '.join(methods)}.")
     writes = os.environ.get("RANK", "0") == "0" and not getattr(values, "check_data", False)
     if writes and getattr(values, "output_dir", None):
         check_writable(Path(values.output_dir).expanduser())
 
 
 def list_flags(kinds: Sequence[Any]) -> set[str]:
-    """Name the flags of a training command that take several values."""
-    from pairlab.training.arguments import RunArguments
-
-    return {action.dest for action in _make_parser((*kinds, RunArguments), None)._actions if action.nargs == "+"}
+    """Name the flags that take several values."""
+    return {action.dest for action in _make_parser(kinds, None)._actions if action.nargs == "+"}
 
 
 def read_flags(
     kinds: Sequence[Any],
     argv: Sequence[str],
     description: str | None = None,
-    methods: "Mapping[str, Method] | None" = None,
+    methods: Methods | None = None,
     rest: Rest = None,
 ) -> Flags:
-    """Parse a command line, or print the help and exit. `--help` needs neither torch nor transformers.
+    """Parse a command line, or print the help and exit.
 
         flags = read_flags(FLAG_GROUPS, sys.argv[1:], __doc__, METHODS)
         data_args = flags.build(DataArguments)
@@ -171,16 +176,12 @@ def read_flags(
         kinds: The dataclasses whose fields are the flags.
         argv: The words of the command line.
         description: The start of the help: what the command does, and an example.
-        methods: A training job's table of methods. Such a job also takes all flags of `RunArguments`.
+        methods: A training command's table of methods.
         rest: As in `parse_arguments`.
     """
     if "--help" in argv or "-h" in argv:
         print(format_help(kinds, description, methods))
         raise SystemExit(0)
-    if methods:
-        from pairlab.training.arguments import RunArguments
-
-        kinds = (*kinds, RunArguments)
     parser = _make_parser(kinds, description)
     if "--help-all" in argv or "--help_all" in argv:
         if methods:
@@ -192,13 +193,14 @@ def read_flags(
     values, unknown = parser.parse_known_args(words)
     for word in unknown:
         if rest is None or (rest == "words" and word.startswith("-")):
-            _refuse_unknown(word, parser)
+            known = [flag for flag in parser._option_string_actions if "-" not in flag[2:]]
+            _refuse_unknown(word.partition("=")[0], known)
     given = set()
     for word in words:
         action = parser._option_string_actions.get(word.partition("=")[0])
         if action:
             given.add(action.dest)
-    _check_output_dir(values)
+    _check_values(values, methods)
     if getattr(values, "fast_path", True) and all(getattr(kind, "always_needs_torch", True) for kind in kinds):
         runtime.tune_command_process()
     return Flags(values, given, unknown)
@@ -228,13 +230,65 @@ def parse_arguments(
     return (*built, flags.rest) if rest else built
 
 
-def parse_table_keywords(kinds: Sequence[Any], table: Any, keywords: Mapping[str, Any]) -> list[Any]:
-    """Parse keywords as a command's flags. Returns the `InputArguments` for `table`, and then one of each kind."""
-    from data_utils.formats.memory import as_source
-    from data_utils.inputs import InputArguments
+def _takes_list(hint: Any) -> bool:
+    return list in map(get_origin, (hint, *get_args(hint)))
 
-    tables = {name: keywords.get(name) for name in ("against_file", "verdicts_file") if name in keywords}
-    sources = {name: as_source(data, name) for name, data in {**tables, "input_file": table}.items()}
-    flags = read_flags((InputArguments, *kinds), as_words({**keywords, **sources}))
-    vars(flags.values).update(sources)
-    return [flags.build(kind) for kind in (InputArguments, *kinds)]
+
+def _plain(value: Any) -> Any:
+    """Return a path, or a run that stands for its folder, as a string."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _typed_keyword(name: str, value: Any, hint: Any) -> Any:
+    """Give a keyword the type of its flag. One value can stand for a list of one."""
+    if name in TABLE_FLAGS:
+        return as_source(value, name)
+    if isinstance(value, list | tuple):
+        if not value and name != "report_to":
+            raise UsageError(f"--{name} needs at least one value.")
+        value = [_plain(one) for one in value]
+    elif _takes_list(hint):
+        value = [_plain(value)]
+    elif isinstance(value, bool) and hint == str | None:  # the name of a class, say
+        value = str(value)
+    try:
+        return TypeAdapter(hint, config=KEYWORD_TYPES).validate_python(_plain(value))
+    except ValidationError as error:
+        raise UsageError(f"--{name} cannot be {value!r}. {error.errors()[0]['msg']}.") from error
+
+
+def read_keywords(kinds: Sequence[Any], keywords: Mapping[str, Any], methods: Methods | None = None) -> Flags:
+    """Take keywords as the flags of the dataclasses `kinds`. One that is None counts as left out.
+
+        flags = read_keywords([DataArguments], {"train_file": frame, "text_columns": "body"})
+        data_args = flags.build(DataArguments)
+
+    Args:
+        kinds: The dataclasses whose fields are the flags.
+        keywords: Values for some of them, and `config` for a file with more.
+        methods: A training command's table of methods.
+    """
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if "config" in given:
+        given = _read_config(os.fspath(given.pop("config"))) | given
+    hints = {}
+    values = {}
+    for kind in kinds:
+        hints |= get_type_hints(kind)
+        for field in fields(kind):
+            if field.init:
+                values[field.name] = field.default if field.default_factory is MISSING else field.default_factory()
+    for name, value in given.items():
+        if name not in values:
+            _refuse_unknown(f"--{name}", [f"--{known}" for known in values])
+        values[name] = _typed_keyword(name, value, hints[name])
+    flags = Flags(argparse.Namespace(**values), set(given))
+    _check_values(flags.values, methods)
+    return flags
+
+
+def parse_table_keywords(kinds: Sequence[Any], table: Any, keywords: Mapping[str, Any]) -> list[Any]:
+    """Build the `InputArguments` for `table`, and then one of each of `kinds`, from keywords."""
+    kinds = (InputArguments, *kinds)
+    flags = read_keywords(kinds, {**keywords, "input_file": table})
+    return [flags.build(kind) for kind in kinds]

@@ -1,4 +1,4 @@
-"""The flags of labelling. Nothing here imports torch, so that `--help` can list them at once."""
+"""The flags of labelling."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from data_utils.columns import quoted
-from pairlab.labelling import review
-from pairlab.labelling.sheet import Sheet
 from pairlab.markdown import markdown_table
-from pairlab.tasks.classification.fewshot import FewShotJob, FittedModel
+from pairlab.labelling import fewshot, review
+from pairlab.labelling.fewshot import FittedModel
+from pairlab.labelling.sheet import Sheet
 from pairlab.training.supervised import score_records
 
 Records = Sequence[Mapping[str, Any]]
@@ -36,20 +36,20 @@ def confidences(records: Records) -> np.ndarray:
     return np.array(values)
 
 
-def _suspects(job: FewShotJob, held_out: Records) -> np.ndarray:
-    probabilities = _probabilities(held_out, len(job.data.label_names or ()))
-    labels = np.array([job.targets.encode(record["label"]) for record in held_out])
-    if job.data.tags:
+def _suspects(fitted: FittedModel, held_out: Records) -> np.ndarray:
+    probabilities = _probabilities(held_out, len(fitted.targets.names or ()))
+    labels = np.array([fitted.targets.encode(record["label"]) for record in held_out])
+    if fitted.targets.tags:
         return review.suspect_tags(probabilities, labels.astype(bool))
     return review.suspect_classes(probabilities, labels)
 
 
-def _ranks(job: FewShotJob, fitted: FittedModel, predicted: Records) -> np.ndarray:
+def _ranks(fitted: FittedModel, predicted: Records) -> np.ndarray:
     """Rank the unlabelled rows from 1, by how much their labels would help."""
     ranks = np.zeros(len(predicted), int)
     if predicted:
-        doubts = review.doubt(_probabilities(predicted, len(job.data.label_names or ())), job.data.tags)
-        vectors = job.features(fitted, [record["texts"][0] for record in predicted]).dense
+        doubts = review.doubt(_probabilities(predicted, len(fitted.targets.names or ())), fitted.targets.tags)
+        vectors = fewshot.features(fitted, [record["texts"][0] for record in predicted]).dense
         ranks[review.labelling_order(doubts, vectors)] = np.arange(1, len(predicted) + 1)
     return ranks
 
@@ -75,30 +75,30 @@ class Review:
     accuracy: review.Estimate
 
     @classmethod
-    def of(cls, job: FewShotJob, fitted: FittedModel, misspelt_ids: Collection[str] = ()) -> "Review":
+    def of(cls, fitted: FittedModel, misspelt_ids: Collection[str] = ()) -> "Review":
         held_out = fitted.held_out
-        records = job.predict(fitted, job.data.unlabelled)
+        records = fewshot.predict(fitted, fitted.setup.data.unlabelled)
         predicted = [record for record in records if record["id"] not in misspelt_ids]
         misspelt = [record for record in records if record["id"] in misspelt_ids]
         right = np.array([record["prediction"] == record["label"] for record in held_out])
         accuracy = review.expected_accuracy(right, confidences(held_out), confidences(predicted))
-        return cls(held_out, predicted, misspelt, _suspects(job, held_out), _ranks(job, fitted, predicted), accuracy)
+        return cls(held_out, predicted, misspelt, _suspects(fitted, held_out), _ranks(fitted, predicted), accuracy)
 
 
-def _count_table(job: FewShotJob, held_out: Records, predicted: Records) -> str:
+def _count_table(fitted: FittedModel, held_out: Records, predicted: Records) -> str:
     given: Counter[str] = Counter()
     guessed: Counter[str] = Counter()
     for counts, records, key in ((given, held_out, "label"), (guessed, predicted, "prediction")):
         for record in records:
-            counts.update(record[key] if job.data.tags else [record[key]])
-    scores = score_records(held_out, job.targets, "held-out")
-    rows = [["tag" if job.data.tags else "class", "given", "predicted", "held-out F1"]]
-    for name in job.data.label_names or ():
+            counts.update(record[key] if fitted.targets.tags else [record[key]])
+    scores = score_records(held_out, fitted.targets, "held-out")
+    rows = [["tag" if fitted.targets.tags else "class", "given", "predicted", "held-out F1"]]
+    for name in fitted.targets.names or ():
         rows.append([name, f"{given[name]:,}", f"{guessed[name]:,}", f"{scores.get(f'f1/{name}', 0):.2f}"])
     return markdown_table(rows)
 
 
-def _remarks(job: FewShotJob, sheet: Sheet, cut: int) -> list[str]:
+def _remarks(fitted: FittedModel, sheet: Sheet, cut: int) -> list[str]:
     """Say which labels were moved or not learnt, which classes rest on one row, and how many texts were cut."""
     lines = []
     if sheet.corrections:
@@ -111,7 +111,9 @@ def _remarks(job: FewShotJob, sheet: Sheet, cut: int) -> list[str]:
     if doubted:
         reasons = [f"{reason} (line {', '.join(own[:MOST_NAMED])})" for reason, own in doubted.items()]
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
-    counts = Counter(name for row in job.train_rows for name in (row["label"] if sheet.tags else [row["label"]]))
+    counts = Counter(
+        name for row in fitted.setup.train_rows for name in (row["label"] if sheet.tags else [row["label"]])
+    )
     if lone := [name for name, count in counts.items() if count == 1]:
         lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
     if cut:
@@ -119,13 +121,13 @@ def _remarks(job: FewShotJob, sheet: Sheet, cut: int) -> list[str]:
     return lines
 
 
-def summarise(job: FewShotJob, found: Review, sheet: Sheet, cut: int) -> str:
+def summarise(fitted: FittedModel, found: Review, sheet: Sheet, cut: int) -> str:
     """Write what the command prints. `cut` is the number of texts that were not read whole."""
     held_out, predicted, accuracy = found.held_out, found.predicted, found.accuracy
-    lines = [_count_table(job, held_out, predicted), ""]
+    lines = [_count_table(fitted, held_out, predicted), ""]
     lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
     lines.append(
-        f"Expected accuracy{', with every tag right' if job.data.tags else ''}: {accuracy.value:.0%} "
+        f"Expected accuracy{', with every tag right' if fitted.targets.tags else ''}: {accuracy.value:.0%} "
         f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%})."
     )
     for precision in PRECISIONS if predicted else ():
@@ -139,7 +141,7 @@ def summarise(job: FewShotJob, found: Review, sheet: Sheet, cut: int) -> str:
         )
     if suspects := int(found.suspects.sum()) + len(found.misspelt):
         lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
-    lines += _remarks(job, sheet, cut)
+    lines += _remarks(fitted, sheet, cut)
     if predicted:
         lines.append("To improve it, label the rows with the lowest label_next, and run this on that file.")
     return "\n".join(lines)

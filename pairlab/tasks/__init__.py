@@ -1,1 +1,1 @@
-"""The four training jobs. In each, `arguments` has the flags and the table of methods, and `job` has the steps."""
+"""The four training tasks. Each has its flags, its table of methods, and the steps that its script calls."""

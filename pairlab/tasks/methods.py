@@ -1,27 +1,31 @@
-"""The record that declares a method. Nothing here imports torch, so that `--help` can read the tables at once."""
+"""The record that declares a method, and how a launch's flags and starting model choose one."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from transformers import PreTrainedModel
+
+from modeling.backbones import load_config
 from pairlab.errors import UsageError
+from pairlab.runs.files import read_record
 from pairlab.runs.publishing import KeptWords
+from pairlab.tasks.arguments import BackboneArguments
 
-ENCODER_FLAGS = ("num_layers", "pooling", "prompt")
+ModelAndProcessor = tuple[PreTrainedModel, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Method:
-    """One row of a job's table of methods.
+    """One row of a task's table of methods.
 
     Attributes:
         name: The value of `--model` or `--objective`.
         summary: What `--help` says about it.
-        model_type: That of its saved config, or None for a stock sequence classifier.
+        model_class: Its model, or None for a stock sequence classifier.
         defaults: Its defaults for any flags.
-        flags: The flags that it takes, of those that some method of the job refuses.
-        build: Makes a new model. Each table says what it is given.
+        flags: The flags that it takes, of those that some method of the task refuses.
+        build: Makes a new model and its processor. Each table says what it is given.
         restore: Loads a trained model and its processor to continue from, given the method and the model's flags.
         max_length: Its default for the tokens in one input, or None if it has no tokenizer.
         joins_pairs: True if it reads a pair as one input.
@@ -33,11 +37,11 @@ class Method:
 
     name: str
     summary: str
-    model_type: str | None
+    model_class: Any
     defaults: Mapping[str, Any]
     flags: tuple[str, ...] = ()
-    build: Callable[..., Any]
-    restore: Callable[..., Any] | None = None
+    build: Callable[..., ModelAndProcessor]
+    restore: Callable[..., ModelAndProcessor] | None = None
     max_length: int | None = None
     joins_pairs: bool = False
     pooling: str = "mean"
@@ -46,27 +50,64 @@ class Method:
     keeps_words: KeptWords = None
 
     @property
+    def model_type(self) -> str | None:
+        """That of its saved config, or None for a stock sequence classifier."""
+        return self.model_class.config_class.model_type if self.model_class else None
+
+    @property
     def has_encoder(self) -> bool:
         """True if the method starts from a pretrained encoder."""
         return "num_layers" in self.flags
 
 
-def deferred(path: str) -> Callable[..., Any]:
-    """Refer to the function `module:name` of this package, and import it only when it is called."""
-
-    def call(*args: Any) -> Any:
-        return pkgutil.resolve_name(f"{__package__}.{path}")(*args)
-
-    return call
+Row = TypeVar("Row", bound=Method)
 
 
-BUILD_ON_ENCODER = deferred("models:build_on_encoder")
-RESTORE = deferred("models:restore_model")
+def trained_method(methods: Mapping[str, Row], args: Any) -> Row | None:
+    """Find the method whose trained model `args` name. Returns None for a plain encoder, or another task's model."""
+    if not args.model_name_or_path:
+        return None
+    config = load_config(args.model_name_or_path, args.trust_remote_code)
+    by_type = {method.model_type: method for method in methods.values()}
+    method = by_type.get(config.model_type)
+    if method is None and any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ()):
+        method = by_type.get(None)
+    if method and method.scores_only and config.num_labels != 1:
+        return None
+    return method
 
 
-def method_flag(methods: Mapping[str, Method], text: str, default: str | None = None) -> Any:
-    """Declare the flag that chooses one of `methods`."""
-    return field(default=default, metadata={"help": text, "choices": tuple(methods)})
+def _is_only_a_backbone(trained: Method, args: Any, train: bool) -> bool:
+    """True for a stock classifier that is meant as the start of the default method, as one from the Hub is."""
+    if trained.model_type is not None:
+        return False
+    if getattr(args, "bi_model_name_or_path", None):
+        return True
+    return train and read_record(args.model_name_or_path) is None
+
+
+def resolve_method(methods: Mapping[str, Row], args: Any, train: bool) -> Row:
+    """Choose the method that `--model` names, or else that of the given trained model, or else the table's first.
+
+    Args:
+        methods: The task's table.
+        args: The model's flags.
+        train: Whether there are labelled training rows.
+    """
+    trained = trained_method(methods, args)
+    if args.model:
+        method = methods[args.model]
+    elif trained and not _is_only_a_backbone(trained, args, train):
+        method = trained
+    else:
+        method = next(iter(methods.values()))
+    if method.needs_labels and not train and method is not trained:
+        labels = "scores" if method.scores_only else "labels"
+        raise UsageError(
+            f"{method.name} learns from {labels}, and there are none here. Give --train_file, or name a trained "
+            f"{method.name} model with --model_name_or_path."
+        )
+    return method
 
 
 def refuse_flag(args: Any, name: str, reason: str, stored: Mapping[str, Any]) -> None:
@@ -87,3 +128,12 @@ def refuse_foreign_flags(
     for name, names in owners.items():
         if name not in method.flags:
             refuse_flag(args, name, f"is for {chosen_by} {' or '.join(names)}", stored)
+
+
+def refuse_cutting_layers(args: BackboneArguments, stored: Mapping[str, Any]) -> None:
+    """Refuse `--num_layers` if it asks for fewer layers than an encoder of the trained model has."""
+    name = str(args.model_name_or_path)
+    config = load_config(name, args.trust_remote_code)
+    for part in (config, *(getattr(config, key) for key in config.sub_configs)):
+        if args.num_layers and args.num_layers < getattr(part, "num_hidden_layers", 0):
+            refuse_flag(args, "num_layers", f"cannot cut the layers of the trained model {name}", stored)

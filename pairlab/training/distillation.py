@@ -11,16 +11,41 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
+from data_utils.arguments import flag
+from modeling.losses import distillation_loss
 from pairlab.errors import UsageError
 from pairlab.inference.caches import cached_outputs, model_version
 from pairlab.runs.identity import parent_run
-from pairlab.training.flags import DistillationArguments
+from pairlab.training.arguments import require_positive, require_switch
 from pairlab.training.heads import Targets, describe_outputs
 
 logger = logging.getLogger(__name__)
 Rows = Sequence[Mapping[str, Any]]
+
+
+@dataclass
+class DistillationArguments:
+    """The flags of distillation."""
+
+    teacher: list[str] | None = flag(None, "Learn from this trained model's predictions, or from the mean of several.")
+    unlabelled_file: str | None = flag(None, "Further pairs for the teacher to label. Labels in it are not read.")
+    altered_copies: int = flag(1, "Copies of each training pair, shortened or swapped, for the teacher to label.")
+    teacher_weight: float = flag(0.5, "The teacher's weight in the loss of a labelled pair.")
+    teacher_temperature: float = flag(2.0, "Divides both models' logits, which softens their probabilities.")
+    teacher_cache_dir: str | None = flag(None, "Where to cache the teacher's predictions. Default: $HF_HOME/pairlab.")
+
+    def __post_init__(self) -> None:
+        require_positive(self, "teacher_temperature", "teacher_weight")
+        if self.teacher_weight > 1 or not 0 <= self.altered_copies <= 100:
+            raise UsageError("--teacher_weight must be at most 1, and --altered_copies from 0 to 100.")
+        require_switch(self, "teacher")
+
+    def loss(self, logits: Tensor, teacher: Tensor, labels: Tensor) -> Tensor:
+        """Compute the distillation loss with these settings."""
+        return distillation_loss(logits, teacher, labels, self.teacher_weight, self.teacher_temperature)
 
 
 def _class_key(name: str) -> str:
@@ -46,8 +71,8 @@ def matched_classes(teacher: Any, names: Sequence[str] | None, positive: str | N
     )
 
 
-class DistillationData:
-    """The rows that a student trains on, and the teacher that labels them.
+class Teacher:
+    """A trained model, with the rows that it answers for a student.
 
     Args:
         args: The flags.

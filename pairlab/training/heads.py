@@ -11,6 +11,7 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from data_utils.loading import Data
 from data_utils.tags import MULTI_LABEL
 from pairlab.errors import UsageError
 from pairlab.evaluation.records import label_names
@@ -45,6 +46,13 @@ class Targets:
             return cls(names, positive)
         scores = [row["label"] for row in train]
         return cls(None, None, float(np.mean(scores)), float(np.std(scores)), score_range=(min(scores), max(scores)))
+
+    @classmethod
+    def of_data(cls, data: Data) -> "Targets":
+        """Make the targets for a run's data."""
+        targets = cls.of(data.label_names, data.positive_label, data.splits.get("train", []))
+        targets.tags = data.tags
+        return targets
 
     def encode(self, label: Any) -> Any:
         """Return a class's index, a standardised score, or 1 and 0 for each tag."""

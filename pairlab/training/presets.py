@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from data_utils.arguments import flag
-
-if TYPE_CHECKING:
-    from pairlab.training.arguments import RunArguments
+from pairlab.training.arguments import RunArguments
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +53,7 @@ class PresetArguments:
     )
 
 
-def point_to_cpu_preset(args: "RunArguments") -> None:
+def point_to_cpu_preset(args: RunArguments) -> None:
     """Warn a user who is about to train the paper's models on a CPU."""
     if args.device.type == "cpu":
         logger.warning("The paper's models take hours on a CPU. --preset cpu trains smaller ones in minutes.")
@@ -94,12 +92,12 @@ def pair_settings(pairs: int, chained: bool, given: Collection[str]) -> dict[str
     return settings
 
 
-def pretraining_settings(given: Any) -> dict[str, Any]:
-    """Return the CPU preset's flags for pre-training. `given` holds the user's own flags."""
+def pretraining_settings(taken: Collection[str], given: Any) -> dict[str, Any]:
+    """Return the CPU preset's flags for an objective that has the flags `taken`. `given` holds the user's own."""
     settings: dict[str, Any] = {"num_train_epochs": 1.0, "max_train_samples": 10_000, "freeze_embeddings": True}
-    if given.objective != "tsdae":
+    if "temperature" in taken:  # a contrast, whose negatives are the batch
         settings["per_device_train_batch_size"] = 32
-    if given.objective == "weighted":
+    if "weighting" in taken:
         settings |= {"learning_rate": 1e-4, "temperature": 0.2, "corpus_negatives": 0.25}
         settings |= {"augmentations": ["none"], "hard_negatives": 0.25}  # the second is for users who turn on nt
         if given.weighting is not False:

@@ -103,13 +103,15 @@ def _linear_stand_in(states: Tensor, logits: Tensor, dropout: float) -> Tensor:
     return torch.linalg.solve(centred.T @ centred + torch.diag(noise + 1e-6), centred.T @ logits).T
 
 
-def start_crobi_head(model: Any, processor: Any, classifier: PreTrainedModel | None, probe: Probe) -> None:
+def start_crobi_head(
+    model: Any, processor: Any, classifier: PreTrainedModel | None, probe: Probe, head_dropout: float = 0.0
+) -> None:
     """Make the first hidden units of a new CROBI head carry the signals, and write the probe into the output layer.
 
     `classifier` is the stock model whose encoder is the cross-encoder. Heads differ between architectures, so its
     head is not copied: a linear map of the pair's vector stands in for it. The output layer then reads the signals
     only. Without a classifier, it keeps its random weights for the other units, since they are the only way by which
-    the cross-encoder gets a gradient.
+    the cross-encoder gets a gradient. With so few units at work, `head_dropout` would remove a whole signal.
     """
 
     def pair_vector_and_distance(batch: Any) -> Tensor:
@@ -132,8 +134,7 @@ def start_crobi_head(model: Any, processor: Any, classifier: PreTrainedModel | N
     weight, bias = probe.fit(torch.tanh(features @ units.T + offsets))
 
     head, count = model.head, len(units)
-    # With so few units at work, dropout would remove a whole signal. Dropout on the encoders' outputs stays.
-    model.config.head_dropout = head.dropout.p = 0.0
+    model.config.head_dropout = head.dropout.p = head_dropout
     with torch.no_grad():
         head.dense.weight[:count] = 0
         head.dense.weight[:count, :width] = units[:, :width]

@@ -1,7 +1,8 @@
 """SMART (Jiang et al. 2020): a smoothness term against adversarial noise, and a Bregman proximal term."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,32 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from transformers import PreTrainedModel, TrainerCallback
 
-from pairlab.training.flags import SmartArguments
-from pairlab.training.trainer import PairlabTrainer
+from data_utils.arguments import flag
+from pairlab.errors import UsageError
+from pairlab.training.arguments import require_positive, require_switch
 
 AVERAGE_FILE = "smart_average.safetensors"
 # The average follows the weights more closely in the first tenth of the steps.
 EARLY_FRACTION = 0.1
 EARLY_MOMENTUM = 0.99
+
+
+@dataclass
+class SmartArguments:
+    """The flags of SMART."""
+
+    smart: bool = flag(False, "Add SMART's two regularisers to the loss. A step takes about three times as long.")
+    smart_weight: float = flag(1.0, "The weight of the smoothness term; 0 leaves it out.")
+    smart_noise: float = flag(1e-5, "The standard deviation of the noise that the ascent starts from.")
+    smart_step_size: float = flag(1e-3, "The largest change that the ascent step makes to an embedding's entry.")
+    smart_proximal_weight: float = flag(1.0, "The weight of the proximal term; 0 leaves it out.")
+    smart_momentum: float = flag(0.999, "The momentum of the averaged weights; at most 0.99 in the first tenth.")
+
+    def __post_init__(self) -> None:
+        require_positive(self, "smart_noise", "smart_step_size")
+        if not (self.smart_weight >= 0 and self.smart_proximal_weight >= 0 and 0 <= self.smart_momentum < 1):
+            raise UsageError("SMART's weights must be at least 0, and --smart_momentum from 0 to below 1.")
+        require_switch(self, "smart")
 
 
 def divergence(first: Tensor, second: Tensor) -> Tensor:
@@ -95,39 +115,26 @@ class MovingAverage(TrainerCallback):
         finally:
             model.train()
 
+    def save(self, checkpoint: str) -> None:
+        save_file(self.weights, Path(checkpoint, AVERAGE_FILE))
 
-class SmartTrainer(PairlabTrainer):
-    """Adds SMART's two terms to the loss.
+    def load(self, checkpoint: str, device: torch.device) -> None:
+        self.weights = load_file(Path(checkpoint, AVERAGE_FILE), str(device))
 
-    The extra passes skip the DDP wrapper: their gradients join those of the plain pass in one backward pass.
+
+def smart_losses(
+    model: nn.Module, inputs: Mapping[str, Tensor], logits: Tensor, smart: SmartArguments, average: MovingAverage | None
+) -> list[Tensor]:
+    """Compute SMART's terms for a batch on which `model` has given `logits`.
+
+    `model` must be without its DDP wrapper: the gradients of these passes join the plain one's in one backward pass.
     """
-
-    def __init__(self, *, smart: SmartArguments, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.smart = smart
-        self.average: MovingAverage | None = None
-        if smart.smart_proximal_weight:
-            self.average = MovingAverage(self.model, smart.smart_momentum)
-            self.add_callback(self.average)
-
-    def extra_losses(self, inputs: Mapping[str, Tensor], logits: Tensor) -> Sequence[Tensor]:
-        smart = self.smart
-        terms = []
-        inputs = {name: value for name, value in inputs.items() if name != "labels"}
-        if self.average:
-            terms.append(smart.smart_proximal_weight * divergence(logits, self.average.logits(self.model, inputs)))
-        if smart.smart_weight:
-            noise = adversarial_noise(self.model, inputs, logits, smart.smart_noise, smart.smart_step_size)
-            with noisy_embeddings(self.model, noise):
-                terms.append(smart.smart_weight * divergence(self.model(**inputs).logits, logits))
-        return terms
-
-    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
-        super()._save_optimizer_and_scheduler(output_dir)
-        if self.average and self.args.should_save:
-            save_file(self.average.weights, Path(output_dir, AVERAGE_FILE))
-
-    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        super()._load_optimizer_and_scheduler(checkpoint)
-        if self.average and checkpoint:
-            self.average.weights = load_file(Path(checkpoint, AVERAGE_FILE), str(self.args.device))
+    terms = []
+    inputs = {name: value for name, value in inputs.items() if name != "labels"}
+    if average:
+        terms.append(smart.smart_proximal_weight * divergence(logits, average.logits(model, inputs)))
+    if smart.smart_weight:
+        noise = adversarial_noise(model, inputs, logits, smart.smart_noise, smart.smart_step_size)
+        with noisy_embeddings(model, noise):
+            terms.append(smart.smart_weight * divergence(model(**inputs).logits, logits))
+    return terms

@@ -1,11 +1,7 @@
-"""The steps that every job takes: prepare the model, train or resume, save."""
+"""The steps that every training script takes around its Trainer: prepare the model, resume, save."""
 
-import copy
 import logging
 import shutil
-import sys
-from contextlib import redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,7 +9,6 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError
 from transformers import PreTrainedModel
-from transformers.trainer_utils import IntervalStrategy
 
 from modeling.backbones import ENCODER_FOLDER
 from modeling.sentence_encoder import save_sentence_encoder
@@ -26,7 +21,7 @@ from pairlab.runs.folder import Run
 from pairlab.runs.summary import STATISTICS
 from pairlab.runtime import peak_memory
 from pairlab.training.amx import has_amx, use_amx_layers
-from pairlab.training.arguments import RunArguments, is_sharded
+from pairlab.training.arguments import RunArguments
 from pairlab.training.lora import add_lora
 from pairlab.training.trainer import PairlabTrainer
 
@@ -35,30 +30,11 @@ logger = logging.getLogger(__name__)
 STAGING_FOLDER = ".saving"
 
 
-@dataclass
-class Trained:
-    """The outcome of training.
-
-    Attributes:
-        trainer: The Trainer, which can still predict.
-        model: The model to save, as `prepare_model` returned it.
-        results: What `train` returned.
-    """
-
-    trainer: PairlabTrainer
-    model: Any
-    results: dict[str, Any]
-
-
-def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]:
-    """Apply freezing, the fast path and LoRA.
-
-    Returns:
-        The model to train, and the one to save. They are the same object unless training shards the weights.
-    """
+def prepare_model(model: PreTrainedModel, args: RunArguments) -> Any:
+    """Apply freezing, the fast path and LoRA, and return the model to train."""
     if args.activation_checkpointing and not model.supports_gradient_checkpointing:
         raise UsageError(f"{type(model).__name__} has no activation checkpointing. Leave out that flag.")
-    if is_sharded(args):
+    if args.is_sharded:
         if not getattr(model, "can_be_sharded", True):
             raise UsageError("tsdae's decoder needs the encoder's layers whole. Use DDP in place of FSDP or DeepSpeed.")
         # accelerate shards the word table itself, and fails if the module around it is sharded already.
@@ -71,28 +47,25 @@ def prepare_model(model: PreTrainedModel, args: RunArguments) -> tuple[Any, Any]
         use_unpadded_layers(model)
         if args.bf16 and has_amx():
             use_amx_layers(model)
-    if args.use_peft:
-        model = add_lora(model, args)
-    if is_sharded(args):
-        return model, copy.deepcopy(model)
-    return model, model
+    return add_lora(model, args) if args.use_peft else model
 
 
-def train(trainer: PairlabTrainer) -> dict[str, Any]:
-    """Train, resuming from the latest complete checkpoint if there is one. Returns the `train_*` results."""
-    args = trainer.args
-    if args.early_stopping_patience and args.eval_strategy == IntervalStrategy.NO:
-        raise UsageError("--early_stopping_patience needs validation data, and an --eval_strategy other than no.")
+def checkpoint_to_resume(args: RunArguments) -> str | None:
+    """Return the checkpoint that the flags name, or else the run's latest complete one, if there is one."""
     if args.resume_from_checkpoint and (changed := changed_files(Path(args.resume_from_checkpoint))):
         raise UsageError(f"{changed[0]} in {args.resume_from_checkpoint} is damaged. Name another checkpoint.")
     checkpoint = args.resume_from_checkpoint or latest_checkpoint(args.output_dir)
-    if checkpoint:
-        logger.info(f"Resuming from {checkpoint}")
-        checkpoint = str(checkpoint)
-    # The Trainer logs to standard output, which is for results.
-    with redirect_stdout(sys.stderr), trainer.saver.listening(args.handle_sigterm):
-        trainer.train(resume_from_checkpoint=checkpoint)
+    if not checkpoint:
+        return None
+    logger.info(f"Resuming from {checkpoint}")
+    return str(checkpoint)
 
+
+def training_results(trainer: PairlabTrainer) -> dict[str, Any]:
+    """Return the `train_*` results of a Trainer that has trained, or none if it had no rows."""
+    if not trainer.train_dataset:
+        return {}
+    args = trainer.args
     state = trainer.state
     losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
     kept_step = state.global_step
@@ -123,9 +96,10 @@ def logged_statistics(trainer: PairlabTrainer, kept_step: int) -> dict[str, floa
     return results
 
 
-def plain_model(trainer: PairlabTrainer, model: Any) -> Any:
-    """Give the second model of `prepare_model` the trained weights, and merge LoRA into it."""
-    if is_sharded(trainer.args):
+def plain_model(trainer: PairlabTrainer) -> Any:
+    """Return the trained model in one piece, with LoRA merged into it."""
+    model = trainer.whole_model
+    if trainer.args.is_sharded:
         weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
         if trainer.args.should_save:
             model.load_state_dict(weights)

@@ -23,7 +23,7 @@ from pairlab.runs.folder import Run
 from pairlab.runs.summary import PREFIXES
 from pairlab.training.arguments import RunArguments
 from pairlab.training.heads import Targets, rescale_scores
-from pairlab.training.steps import Trained, plain_model, save_model
+from pairlab.training.steps import plain_model, save_model, training_results
 from pairlab.training.trainer import PairlabTrainer
 
 logger = logging.getLogger(__name__)
@@ -199,18 +199,20 @@ def _unseen_scores(records: Rows, train: Rows, targets: Targets) -> dict[str, fl
     return scores
 
 
-def evaluate(trained: Trained, splits: Mapping[str, Rows], targets: Targets) -> Evaluation:
+def evaluate(trainer: PairlabTrainer, splits: Mapping[str, Rows], targets: Targets) -> Evaluation:
     """Predict and score the validation and test splits, and give the model its decision rule."""
+    results = training_results(trainer)
+    config = trainer.whole_model.config
     predictions = {}
     for split in PREFIXES:
         if split in splits:
-            predictions[split] = predict_rows(trained.trainer, splits[split], targets)
-    trained.model.config.decision_rule = _decision_rule(trained, predictions.get("validation", []), targets)
-    rule = DecisionRule(**trained.model.config.decision_rule or {})
+            predictions[split] = predict_rows(trainer, splits[split], targets)
+    config.decision_rule = _decision_rule(trainer, predictions.get("validation", []), targets)
+    rule = DecisionRule(**config.decision_rule or {})
     if targets.tags:  # unlike classes, tags have no likeliest answer, so results need the decision rule
         for records in predictions.values():
             apply_tag_thresholds(records, rule.tag_thresholds)
-    return score_predictions(predictions, splits, targets, trained.results, rule)
+    return score_predictions(predictions, splits, targets, results, rule)
 
 
 def score_predictions(
@@ -235,21 +237,22 @@ def score_predictions(
     return Evaluation(results | majority_scores(splits, targets), predictions)
 
 
-def _decision_rule(trained: Trained, validation: Rows, targets: Targets) -> dict[str, Any] | None:
+def _decision_rule(trainer: PairlabTrainer, validation: Rows, targets: Targets) -> dict[str, Any] | None:
     """Fit the rule to store. A model that is neither trained nor validated keeps the one that it came with."""
-    if not trained.trainer.train_dataset and not validation:
-        return getattr(trained.model.config, "decision_rule", None)
-    rule = fit_rule(validation, targets.positive, trained.trainer.args.target_precision)
+    if not trainer.train_dataset and not validation:
+        return getattr(trainer.whole_model.config, "decision_rule", None)
+    rule = fit_rule(validation, targets.positive, trainer.args.target_precision)
     return rule.as_json() if rule else None
 
 
-def save(run: Run, trained: Trained, evaluation: Evaluation, targets: Targets, splits: Mapping[str, Rows]) -> None:
+def save(
+    run: Run, trainer: PairlabTrainer, evaluation: Evaluation, targets: Targets, splits: Mapping[str, Rows]
+) -> None:
     """Write the predictions and the model. It gives scores on the data's scale and within its range."""
-    trainer = trained.trainer
     if run.args.should_save:
         for split, records in evaluation.predictions.items():
             write_predictions(run.folder, split, records)
-    model = plain_model(trainer, trained.model)
+    model = plain_model(trainer)
     rescale_scores(model, targets.deviation, targets.mean)
     first_row = next(iter(splits.values()))[0]
     model.config.texts_per_example = len(first_row["texts"])

@@ -1,9 +1,11 @@
 """The stock Trainer, with the corrections that exact and honest runs need."""
 
+import copy
+import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,8 +19,11 @@ from modeling.losses import supervised_loss
 from pairlab.errors import TrainingError, UsageError, cannot_write
 from pairlab.runs import checkpoints
 from pairlab.runs.files import read_json, write_json
+from pairlab.training.arguments import RunArguments
 from pairlab.training.callbacks import EstimateTime, ProgressBar, ProgressLines, SaveInTime, SeedEachStep, TrimHeap
 from pairlab.training.sampling import EpochSampler, SeededRows
+from pairlab.training.smart import MovingAverage, SmartArguments, smart_losses
+from pairlab.training.tokens import token_counts
 from pairlab.training.used_rows import UsedRows, word_tables
 
 MOST_OVERFLOWS = 10
@@ -34,30 +39,42 @@ class PairlabTrainer(Trainer):
 
         trainer = PairlabTrainer(model=model, args=args, train_dataset=rows, data_collator=collator)
 
-    The teacher's loss and the class-weighted loss are computed here, because stock classifiers lack them.
+    The teacher's loss, the class-weighted loss and SMART's terms are computed here, as stock classifiers lack them.
 
     Args:
-        args: The `RunArguments`.
-        lengths: The training rows' token counts, to group batches by.
+        model: The model, as `prepare_model` returns it.
+        args: The `TrainingArguments`, with pairlab's flags.
+        lengths: The training rows' token counts, to group batches by. Default: counted by `processing_class`.
         teacher_loss: Computes the loss of a batch that has `teacher` logits, from (logits, teacher, labels).
         class_weights: Weights for the cross-entropy, in label order.
+        smart: The flags of SMART.
         **kwargs: As for `Trainer`.
     """
 
     def __init__(
         self,
         *,
-        args: Any,
+        model: Any,
+        args: RunArguments,
         lengths: Sequence[int] | None = None,
-        teacher_loss: Any = None,
+        teacher_loss: Callable[..., torch.Tensor] | None = None,
         class_weights: list[float] | None = None,
+        smart: SmartArguments | None = None,
         **kwargs: Any,
     ) -> None:
         if not kwargs.get("eval_dataset") or args.eval_strategy == IntervalStrategy.NO:
             args.eval_strategy = IntervalStrategy.NO
             args.load_best_model_at_end = False
-        super().__init__(args=args, **kwargs)
+        self.whole_model = copy.deepcopy(model) if args.is_sharded else model  # the one to configure and to save
+        super().__init__(model=model, args=args, **kwargs)
+        if lengths is None and self.processing_class is not None:
+            lengths = token_counts(self.processing_class, self.train_dataset or [])
         self.lengths = lengths
+        self.smart = smart or SmartArguments()
+        self.average: MovingAverage | None = None
+        if self.smart.smart and self.smart.smart_proximal_weight and self.train_dataset:
+            self.average = MovingAverage(self.model, self.smart.smart_momentum)
+            self.add_callback(self.average)
         self.teacher_loss = teacher_loss
         self.class_weights = class_weights
         self.used_rows: UsedRows | None = None
@@ -66,6 +83,7 @@ class PairlabTrainer(Trainer):
         self.statistics: dict[str, list[float]] = defaultdict(list)
         self.unlogged: dict[str, Any] | None = None  # from the checkpoint that training resumes
         self.started = time.monotonic()
+        self.stopped: float | None = None
         self.data_seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if self.train_dataset:
             self.train_dataset: Any = SeededRows(self.train_dataset, self.data_seed)
@@ -120,7 +138,7 @@ class PairlabTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> Any:
         """Compute the loss, weighted by the batch's size: an epoch's last batch must count less than full ones."""
-        if "teacher" in inputs:
+        if self.teacher_loss and "teacher" in inputs:
             teacher = inputs.pop("teacher")
             labels = inputs.pop("labels")
             outputs = model(**inputs)
@@ -136,17 +154,13 @@ class PairlabTrainer(Trainer):
             self.statistics[prefix + name].append(value.mean().item())
         if return_outputs:
             return loss, outputs
-        for term in self.extra_losses(inputs, outputs.get("logits")):
-            loss = loss + term
+        if self.smart.smart:
+            loss = sum(smart_losses(self.model, inputs, outputs["logits"], self.smart, self.average), start=loss)
         return loss * (_rows_in(inputs) / self.mean_batch_rows)
 
     def floating_point_ops(self, inputs: Any) -> int:
         """Skip the stock estimate, which counts all weights anew in every step, and counts padding as work."""
         return 0
-
-    def extra_losses(self, inputs: Any, logits: torch.Tensor) -> Sequence[torch.Tensor]:
-        """Return the loss terms that need further passes through the model, and so cannot live in its `forward`."""
-        return ()
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         """Log, adding the means of the `statistics` that the model has returned since the last such entry."""
@@ -175,7 +189,7 @@ class PairlabTrainer(Trainer):
     @property
     def training_seconds(self) -> float:
         """The time since training began, with that of earlier launches up to the checkpoint that it resumed."""
-        return time.monotonic() - self.started
+        return (self.stopped or time.monotonic()) - self.started
 
     @property
     def mean_loss(self) -> float:
@@ -208,13 +222,18 @@ class PairlabTrainer(Trainer):
     # The optimizer
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
-        self.started = time.monotonic()
+        if self.args.early_stopping_patience and self.args.eval_strategy == IntervalStrategy.NO:
+            raise UsageError("--early_stopping_patience needs validation data, and an --eval_strategy other than no.")
+        self.started, self.stopped = time.monotonic(), None
         if isinstance(resume_from_checkpoint, str) and Path(resume_from_checkpoint, UNLOGGED_FILE).is_file():
             self.unlogged = read_json(Path(resume_from_checkpoint, UNLOGGED_FILE))
             self.started -= self.unlogged.get("seconds", 0.0)  # older checkpoints lack it
         try:
-            return super().train(resume_from_checkpoint, *args, **kwargs)
+            # The Trainer logs to standard output, which is for results.
+            with redirect_stdout(sys.stderr), self.saver.listening(self.args.handle_sigterm):
+                return super().train(resume_from_checkpoint, *args, **kwargs)
         finally:
+            self.stopped = time.monotonic()
             if self.used_rows:
                 self.used_rows.sparse(False)
 
@@ -297,6 +316,16 @@ class PairlabTrainer(Trainer):
             )
         self.last_checkpoint = checkpoint
         self.accelerator.wait_for_everyone()
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        super()._save_optimizer_and_scheduler(output_dir)
+        if self.average and self.args.should_save:
+            self.average.save(output_dir)
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if self.average and checkpoint:
+            self.average.load(checkpoint, self.args.device)
 
     def _save(self, output_dir: str, state_dict: dict[str, Any] | None = None) -> None:
         super()._save(output_dir, state_dict)

@@ -7,19 +7,19 @@ from pathlib import Path
 from modeling import CheckpointError
 from modeling.backbones import encoder_config
 from pairlab.evaluation.significance import macro_f1_gain
+from pairlab.runs.summary import METRICS, PREFIXES
 from pairlab.runs.files import RESULTS_FILE, read_json, read_predictions, read_record
 from pairlab.runs.sub_runs import CONTROL_FOLDER, sub_run_arguments
-from pairlab.runs.summary import METRICS, PREFIXES
-from pairlab.tasks.classification.arguments import TextModelArguments
-from pairlab.training.arguments import RunArguments
+from pairlab.tasks.classification.setup import TextSetup
 
 logger = logging.getLogger(__name__)
 
 
-def plan_control(model_args: TextModelArguments, args: RunArguments) -> tuple[TextModelArguments, RunArguments] | None:
-    """Return the arguments of the control run, or None unless the encoder comes from a pre-training run."""
+def set_up_control(setup: TextSetup) -> TextSetup | None:
+    """Make the control run, or return None unless the encoder comes from a pre-training run."""
+    model_args, args = setup.model_args, setup.training_args
     record = read_record(model_args.model_name_or_path)
-    if not model_args.control or record is None or "objective" not in record["arguments"]:
+    if not setup.compares or not model_args.control or record is None or "objective" not in record["arguments"]:
         return None
     pretraining = record["arguments"]
     original = pretraining["model_name_or_path"]
@@ -28,9 +28,15 @@ def plan_control(model_args: TextModelArguments, args: RunArguments) -> tuple[Te
     except CheckpointError as error:
         logger.warning(f"No control run, so no word on whether pre-training helped. {error}")
         return None
+    logger.info("First the control: the same fine-tuning without pre-training (--control false skips it).")
     layers = model_args.num_layers or pretraining["num_layers"]
-    control_args = sub_run_arguments(args, Path(str(args.output_dir)) / CONTROL_FOLDER)
-    return replace(model_args, model_name_or_path=original, num_layers=layers), control_args
+    return replace(
+        setup,
+        model_args=replace(model_args, model_name_or_path=original, num_layers=layers),
+        training_args=sub_run_arguments(args, Path(str(args.output_dir)) / CONTROL_FOLDER),
+        compares=False,
+        data_check=None,
+    )
 
 
 def _gain(folder: Path, split: str) -> tuple[float, float, float]:

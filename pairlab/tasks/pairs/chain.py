@@ -1,33 +1,33 @@
-"""Intermediate tasks: their flags, and the training arguments of each stage."""
+"""Intermediate tasks: their flags, and the data and training arguments of each stage."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from data_utils.arguments import flag
+from data_utils.arguments import DataArguments, SourceArguments, flag
+from data_utils.loading import Data, load_data
 from pairlab.errors import UsageError
 from pairlab.runs.sub_runs import STAGES_FOLDER, sub_run_arguments
-
-if TYPE_CHECKING:
-    from pairlab.training.arguments import RunArguments
+from pairlab.training.arguments import RunArguments
 
 STAGE_EPOCHS = 3.0  # as in the paper; intermediate tasks are far larger than final ones
+LENGTH_FLAGS = {"num_train_epochs", "max_steps"}
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One intermediate task, with its sample size and training arguments."""
+    """One intermediate task: its place in the chain from 1, the flags that chose its data, and the data."""
 
-    task: str
-    max_train_samples: int | None
-    training: "RunArguments"
+    number: int
+    data_args: DataArguments
+    data: Data
 
 
-def _for_stage(values: list[Any] | None, index: int) -> Any:
+def _for_stage(values: list[Any] | None, number: int) -> Any:
     """Pick a stage's value from a flag that has one for all stages, or one for each."""
     if not values:
         return None
-    return values[index % len(values)]
+    return values[(number - 1) % len(values)]
 
 
 @dataclass
@@ -48,25 +48,34 @@ class ChainArguments:
             if values and (not count or len(values) not in (1, count) or min(values) <= 0):
                 raise UsageError(f"--{name} takes one positive number, or one for each of --intermediate_tasks.")
 
-    def _set_length(self, training: "RunArguments", index: int) -> None:
-        given = training.given_flags
-        if self.intermediate_epochs:
-            training.num_train_epochs = _for_stage(self.intermediate_epochs, index)
-            training.max_steps = -1
-            if given is not None:
-                training.given_flags = sorted({*given, "num_train_epochs", "max_steps"})
-        elif given is not None and "num_train_epochs" not in given and "max_steps" not in given:
-            training.num_train_epochs = STAGE_EPOCHS
 
-    def stages(self, final: "RunArguments") -> list[Stage]:
-        """Plan the stages. Each trains as the `final` task does, but for its own epochs and by its own metric."""
-        folder = Path(self.intermediate_dir or Path(str(final.output_dir)) / STAGES_FOLDER)
-        stages = []
-        for index, task in enumerate(self.intermediate_tasks or ()):
-            training = sub_run_arguments(final, folder / f"{index + 1}-{task.lower()}")
-            training.metric_for_best_model = None
-            training.greater_is_better = None
-            training.target_precision = None
-            self._set_length(training, index)
-            stages.append(Stage(task, _for_stage(self.intermediate_max_train_samples, index), training))
-        return stages
+def load_stages(chain: ChainArguments, final: SourceArguments) -> list[Stage]:
+    """Read the intermediate tasks. They share only the data folder and the sampling with the `final` one."""
+    stages = []
+    for number, task in enumerate(chain.intermediate_tasks or (), 1):
+        data_args = DataArguments(
+            task_name=task,
+            data_dir=final.data_dir,
+            max_train_samples=_for_stage(chain.intermediate_max_train_samples, number),
+            max_eval_samples=final.max_eval_samples,
+            split_seed=final.split_seed,
+        )
+        stages.append(Stage(number, data_args, load_data(data_args, texts=2, wanted=["train"], intermediate=True)))
+    return stages
+
+
+def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments) -> RunArguments:
+    """Make a stage's arguments. It trains as the `final` task does, but for its own epochs and by its own metric."""
+    folder = Path(chain.intermediate_dir or Path(str(final.output_dir)) / STAGES_FOLDER)
+    args = sub_run_arguments(final, folder / f"{stage.number}-{str(stage.data_args.task_name).lower()}")
+    args.metric_for_best_model = None
+    args.greater_is_better = None
+    args.target_precision = None
+    given = set(final.given_flags or ())
+    if chain.intermediate_epochs:
+        args.num_train_epochs = _for_stage(chain.intermediate_epochs, stage.number)
+        args.max_steps = -1
+        args.given_flags = sorted(given | LENGTH_FLAGS)
+    elif not given & LENGTH_FLAGS:
+        args.num_train_epochs = STAGE_EPOCHS
+    return args

@@ -82,6 +82,7 @@ def fit_metric_mlp(
         compute_metrics=spearman_by_language(validation),
         callbacks=list(callbacks),
     )
-    fitted.results = steps.train(trainer)
+    trainer.train(resume_from_checkpoint=steps.checkpoint_to_resume(fitted.args))
+    fitted.results = steps.training_results(trainer)
     fitted.log = trainer.state.log_history
     rescale_scores(model, targets.deviation, targets.mean)

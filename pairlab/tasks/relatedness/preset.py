@@ -5,7 +5,9 @@ from typing import Any
 from data_utils.languages import common_language
 from data_utils.loading import Data
 from pairlab.runs.files import read_record
-from pairlab.tasks.relatedness.arguments import MASKED_MODEL, ScorerMethod
+from pairlab.tasks.relatedness.arguments import MASKED_MODEL
+from pairlab.tasks.relatedness.methods import METHODS, STACK
+from pairlab.tasks.relatedness.records import ScorerMethod
 from pairlab.tasks.relatedness.tracks import LABEL_FREE_TRACKS
 from pairlab.training.presets import RELATEDNESS_ENCODERS, pair_epochs
 
@@ -28,7 +30,7 @@ def _asks_for_a_network(given: Any) -> bool:
 
 def needs_validation(given: Any) -> bool:
     """False for a stack without a tuned member: it cross-validates itself, and so can learn from all pairs."""
-    if given.model not in (None, "stack") or _asks_for_a_network(given):
+    if not METHODS.get(given.model, STACK).blends or _asks_for_a_network(given):
         return True
     return read_record(given.second_model_name_or_path) is not None
 
@@ -39,17 +41,17 @@ def cpu_settings(method: ScorerMethod, given: Any, data: Data) -> dict[str, Any]
     if not method.has_encoder:
         return {}
     settings: dict[str, Any] = {"freeze_embeddings": not given.extend_vocabulary}
-    if method.name != "metric_mlp":
+    if method.tunes_encoder:
         settings |= {"learning_rate": 5e-5, "num_train_epochs": pair_epochs(len(data.splits.get("train", [])))}
     track = given.track and given.track.lower()
-    if track == "c" and method.name == "stack" and given.cross_encoder is not False and not _asks_for_a_network(given):
+    if track == "c" and method.blends and given.cross_encoder is not False and not _asks_for_a_network(given):
         return settings | TRANSFER
     if track in LABEL_FREE_TRACKS:
         return settings
 
     language = common_language([text for row in data.texts() for text in row["texts"]])
     first, second, weight = RELATEDNESS_ENCODERS.get(language, RELATEDNESS_ENCODERS["other"])
-    if method.name != "stack":
+    if not method.blends:
         return settings | {"model_name_or_path": first}
     tunes = labelled and _asks_for_a_network(given)
     if not given.bi_model_name_or_path and (tunes or not given.model_name_or_path):  # else the user names the encoder

@@ -3,13 +3,13 @@
 from typing import Any
 
 from modeling import StackConfig, StackModel, StackProcessor
-from modeling.backbones import encoder_config, load_tokenizer
+from modeling.backbones import encoder_config, load_config, load_tokenizer
+from modeling.base import PairlabConfig
 from modeling.sentence_encoder import load_sentence_encoder, stored_pooling
 from modeling.tokenization import set_case_folding, set_pair_sorting, set_prompt
 from pairlab.runs.files import read_record
-from pairlab.tasks.relatedness.arguments import METHODS, SENTENCE_LENGTH, ScorerArguments
+from pairlab.tasks.relatedness.arguments import SENTENCE_LENGTH, ScorerArguments
 from pairlab.tasks.relatedness.scoring import Rows, Scorer, batches, by_language
-from pairlab.tasks.resolver import trained_method
 from pairlab.training.arguments import RunArguments
 from pairlab.training.tokens import input_length
 
@@ -18,7 +18,9 @@ LANDMARKS = 1024
 
 def is_sentence_encoder(name: str, trust_remote_code: bool) -> bool:
     """True if the cosine of the encoder's own vectors was trained to mean something, unlike a masked model's."""
-    return bool(stored_pooling(name) or trained_method(METHODS, name, trust_remote_code))
+    config = load_config(name, trust_remote_code)
+    is_our_scorer = isinstance(config, PairlabConfig) and config.num_labels == 1
+    return is_our_scorer or bool(stored_pooling(name))
 
 
 def _frozen_layers(args: ScorerArguments) -> int | None:

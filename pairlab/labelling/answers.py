@@ -13,16 +13,19 @@ from data_utils.tags import MULTI_LABEL, split_tags
 from pairlab.errors import UsageError
 from pairlab.inference.batching import count_cut
 from pairlab.inference.tables import as_frame, tags_cell
+from pairlab.labelling import fewshot
 from pairlab.labelling.arguments import LabelArguments
+from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.findings import Review, confidences, summarise
 from pairlab.labelling.rounds import ADDED_COLUMNS, GIVEN, MODEL, Written
 from pairlab.labelling.sheet import Sheet, column_cells, read_sheet
-from pairlab.parsing import as_words, read_flags
+from pairlab.parsing import read_keywords
 from pairlab.runs.folder import remove_run, stored_record
-from pairlab.tasks.classification.arguments import FLAG_GROUPS, METHODS
-from pairlab.tasks.classification.fewshot import FewShotJob, FittedModel
+from pairlab.tasks.classification.methods import FEWSHOT
+from pairlab.tasks.classification.setup import FLAG_GROUPS, TextSetup, choose_method
+from pairlab.tasks.setup import claim_folder
 
-TASK = "label"
+TASK = "label"  # a run of this task may be replaced by that of the next round
 DIGITS = 4
 
 
@@ -35,30 +38,28 @@ class Labelled:
     summary: str
 
 
-class LabellingJob(FewShotJob):
-    """A few-shot job on a sheet. Its run may be replaced by that of the next round."""
-
-    def task_name(self) -> str:
-        return TASK
-
-
-def _load_job(sheet: Sheet, args: LabelArguments) -> LabellingJob:
-    """Make the job that `pairlab classification --model fewshot` would run. A row's id is its place in the sheet."""
-    settings = {name: value for name, value in asdict(args).items() if name not in ("label_column", "tag_columns")}
-    settings |= {"model": "fewshot", "problem_type": MULTI_LABEL if sheet.tags else "classification"}
-    settings["skip_doubtful_labels"] = False  # the sheet has found them
-    flags = read_flags(FLAG_GROUPS, as_words(settings), methods=METHODS)
+def _set_up(sheet: Sheet, args: LabelArguments) -> TextSetup:
+    """Set up what `pairlab classification --model fewshot` would run. A row's id is its place in the sheet."""
     # Under the sheet's own names, which messages then show and the model remembers.
     text_columns, label_column = list(sheet.table.text_columns), sheet.label_column or "the tags' columns"
     rows = InMemory(sheet.table.source)
     rows.data = {name: column_cells(sheet, name) for name in text_columns}
     rows.data[label_column] = ["" if row in sheet.doubts else label for row, label in enumerate(sheet.labels)]
-    vars(flags.values).update(train_file=rows, text_columns=text_columns, label_column=label_column)
-    job: LabellingJob = LabellingJob.load(flags)
-    job.data.unread_columns = sheet.unread_columns
-    for row in (*job.train_rows, *job.data.unlabelled):
+    keywords = asdict(args) | {
+        "model": FEWSHOT.name,
+        "train_file": rows,
+        "text_columns": text_columns,
+        "label_column": label_column,
+        "tag_columns": None,
+        "problem_type": MULTI_LABEL if sheet.tags else "classification",
+        "skip_doubtful_labels": False,  # the sheet has found them
+    }
+    setup = choose_method(read_keywords(FLAG_GROUPS, keywords))
+    setup.task = TASK
+    setup.data.unread_columns = sheet.unread_columns
+    for row in (*setup.train_rows, *setup.data.unlabelled):
         row["id"] = str(row["line"] - FIRST_LINE)
-    return job
+    return setup
 
 
 def _label_cell(label: Any, tags: bool) -> Any:
@@ -105,8 +106,8 @@ def _answers(sheet: Sheet, found: Review) -> list[Answer]:
     return answers
 
 
-def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
-    found = Review.of(job, fitted, {str(row) for row in sheet.doubts if sheet.labels[row]})
+def _answer(fitted: FittedModel, sheet: Sheet) -> Labelled:
+    found = Review.of(fitted, {str(row) for row in sheet.doubts if sheet.labels[row]})
     label_type = list if sheet.tags else str
     added: dict[str, type] = dict(zip(ADDED_COLUMNS, (label_type, str, label_type, float, int, bool, str), strict=True))
     rows = []
@@ -117,7 +118,7 @@ def _answer(job: FewShotJob, fitted: FittedModel, sheet: Sheet) -> Labelled:
     cut = count_cut(
         examples, lambda batch: processor([text for (text,) in batch]), processor.max_length, processor.chunks
     )
-    return Labelled(added, rows, summarise(job, found, sheet, cut))
+    return Labelled(added, rows, summarise(fitted, found, sheet, cut))
 
 
 def _check_model_folder(folder: Path) -> None:
@@ -127,27 +128,27 @@ def _check_model_folder(folder: Path) -> None:
         raise UsageError(f"{folder} holds a run that is not from labelling. Name a new --output_dir.")
 
 
-def _save_model(job: FewShotJob, fitted: Any, folder: Path) -> None:
+def _save_model(fitted: FittedModel, folder: Path) -> None:
     """Save the model in place of an earlier round's. Its folder may be passed on, so it holds none of the texts."""
-    evaluation = job.evaluate(fitted)
+    evaluation = fewshot.evaluate(fitted)
     for split, records in evaluation.predictions.items():
         evaluation.predictions[split] = [{**record, "texts": [""]} for record in records]
     if stored_record(folder):
         remove_run(folder)
-    with job.open_run() as run:
-        job.save(run, fitted, evaluation)
+    with claim_folder(fitted.setup) as run:
+        fewshot.save(run, fitted, evaluation)
 
 
 def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
     """Learn from the sheet's labelled and unlabelled rows, and answer for each. With `output_dir`, save the model."""
-    job = _load_job(sheet, args)
+    setup = _set_up(sheet, args)
     folder = Path(args.output_dir).expanduser() if args.output_dir else None
     if folder:
         _check_model_folder(folder)
-    fitted = job.train(*job.build_model())
-    labelled = _answer(job, fitted, sheet)
+    fitted = fewshot.fit(setup)
+    labelled = _answer(fitted, sheet)
     if folder:
-        _save_model(job, fitted, folder)
+        _save_model(fitted, folder)
     return labelled
 
 

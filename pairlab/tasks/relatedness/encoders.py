@@ -1,4 +1,4 @@
-"""Choose a scorer's encoders, and build the scorers that stand on one of them."""
+"""Check a scorer's flags, and choose its encoders."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,14 +7,11 @@ from typing import Any
 from modeling.backbones import encoder_config, load_config
 from pairlab.errors import UsageError
 from pairlab.runs.files import read_record
-from pairlab.tasks.methods import refuse_flag, refuse_foreign_flags
-from pairlab.tasks.models import ModelAndProcessor, build_on_encoder, record_max_length
-from pairlab.tasks.relatedness.arguments import MASKED_MODEL, METHODS, SENTENCE_ENCODER, ScorerArguments, ScorerMethod
-from pairlab.tasks.relatedness.scoring import Rows
+from pairlab.tasks.methods import refuse_cutting_layers, refuse_flag, refuse_foreign_flags, trained_method
+from pairlab.tasks.relatedness.arguments import MASKED_MODEL, SENTENCE_ENCODER, ScorerArguments
+from pairlab.tasks.relatedness.methods import METHODS
+from pairlab.tasks.relatedness.records import ScorerMethod
 from pairlab.tasks.relatedness.tracks import LABEL_FREE_TRACKS, check_allowed
-from pairlab.tasks.resolver import continues, refuse_cutting_layers
-from pairlab.training.heads import Targets
-from pairlab.training.vocabulary import extend_vocabulary
 
 Stored = Mapping[str, Any]
 
@@ -27,11 +24,13 @@ def _refuse_changes(method: ScorerMethod, args: ScorerArguments, stored: Stored)
             refuse_flag(args, name, f"cannot change the trained scorer {args.model_name_or_path}", stored)
 
 
-def _choose_stack_encoders(args: ScorerArguments, frozen: str, labelled: bool, stored: Stored) -> ScorerArguments:
+def _choose_stack_encoders(
+    args: ScorerArguments, frozen: str, labelled: bool, continued: bool, stored: Stored
+) -> ScorerArguments:
     name = args.model_name_or_path
     bi_name = args.bi_model_name_or_path
     if labelled and args.cross_encoder is not False:
-        if args.siamese is None and continues(METHODS["stack"], METHODS, args):
+        if args.siamese is None and continued:
             args = replace(args, siamese=load_config(str(name), args.trust_remote_code).siamese or None)
         default = frozen if args.siamese else MASKED_MODEL
         return replace(args, model_name_or_path=name or default, bi_model_name_or_path=bi_name or frozen)
@@ -69,7 +68,7 @@ def choose_encoders(
     if args.drop_stop_words and args.measure in (None, "tfidf"):
         raise UsageError("--drop_stop_words needs --measure dice or jaccard.")
     args = replace(args, model=method.name)
-    continued = continues(method, METHODS, args)
+    continued = trained_method(METHODS, args) is method
     if continued and not labelled:
         _refuse_changes(method, args, stored)
         check_allowed(str(args.model_name_or_path), track, args.trust_remote_code)
@@ -82,10 +81,10 @@ def choose_encoders(
         return args
 
     frozen = SENTENCE_ENCODER
-    if track in LABEL_FREE_TRACKS or (method.name == "stack" and not labelled):
+    if track in LABEL_FREE_TRACKS or (method.blends and not labelled):
         frozen = MASKED_MODEL
-    if method.name == "stack":
-        args = _choose_stack_encoders(args, frozen, labelled, stored)
+    if method.blends:
+        args = _choose_stack_encoders(args, frozen, labelled, continued, stored)
     else:
         args = replace(args, model_name_or_path=args.model_name_or_path or method.encoder or frozen)
     if continued and method.restore:
@@ -94,32 +93,3 @@ def choose_encoders(
         check_allowed(source, track, args.trust_remote_code)
         encoder_config(source, args.trust_remote_code)
     return args
-
-
-def tuned_part(args: ScorerArguments) -> ScorerMethod:
-    """Return the method of the network that is tuned: the scorer itself, or a member of the stack."""
-    if args.model != "stack":
-        return METHODS[str(args.model)]
-    if args.siamese:
-        return METHODS["bi"]
-    return replace(METHODS["regressor"], pooling="mean")
-
-
-def restores_network(args: ScorerArguments) -> bool:
-    """True if training continues with the whole network of a trained scorer, and not only with its encoder."""
-    method = METHODS[str(args.model)]
-    return method.restore is not None and not args.frozen and continues(method, METHODS, args)
-
-
-def build_network(args: ScorerArguments, train: Rows) -> ModelAndProcessor:
-    """Build or restore the model of bi, metric_mlp or regressor, or the stack's cross-encoder."""
-    method = tuned_part(args)
-    if method.restore and restores_network(args):
-        model, processor = method.restore(method, args)
-        model.config.score_range = None
-    else:
-        model, processor = build_on_encoder(method, args, Targets(None).settings)
-    if args.extend_vocabulary:
-        extend_vocabulary(processor.tokenizer, model.encoder, train)
-    record_max_length(processor)
-    return model, processor

@@ -1,0 +1,1 @@
+"""The functions that `pairlab` lists. Each module imports only what its functions need."""

@@ -1,0 +1,234 @@
+"""Fit the few-shot classifier. It needs no Trainer: its encoders are frozen, and its head is linear."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from data_utils.rows import sample
+from modeling import FewShotForSequenceClassification, FewShotProcessor, TextProcessor, load_checkpoint
+from modeling.tokenization import FOLD_CASE
+from modeling.unpadded import use_unpadded_layers
+from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
+from pairlab.evaluation.records import prediction_records
+from pairlab.runs.summary import PREFIXES
+from pairlab.inference.precision import Precision
+from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
+from pairlab.labelling.linear import Examples, Head
+from pairlab.labelling.selection import fit_head
+from pairlab.labelling.vectors import FrozenEncoder
+from pairlab.runs.files import write_predictions
+from pairlab.runs.folder import Run
+from pairlab.runtime import peak_memory
+from pairlab.tasks.classification.arguments import TextModelArguments
+from pairlab.tasks.classification.methods import METHODS
+from pairlab.tasks.classification.models import bucket_count, new_fewshot_model
+from pairlab.tasks.classification.setup import TextSetup
+from pairlab.tasks.classification.steps import finish
+from pairlab.tasks.methods import ModelAndProcessor, trained_method
+from pairlab.tasks.self_check import CHECKED_ROWS, check_saved_predictions
+from pairlab.tasks.setup import remember_columns
+from pairlab.training import steps, supervised
+from pairlab.inference.caches import cache_folder, model_version
+from pairlab.training.heads import Targets
+from pairlab.training.heads import fit_head as match_classes
+from pairlab.training.supervised import Evaluation, Rows
+
+logger = logging.getLogger(__name__)
+
+MOST_UNLABELLED = 5000  # texts to learn from
+
+
+@dataclass
+class FittedModel:
+    """A few-shot model that is ready to predict.
+
+    Attributes:
+        setup: The flags and the data that it was fitted with.
+        targets: Its classes or tags.
+        model: The model.
+        processor: Its processor.
+        encoders: Its encoders, with their caches.
+        held_out: For each training row, the record of a prediction that was made without its label.
+        results: What fitting took.
+    """
+
+    setup: TextSetup
+    targets: Targets
+    model: FewShotForSequenceClassification
+    processor: FewShotProcessor
+    encoders: list[FrozenEncoder]
+    held_out: list[dict[str, Any]] = field(default_factory=list)
+    results: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rule(self) -> DecisionRule:
+        return DecisionRule(**(getattr(self.model.config, "decision_rule", None) or {}))
+
+
+def _build_model(setup: TextSetup, targets: Targets) -> ModelAndProcessor:
+    """Load the encoders. From a trained model, only they are kept if there are labels to fit a new head to."""
+    method, flags = setup.method, setup.model_args
+    if trained_method(METHODS, flags) is not method:
+        return method.build(method, flags, targets.settings)
+    model, processor = load_checkpoint(str(flags.model_name_or_path), flags.trust_remote_code)
+    if not setup.train_rows:
+        return match_classes(model, targets, train=False), processor
+    processor.buckets = bucket_count(targets.settings)
+    return new_fewshot_model(model.encoders, model.config.poolings, targets.settings), processor
+
+
+def _freeze_encoders(flags: TextModelArguments, model: Any, processor: Any) -> list[FrozenEncoder]:
+    """Give each of the model's encoders its cache of vectors, and its number format."""
+    readers = [
+        TextProcessor(processor.tokenizer, processor.max_length),
+        TextProcessor(processor.second_tokenizer, processor.second_max_length),
+    ]
+    first_version = [model_version(str(flags.model_name_or_path), flags.trust_remote_code), flags.prompt]
+    versions: list[Any] = [first_version, [first_version, "its second encoder"]]
+    if flags.second_model_name_or_path:
+        versions[1] = [model_version(flags.second_model_name_or_path, flags.trust_remote_code), None]
+    names = [flags.model_name_or_path, flags.second_model_name_or_path or "the second encoder"]
+    encoders = []
+    for index, encoder in enumerate(model.encoders):
+        frozen = FrozenEncoder(
+            encoder,
+            readers[index],
+            processor.chunks,
+            model.config.poolings[index],
+            [versions[index], flags.num_layers, readers[index].tokenizer.init_kwargs.get(FOLD_CASE)],
+            cache_folder(flags.vector_cache_dir),
+            Precision(encoder, flags.dtype or "auto", str(names[index])),
+        )
+        encoders.append(frozen)
+    return encoders
+
+
+def _vectors(fitted: FittedModel, texts: Sequence[str]) -> np.ndarray:
+    """Embed the texts with each of the model's encoders, side by side."""
+    return np.hstack(
+        [encoder.vectors(texts, progress=not fitted.setup.training_args.disable_tqdm) for encoder in fitted.encoders]
+    )
+
+
+def features(fitted: FittedModel, texts: Sequence[str]) -> Features:
+    """Compute what the head of a fitted model reads."""
+    vectors = _vectors(fitted, texts)
+    return make_features(fitted.model, vectors, count_terms(texts, fitted.processor.buckets, fitted.processor.chunks))
+
+
+def _examples(fitted: FittedModel, row_of_text: Mapping[str, int]) -> Examples:
+    names = fitted.targets.names or []
+    column_of = {name: column for column, name in enumerate(names)}
+    targets = np.zeros((len(fitted.setup.train_rows), len(names)), np.float32)
+    weights = np.ones(len(fitted.setup.train_rows), np.float32)
+    for number, row in enumerate(fitted.setup.train_rows):
+        own = row["label"] if fitted.targets.tags else [row["label"]]
+        targets[number, [column_of[name] for name in own]] = 1
+        if fitted.setup.class_weights:
+            weights[number] = fitted.setup.class_weights[row["label"]]
+    rows = np.array([row_of_text[row["texts"][0]] for row in fitted.setup.train_rows])
+    return Examples(rows, targets, weights, fitted.targets.tags)
+
+
+def _fit_head(fitted: FittedModel) -> list[dict[str, Any]]:
+    """Fit the scaling and the head. Returns the held-out predictions of the training rows."""
+    model, processor = fitted.model, fitted.processor
+    labelled = [row["texts"][0] for row in fitted.setup.train_rows]
+    unlabelled = sorted({row["texts"][0] for row in fitted.setup.data.unlabelled} - set(labelled))
+    unlabelled = sample(unlabelled, MOST_UNLABELLED, seed=0)
+    names = [name.replace("_", " ") for name in fitted.targets.names or ()]
+    texts = list(dict.fromkeys([*labelled, *unlabelled, *names]))
+    logger.info(f"Learning from {len(labelled):,} labelled and {len(unlabelled):,} unlabelled texts.")
+
+    vectors = _vectors(fitted, texts)
+    counts = count_terms(texts, processor.buckets, processor.chunks)
+    fit_scaling(model, vectors, counts)
+    row_of_text = {text: row for row, text in enumerate(texts)}
+    found = fit_head(
+        make_features(model, vectors, counts),
+        _examples(fitted, row_of_text),
+        [row_of_text[name] for name in names],
+        fitted.setup.training_args.seed,
+        progress=not fitted.setup.training_args.disable_tqdm,
+    )
+    with torch.no_grad():
+        model.classifier.weight.copy_(torch.from_numpy(found.head.weights.T).float())
+        model.classifier.bias.copy_(torch.from_numpy(found.head.bias).float())
+    return prediction_records(fitted.setup.train_rows, found.held_out_logits, fitted.targets.names, fitted.targets.tags)
+
+
+def _fit_rule(fitted: FittedModel) -> None:
+    """Fit thresholds where they are needed: for tags, or for a precision. The head is calibrated as it is."""
+    precision = fitted.setup.training_args.target_precision
+    if not fitted.targets.tags and precision is None:
+        return
+    records = fitted.held_out + predict(fitted, fitted.setup.data.splits.get("validation", []))
+    if rule := fit_rule(records, fitted.targets.positive, precision):
+        fitted.model.config.decision_rule = rule.as_json()
+        logger.info(rule.describe())
+    if fitted.targets.tags:
+        apply_tag_thresholds(fitted.held_out, fitted.rule.tag_thresholds)
+
+
+def fit(setup: TextSetup) -> FittedModel:
+    """Load the encoders, and fit the head if there are training rows."""
+    targets = Targets.of_data(setup.data)
+    model, processor = _build_model(setup, targets)
+    started = time.monotonic()
+    model.to(setup.training_args.device).eval()
+    fitted = FittedModel(setup, targets, model, processor, _freeze_encoders(setup.model_args, model, processor))
+    if setup.training_args.uses_fast_path:
+        use_unpadded_layers(model)
+    if setup.train_rows:
+        fitted.held_out = _fit_head(fitted)
+        fitted.results["train_runtime"] = time.monotonic() - started
+        fitted.results["train_peak_memory_gb"] = peak_memory(setup.training_args.device) / 1e9
+    _fit_rule(fitted)
+    return fitted
+
+
+def predict(fitted: FittedModel, rows: Rows) -> list[dict[str, Any]]:
+    """Predict a record for each row, from cached vectors where there are any."""
+    if not rows:
+        return []
+    layer = fitted.model.classifier
+    head = Head(layer.weight.detach().cpu().numpy().T, layer.bias.detach().cpu().numpy())
+    logits = head.logits(features(fitted, [row["texts"][0] for row in rows]))
+    records = prediction_records(rows, logits, fitted.targets.names, fitted.targets.tags)
+    if fitted.targets.tags:
+        apply_tag_thresholds(records, fitted.rule.tag_thresholds)
+    return records
+
+
+def evaluate(fitted: FittedModel) -> Evaluation:
+    """Score the cross-validation, and the validation and test splits."""
+    predictions = {"folds": fitted.held_out} if fitted.held_out else {}
+    for split in PREFIXES:
+        if split in fitted.setup.data.splits:
+            predictions[split] = predict(fitted, fitted.setup.data.splits[split])
+    return supervised.score_predictions(
+        predictions, fitted.setup.data.splits, fitted.targets, fitted.results, fitted.rule
+    )
+
+
+def save(run: Run, fitted: FittedModel, evaluation: Evaluation) -> None:
+    """Write the model and the predictions, check the one against the others, and mark the run as finished."""
+    setup = fitted.setup
+    rows = setup.data.splits.get("validation") or setup.data.splits.get("test") or setup.train_rows
+    checked = predict(fitted, rows[:CHECKED_ROWS])
+    if setup.training_args.should_save:
+        for split, records in evaluation.predictions.items():
+            write_predictions(run.folder, split, records)
+    fitted.model.config.texts_per_example = 1
+    remember_columns(fitted.model, setup.data)
+    fitted.processor("")  # a tokenizer saves the settings of its last call, and cached vectors need none
+    steps.save_model(run, fitted.model, fitted.processor, log=[])
+    fitted.model.to("meta")  # frees its weights, so that the check does not double the memory
+    reduced = any(encoder.precision.wanted != "float32" for encoder in fitted.encoders)
+    check_saved_predictions(run, checked, reduced)
+    finish(run, setup, evaluation, fitted.targets)
