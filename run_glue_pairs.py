@@ -53,7 +53,7 @@ def train_task(run: Run, setup: PairSetup) -> None:
     model, processor = build_model(setup, targets)
 
     # The collator tokenizes each batch. A symmetric task is learnt in both orders.
-    rows = setup.train_rows
+    rows: Sequence[Any] = setup.train_rows
     collator_class = SwappingCollator if model_args.symmetric else LabelCollator
     collator: Any = collator_class(processor, targets.encode)
     if setup.teacher:

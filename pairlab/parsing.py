@@ -231,7 +231,7 @@ def parse_arguments(
 
 
 def _takes_list(hint: Any) -> bool:
-    return list in map(get_origin, (hint, *get_args(hint)))
+    return any(get_origin(choice) is list for choice in (hint, *get_args(hint)))
 
 
 def _plain(value: Any) -> Any:
@@ -271,7 +271,7 @@ def read_keywords(kinds: Sequence[Any], keywords: Mapping[str, Any], methods: Me
     given = {name: value for name, value in keywords.items() if value is not None}
     if "config" in given:
         given = _read_config(os.fspath(given.pop("config"))) | given
-    hints = {}
+    hints: dict[str, Any] = {}
     values = {}
     for kind in kinds:
         hints |= get_type_hints(kind)

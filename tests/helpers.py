@@ -15,7 +15,6 @@ from safetensors.torch import load_file
 
 from data_utils.formats.tables import read_table
 from pairlab.parsing import read_flags
-from pairlab.training.arguments import RunArguments
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "data_utils" / "samples"
@@ -146,7 +145,7 @@ def parse_only(script, words):
 
     def read_and_stop(kinds, argv, description=None, methods=None):
         flags = read_flags(kinds, argv, description, methods)
-        for kind in (*kinds, RunArguments) if methods else kinds:
+        for kind in kinds:
             flags.build(kind)
         raise Parsed
 

@@ -103,10 +103,10 @@ def test_callbacks_see_every_step_in_a_process_that_is_left_alone(call, monkeypa
     ("changes", "message"),
     [
         ({"lerning_rate": 1}, "Did you mean --learning_rate"),
-        ({"num_layers": 1.5}, "--num_layers.*: invalid int value"),
+        ({"num_layers": 1.5}, "--num_layers cannot be 1.5"),
         ({"learning_rate": -1}, "--learning_rate must be above 0"),
         ({"model": "bert"}, "invalid choice"),
-        ({"text_columns": []}, "expected at least one argument"),
+        ({"text_columns": []}, "--text_columns needs at least one value"),
         ({"train": 3}, "Cannot read rows"),
         ({"train": [{"a": 1}]}, "--label_column"),
         ({"train_file": "other.csv"}, "train or train_file"),

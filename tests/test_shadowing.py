@@ -6,7 +6,7 @@ from tests.helpers import ROOT, python
 
 CHECK = """
 import pairlab.api
-from pairlab.tasks.pairs.arguments import DataArguments
+from pairlab.tasks.pairs.setup import DataArguments
 import data_utils
 print(getattr(data_utils, "OWNER", "pairlab"))
 try:

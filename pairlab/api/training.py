@@ -72,7 +72,7 @@ def _complete(setup: Setup, complete: Callable[..., None], callbacks: Sequence[T
     setup.callbacks = callbacks or []
     _check_callbacks(setup.callbacks)
     setup.training_args.handle_sigterm = False  # the process is the caller's
-    folder = Path(setup.training_args.output_dir).absolute()
+    folder = Path(str(setup.training_args.output_dir)).absolute()
     inspect_data(setup)
     if setup.training_args.check_data:
         return FinishedRun(folder, {})
@@ -199,5 +199,5 @@ def pretrain(
     setup = pretraining.set_up(read_keywords(pretraining.FLAG_GROUPS, keywords, pretraining.METHODS))
     if setup.model_args.preview is not None:
         print(preview_augmentation(setup))
-        return FinishedRun(Path(setup.training_args.output_dir).absolute(), {})
+        return FinishedRun(Path(str(setup.training_args.output_dir)).absolute(), {})
     return _complete(setup, tasks.complete_pretraining, callbacks)

@@ -15,7 +15,7 @@ from modeling.tokenization import FOLD_CASE
 from modeling.unpadded import use_unpadded_layers
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
 from pairlab.evaluation.records import prediction_records
-from pairlab.runs.summary import PREFIXES
+from pairlab.inference.caches import cache_folder, model_version
 from pairlab.inference.precision import Precision
 from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
@@ -23,6 +23,7 @@ from pairlab.labelling.selection import fit_head
 from pairlab.labelling.vectors import FrozenEncoder
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
+from pairlab.runs.summary import PREFIXES
 from pairlab.runtime import peak_memory
 from pairlab.tasks.classification.arguments import TextModelArguments
 from pairlab.tasks.classification.methods import METHODS
@@ -33,7 +34,6 @@ from pairlab.tasks.methods import ModelAndProcessor, trained_method
 from pairlab.tasks.self_check import CHECKED_ROWS, check_saved_predictions
 from pairlab.tasks.setup import remember_columns
 from pairlab.training import steps, supervised
-from pairlab.inference.caches import cache_folder, model_version
 from pairlab.training.heads import Targets
 from pairlab.training.heads import fit_head as match_classes
 from pairlab.training.supervised import Evaluation, Rows

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from data_utils.columns import quoted
-from pairlab.markdown import markdown_table
 from pairlab.labelling import fewshot, review
 from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.sheet import Sheet
+from pairlab.markdown import markdown_table
 from pairlab.training.supervised import score_records
 
 Records = Sequence[Mapping[str, Any]]

@@ -54,7 +54,7 @@ def checkpoint_to_resume(args: RunArguments) -> str | None:
     """Return the checkpoint that the flags name, or else the run's latest complete one, if there is one."""
     if args.resume_from_checkpoint and (changed := changed_files(Path(args.resume_from_checkpoint))):
         raise UsageError(f"{changed[0]} in {args.resume_from_checkpoint} is damaged. Name another checkpoint.")
-    checkpoint = args.resume_from_checkpoint or latest_checkpoint(args.output_dir)
+    checkpoint = args.resume_from_checkpoint or latest_checkpoint(str(args.output_dir))
     if not checkpoint:
         return None
     logger.info(f"Resuming from {checkpoint}")

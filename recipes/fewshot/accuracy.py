@@ -12,32 +12,34 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 
 from data_utils.tags import MULTI_LABEL, split_tags
+from pairlab.labelling import fewshot
 from pairlab.runs.files import write_json
-from recipes.fewshot.data import describe, fewshot_job, load_case
+from pairlab.tasks.classification.setup import TextSetup
+from recipes.fewshot.data import describe, load_case, set_up_fewshot
 from recipes.mistakes import explained
 
 
-def scores(job: Any, labels: Sequence[Any], predictions: Any) -> dict[str, float]:
+def scores(setup: TextSetup, labels: Sequence[Any], predictions: Any) -> dict[str, float]:
     found = {"macro_f1": f1_score(labels, predictions, average="macro", zero_division=0)}
-    if job.data.tags:
+    if setup.data.tags:
         return found | {"micro_f1": f1_score(labels, predictions, average="micro")}
     return found | {"accuracy": accuracy_score(labels, predictions)}
 
 
-def run_draw(job: Any, test: pd.DataFrame) -> dict[str, dict[str, float]]:
-    fitted = job.train(*job.build_model())
-    records = job.predict(fitted, [{"id": "", "texts": [text], "label": None} for text in test["text"]])
-    encode = job.targets.encode
-    labels = [encode(split_tags(label) if job.data.tags else label) for label in test["label"]]
+def run_draw(setup: TextSetup, test: pd.DataFrame) -> dict[str, dict[str, float]]:
+    fitted = fewshot.fit(setup)
+    records = fewshot.predict(fitted, [{"id": "", "texts": [text], "label": None} for text in test["text"]])
+    encode = fitted.targets.encode
+    labels = [encode(split_tags(label) if setup.data.tags else label) for label in test["label"]]
 
     baseline = LogisticRegression(C=10, max_iter=1000)
-    if job.data.tags:
+    if setup.data.tags:
         baseline = OneVsRestClassifier(LogisticRegression(class_weight="balanced", max_iter=1000))
-    vectors = job.features(fitted, [row["texts"][0] for row in job.train_rows]).dense
-    baseline.fit(vectors, np.array([encode(row["label"]) for row in job.train_rows]))
+    vectors = fewshot.features(fitted, [row["texts"][0] for row in setup.train_rows]).dense
+    baseline.fit(vectors, np.array([encode(row["label"]) for row in setup.train_rows]))
     return {
-        "fewshot": scores(job, labels, [encode(record["prediction"]) for record in records]),
-        "baseline": scores(job, labels, baseline.predict(job.features(fitted, list(test["text"])).dense)),
+        "fewshot": scores(setup, labels, [encode(record["prediction"]) for record in records]),
+        "baseline": scores(setup, labels, baseline.predict(fewshot.features(fitted, list(test["text"])).dense)),
     }
 
 
@@ -48,11 +50,11 @@ def main(argv: Sequence[str]) -> None:
     problem_type = MULTI_LABEL if name == "goemotions" else "classification"
     draws = []
     for labelled in case.draws:
-        job = fewshot_job(labelled, case.unlabelled, flags, problem_type=problem_type)
-        draws.append(run_draw(job, case.test))
+        setup = set_up_fewshot(labelled, case.unlabelled, flags, problem_type=problem_type)
+        draws.append(run_draw(setup, case.test))
         print(name, draws[-1], file=sys.stderr)
     rows = {"labelled": len(labelled), "unlabelled": len(case.unlabelled), "test": len(case.test)}
-    write_json(Path(result), describe(job) | {"rows": rows, "draws": draws})
+    write_json(Path(result), describe(setup) | {"rows": rows, "draws": draws})
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pairlab.parsing import as_words, read_flags
 from pairlab.runtime import hardware
-from pairlab.tasks.classification.arguments import FLAG_GROUPS, METHODS
-from pairlab.tasks.classification.job import ClassificationJob
+from pairlab.tasks.classification.methods import METHODS
+from pairlab.tasks.classification.setup import FLAG_GROUPS, TextSetup, choose_method
 
 POOL = 3000  # training texts, which are unlabelled unless they are drawn
 DRAWS = 5
@@ -52,15 +52,15 @@ def load_case(data_dir: Path, name: str) -> Case:
     return Case([pool.groupby("label").sample(per_class, random_state=seed) for seed in range(DRAWS)], pool, test)
 
 
-def fewshot_job(labelled: pd.DataFrame, unlabelled: pd.DataFrame, flags: list[str], **settings: Any) -> Any:
-    """Make the job of `pairlab classification --model fewshot`, which can be fitted without saving a model."""
+def set_up_fewshot(labelled: pd.DataFrame, unlabelled: pd.DataFrame, flags: list[str], **settings: Any) -> TextSetup:
+    """Set up `pairlab classification --model fewshot`, which can be fitted without saving a model."""
     words = as_words({"model": "fewshot", "disable_tqdm": True, **settings})
     parsed = read_flags(FLAG_GROUPS, words + flags, methods=METHODS)
     parsed.values.train_file = pd.concat([labelled[["text", "label"]], unlabelled[["text"]]])
-    return ClassificationJob.load(parsed)
+    return choose_method(parsed)
 
 
-def describe(job: Any) -> dict[str, Any]:
-    """Name the models and the hardware of a job, for its result file."""
-    names = (job.model_args.model_name_or_path, job.model_args.second_model_name_or_path)
-    return {"models": [Path(name).name for name in names if name], "hardware": hardware(job.args.device)}
+def describe(setup: TextSetup) -> dict[str, Any]:
+    """Name the models and the hardware of a run, for its result file."""
+    names = (setup.model_args.model_name_or_path, setup.model_args.second_model_name_or_path)
+    return {"models": [Path(name).name for name in names if name], "hardware": hardware(setup.training_args.device)}

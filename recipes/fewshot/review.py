@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pairlab.labelling.job import Review
+from pairlab.labelling import fewshot
+from pairlab.labelling.findings import Review
 from pairlab.runs.files import write_json
-from recipes.fewshot.data import describe, fewshot_job, training_pool
+from recipes.fewshot.data import describe, set_up_fewshot, training_pool
 from recipes.mistakes import explained
 
 FLIPPED = 0.1
@@ -32,8 +33,10 @@ class Simulation:
         self.covered: list[bool] = []
 
     def review(self, labelled: pd.DataFrame) -> Review:
-        self.job = fewshot_job(labelled, self.sheet.drop(labelled.index), self.flags, problem_type="classification")
-        return Review.of(self.job, self.job.train(*self.job.build_model()))
+        self.setup = set_up_fewshot(
+            labelled, self.sheet.drop(labelled.index), self.flags, problem_type="classification"
+        )
+        return Review.of(fewshot.fit(self.setup))
 
     def accuracy(self, review: Review, labelled: pd.DataFrame) -> float:
         """Score the unlabelled rows, and note whether the printed interval holds that score."""
@@ -82,7 +85,7 @@ def main(argv: Sequence[str]) -> None:
         simulation.covered = []
         found[name] = {"accuracy": [simulation.rounds(step, seed, by_rank) for seed in range(draws)]}
         found[name]["covered"] = simulation.covered
-    write_json(Path(result), describe(simulation.job) | found)
+    write_json(Path(result), describe(simulation.setup) | found)
 
 
 if __name__ == "__main__":

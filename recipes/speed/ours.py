@@ -18,27 +18,35 @@ import run_glue_pairs
 from data_utils.collators import LabelCollator
 from pairlab.runtime import tune_process
 from pairlab.tasks.pairs.arguments import PairModelArguments
-from pairlab.tasks.pairs.models import build_pair_model
-from pairlab.tasks.pretraining import guide
-from pairlab.training import steps, tokens
+from pairlab.tasks.pairs.methods import CROBI
+from pairlab.tasks.pretraining import steps
+from pairlab.training import trainer
 from pairlab.training.heads import Targets
 from recipes.speed.job import PAIRS_PER_STEP, PRETRAINING_EPOCHS, TEXTS_PER_STEP, Job, Round, seconds
 
-TIMED = ((steps, "train"), (tokens, "token_counts"), (guide, "load_guide"))
+TIMED = (
+    (trainer.PairlabTrainer, "train"),
+    (trainer, "token_counts"),
+    (steps, "token_counts"),
+    (run_contrastive_pretrain, "load_guide"),
+)
 
 
 def _script_seconds(script: ModuleType, job: Job, rows: list[dict[str, Any]], flags: dict[str, Any]) -> float:
     """Training, measuring the rows' lengths, and loading and running the guide. Its cache starts empty."""
     spans = []
 
-    def timed(function: Callable[..., Any], *args: Any) -> Any:
-        results = []
-        spans.append(seconds(lambda: results.append(function(*args))))
-        return results[0]
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            results = []
+            spans.append(seconds(lambda: results.append(function(*args, **kwargs))))
+            return results[0]
+
+        return call
 
     with tempfile.TemporaryDirectory(dir=job.scratch) as folder, ExitStack() as patches:
         for module, name in TIMED:
-            patches.enter_context(patch.object(module, name, partial(timed, getattr(module, name))))
+            patches.enter_context(patch.object(module, name, timed(getattr(module, name))))
         (file := Path(folder, "train.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
         flags = flags | {"model_name_or_path": job.model, "train_file": file, "output_dir": Path(folder, "run")}
         flags |= {"guide_cache_dir": folder} if "guide_model_name_or_path" in flags else {}
@@ -63,8 +71,8 @@ def pretrain(job: Job) -> Round:
 
 def fixed_padding(job: Job) -> Round:
     def once() -> float:
-        names = {"model_name_or_path": job.model, "bi_model_name_or_path": job.second_model}
-        model, processor = build_pair_model(PairModelArguments(model="crobi", **names), Targets(["0", "1"]), True)  # type: ignore[arg-type]
+        model_args = PairModelArguments(model_name_or_path=job.model, bi_model_name_or_path=job.second_model)
+        model, processor = CROBI.build(CROBI, model_args, Targets(["0", "1"]).settings)
         args = TrainingArguments(job.scratch, remove_unused_columns=False, **job.settings(PAIRS_PER_STEP, 1))
         rows: Any = [{"texts": pair, "label": label} for pair, label in zip(job.pairs, job.labels, strict=True)]
         return seconds(Trainer(model, args, LabelCollator(partial(processor, padding="max_length"), int), rows).train)

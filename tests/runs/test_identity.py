@@ -7,7 +7,7 @@ import pytest
 
 from pairlab.errors import UsageError
 from pairlab.runs.files import write_json
-from pairlab.tasks.pairs.arguments import PAPER_SETTINGS
+from pairlab.tasks.pairs.methods import PAPER_SETTINGS
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import largest_difference, read_json, sample_rows, write_csv
 

@@ -13,7 +13,7 @@ from pairlab.errors import TrainingError, UsageError
 from pairlab.inference.caches import model_version
 from pairlab.runs.checksums import CHECKSUM_FILE
 from pairlab.runs.publishing import published_files
-from pairlab.tasks.relatedness.arguments import METHODS as SCORERS
+from pairlab.tasks.relatedness.methods import METHODS as SCORERS
 from tests.helpers import ROOT, SAMPLES, as_flags, largest_difference, read_json, sample_rows
 from tests.scripts.test_sweep import trials_in_this_process
 

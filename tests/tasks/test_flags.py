@@ -11,12 +11,12 @@ from pairlab.tasks.pairs.arguments import PairModelArguments
 from pairlab.tasks.pretraining.arguments import PretrainingArguments
 from pairlab.tasks.relatedness.arguments import ScorerArguments
 from tests.helpers import SAMPLES, results
-from tests.tasks.test_methods import JOBS
+from tests.tasks.test_methods import TASKS
 
 MODEL_FLAGS = {
     "glue_pairs": PairModelArguments,
     "str": ScorerArguments,
-    "classification": JOBS["classification"].TextModelArguments,
+    "classification": TASKS["classification"].TextModelArguments,
     "contrastive_pretrain": PretrainingArguments,
 }
 # For each flag, a value that no method of the `methods` fixture has already.
@@ -29,6 +29,9 @@ VALUES = {
     "symmetric": False,
     "bi_max_seq_length": 6,
     "reuse_head": True,
+    "head_hidden_size": 7,
+    "head_dropout": 0.4,
+    "feature_dropout": 0.6,
     "class_weights": None,  # depends on the classes
     "aeda": None,  # the opposite of the method's own
     "tfidf_baseline": False,
@@ -70,9 +73,9 @@ TESTED_ELSEWHERE = {
 
 
 def all_cases():
-    """Pair each method, by its name in the `methods` fixture, with each flag of its job."""
-    for script, job in JOBS.items():
-        names = list(job.METHODS)
+    """Pair each method, by its name in the `methods` fixture, with each flag of its task."""
+    for script, task in TASKS.items():
+        names = list(task.METHODS)
         if script == "str":
             names.remove("bi")
             names += ["bi-tuned", "bi-frozen", "stack-free"]

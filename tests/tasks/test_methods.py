@@ -9,15 +9,14 @@ import pytest
 from modeling.base import MODELS
 from pairlab.errors import UsageError
 from pairlab.runs.files import read_predictions, write_json
-from pairlab.tasks.classification import arguments as classification
-from pairlab.tasks.pairs import arguments as pairs
-from pairlab.tasks.pretraining import arguments as pretraining
-from pairlab.tasks.relatedness import arguments as relatedness
-from pairlab.training import steps
-from pairlab.training.arguments import RunArguments
+from pairlab.tasks.classification import setup as classification
+from pairlab.tasks.pairs import setup as pairs
+from pairlab.tasks.pretraining import setup as pretraining
+from pairlab.tasks.relatedness import setup as relatedness
+from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import SAMPLES, largest_difference, read_json, results, run
 
-JOBS = {"glue_pairs": pairs, "str": relatedness, "classification": classification, "contrastive_pretrain": pretraining}
+TASKS = {"glue_pairs": pairs, "str": relatedness, "classification": classification, "contrastive_pretrain": pretraining}
 SCHEDULE = ("learning_rate", "per_device_train_batch_size", "weight_decay", "num_train_epochs")
 
 
@@ -29,15 +28,15 @@ def predictions(folder, split="test"):
     return [record["prediction"] for record in read_predictions(folder, split)]
 
 
-@pytest.mark.parametrize("script", JOBS)
+@pytest.mark.parametrize("script", TASKS)
 def test_every_row_names_real_flags_and_a_registered_model_and_is_tested(methods, script):
-    job = JOBS[script]
-    flags = {field.name for kind in (*job.FLAG_GROUPS, RunArguments) for field in fields(kind)}
+    task = TASKS[script]
+    flags = {field.name for kind in task.FLAG_GROUPS for field in fields(kind)}
     model_types = {model.config_class.model_type for model in MODELS.values()}
-    for method in job.METHODS.values():
+    for method in task.METHODS.values():
         assert {*method.flags, *method.defaults} <= flags, method.name
         assert method.model_type in {*model_types, None}, method.name
-    assert {name.partition("-")[0] for name in methods if methods[name][0] == script} == set(job.METHODS)
+    assert {name.partition("-")[0] for name in methods if methods[name][0] == script} == set(task.METHODS)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +129,12 @@ def test_a_stage_that_release_0_1_trained_for_ten_epochs_is_reused(train, chain,
     record = read_json(tmp_path / "stages/1-mnli/run.json")
     del record["given_flags"]
     write_json(tmp_path / "stages/1-mnli/run.json", record)
-    folders, stock_train = [], steps.train
-    monkeypatch.setattr(steps, "train", lambda trainer: folders.append(trainer.args.output_dir) or stock_train(trainer))
+    folders, stock_train = [], PairlabTrainer.train
+
+    def noting(trainer, **kwargs):
+        folders.append(trainer.args.output_dir)
+        return stock_train(trainer, **kwargs)
+
+    monkeypatch.setattr(PairlabTrainer, "train", noting)
     train("cross", tmp_path / "second", **chain)
     assert folders == [str(tmp_path / "second")]

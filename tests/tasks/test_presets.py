@@ -168,6 +168,6 @@ def test_long_times_are_worded_in_large_units(seconds, text):
 
 
 def test_the_paper_s_models_on_a_cpu_point_to_the_preset(tiny, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("pairlab.tasks.pairs.job.CROSS_ENCODER", tiny.roberta)
+    monkeypatch.setattr("pairlab.tasks.pairs.setup.CROSS_ENCODER", tiny.roberta)
     run("glue_pairs", tmp_path, train_file=SAMPLES / "pairs_test.csv", model="cross", check_data=True)
     assert "--preset cpu" in caplog.text

@@ -54,7 +54,7 @@ def test_the_preset_follows_the_language(preset, tmp_path, text, weight):
 def test_an_encoder_that_says_nothing_fades_from_the_label_free_score(tiny, tmp_path, monkeypatch):
     file = write_csv(tmp_path / "a.csv", [HEADER, *overlapping(0, 200)])
     monkeypatch.setattr("modeling.modeling_stack.embed", lambda _, ids, *__: torch.randn(*ids.shape[:2], 8))
-    monkeypatch.setattr("pairlab.tasks.relatedness.job.check_saved_predictions", lambda *_: None)
+    monkeypatch.setattr("pairlab.tasks.relatedness.steps.check_saved_predictions", lambda *_: None)
     flags = {"bi_model_name_or_path": tiny.bert, "second_model_name_or_path": tiny.roberta, "encoder_weight": 50}
     folder = run("str", tmp_path / "out", test_file=file, **flags)
     assert abs(results(folder)["test_member_spearman_second_encoder"]) < 0.2 and results(folder)["test_spearman"] > 0.9

@@ -85,7 +85,7 @@ def test_an_ensemble_answers_copies_and_unlabelled_pairs_but_no_test_pair(taught
 
 
 def test_with_bf16_the_teacher_answers_in_it_and_has_a_cache_file_of_its_own(taught, tmp_path, monkeypatch):
-    for module in ("pairlab.tasks.pairs.job", "pairlab.inference.precision"):
+    for module in ("pairlab.tasks.pairs.setup", "pairlab.inference.precision"):
         monkeypatch.setattr(f"{module}.bf16_is_faster", lambda: True)
     taught(folder="float32", max_steps=1)
     taught(folder="bfloat16", max_steps=1, bf16=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 from modeling import CheckpointError
 from modeling.backbones import encoder_config
 from pairlab.evaluation.significance import macro_f1_gain
-from pairlab.runs.summary import METRICS, PREFIXES
 from pairlab.runs.files import RESULTS_FILE, read_json, read_predictions, read_record
 from pairlab.runs.sub_runs import CONTROL_FOLDER, sub_run_arguments
+from pairlab.runs.summary import METRICS, PREFIXES
 from pairlab.tasks.classification.setup import TextSetup
 
 logger = logging.getLogger(__name__)

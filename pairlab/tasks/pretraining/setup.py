@@ -124,8 +124,7 @@ def set_up(flags: Flags) -> PretrainingSetup:
     if preset_args.preset == "paper" and not model_args.model_name_or_path:
         presets.point_to_cpu_preset(training_args)
     language = common_language([row["texts"][0] for row in setup.train_rows])
-    setup.model_args = _choose_encoders(method, model_args
-from data_utils.languages import common_language(setup.train_rows), preset_args.preset)
+    setup.model_args = _choose_encoders(method, model_args, language, preset_args.preset)
     setup.token_checks = [main_token_check(setup)]
     follow_data(setup, new_model=True, trains_encoder=True)
     warn_of_idle_flags(flags, _idle_flags(setup, flags))
