@@ -11,7 +11,6 @@ from sklearn.metrics import accuracy_score, f1_score
 import pairlab
 from pairlab.errors import Interrupted, TrainingError, UsageError
 from pairlab.runs.files import read_predictions
-from pairlab.training import steps
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import (
     DATA,
@@ -73,13 +72,13 @@ def tasks(tmp_path):
 
 
 def test_a_chain_keeps_all_but_the_output_layer_and_reuses_its_stages(train, tasks, tmp_path, monkeypatch):
-    starts, stock_train = [], steps.train
+    starts, stock_train = [], PairlabTrainer.train
 
-    def recording(trainer):
+    def recording(trainer, **kwargs):
         starts.append({name: one.clone() for name, one in trainer.model.state_dict().items()})
-        return stock_train(trainer)
+        return stock_train(trainer, **kwargs)
 
-    monkeypatch.setattr(steps, "train", recording)
+    monkeypatch.setattr(PairlabTrainer, "train", recording)
     chain = tasks | {"intermediate_tasks": ["mnli", "paws"], "intermediate_dir": tmp_path / "stages"}
     chain |= {"intermediate_epochs": [2, 1], "intermediate_max_train_samples": [32, 20]}
     final = train("crobi", tmp_path / "first", **chain)
