@@ -1,6 +1,6 @@
 """Compare finished runs: means over seeds, ensembles, significance tests, charts and errors. No model is loaded.
 
-Before the flags, name run folders, or folders with runs below them.
+Before the flags, name run folders, folders with runs below them, or the CSV files of recorded results.
 
 example:
   pairlab report out/runs --output_dir out/report

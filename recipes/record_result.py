@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pairlab.runs.files import read_predictions
+from pairlab.evaluation.recorded import write_probabilities
+from pairlab.evaluation.runs import load_run
 
 SETTINGS = (
     *("model_name_or_path", "bi_model_name_or_path", "guide_model_name_or_path", "num_layers", "pooling"),
@@ -61,23 +62,13 @@ def summarise_report(folder: Path) -> dict[str, Any]:
     return report
 
 
-def probabilities(folder: Path) -> list[str]:
-    """List the probability of a paraphrase for each dev and test pair of an MRPC run, as lines of a CSV file."""
-    lines = ["split,id,probability\n"]
-    for split in ("validation", "test"):
-        if (folder / f"predictions_{split}.jsonl").is_file():
-            for record in read_predictions(folder, split):
-                lines.append(f"{split},{record['id']},{record['probabilities']['equivalent']:.6f}\n")
-    return lines
-
-
 def main(argv: Sequence[str]) -> None:
     source, target = map(Path, argv)
     summary = summarise(source) if (source / "run.json").is_file() else summarise_report(source)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(json.dumps(summary, indent=1, ensure_ascii=False) + "\n", "utf-8")
     if summary.get("task") == "mrpc":  # so that ensembles and paired tests need no weights
-        target.with_suffix(".csv").write_text("".join(probabilities(source)), "utf-8")
+        write_probabilities(load_run(source), target.with_suffix(".csv"))
 
 
 if __name__ == "__main__":

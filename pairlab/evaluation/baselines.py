@@ -6,11 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from pairlab.evaluation.records import column, tag_marks
+
 logger = logging.getLogger(__name__)
 Rows = Sequence[Mapping[str, Any]]
+Classifier = Callable[[csr_matrix], Sequence[str | list[str]]]  # gives each row's class, or its tags
 
 MOST_ROWS = 50_000
 MOST_CHARACTERS = 2_000  # of one text
@@ -19,47 +23,45 @@ MOST_FEATURES = 300_000
 MOST_MULTINOMIAL_WEIGHTS = 1_500_000
 MOST_WEIGHTS = 50_000_000
 INVERSE_REGULARISATION = 10
+ONE_VS_REST = {"solver": "liblinear", "dual": True, "max_iter": 1000, "random_state": 0}
 
 
 def _texts(rows: Rows) -> list[str]:
     return [row["texts"][0][:MOST_CHARACTERS] for row in rows]
 
 
-def _fit_one_vs_rest(features: Any, labels: Sequence[str], weights: Sequence[float] | None) -> Callable[[Any], Any]:
-    """Fit one class at a time, and keep only float32 coefficients. Returns a function from features to classes."""
-    classes, indices = np.unique(labels, return_inverse=True)
-    coefficients = np.empty((features.shape[1], len(classes)), np.float32)
-    intercepts = np.empty(len(classes))
-    model = LogisticRegression(C=INVERSE_REGULARISATION, solver="liblinear", dual=True, max_iter=1000, random_state=0)
-    for index in range(len(classes)):
-        model.fit(features, indices == index, sample_weight=weights)
-        coefficients[:, index] = model.coef_[0]
-        intercepts[index] = model.intercept_[0]
+def _fit_one_vs_rest(
+    model: LogisticRegression, features: csr_matrix, marks: np.ndarray, weights: Sequence[float] | None
+) -> Callable[[csr_matrix], np.ndarray]:
+    """Fit `model` to each row of `marks`, of shape (classes, rows), and return a function from features to logits.
 
-    def classify(new_features: Any) -> np.ndarray:
-        logits = new_features.astype(np.float32) @ coefficients + intercepts
-        return classes[logits.argmax(1)]
-
-    return classify
-
-
-def _fit_tags(features: Any, labels: Sequence[Sequence[str]]) -> Callable[[Any], Any]:
-    """Fit each tag with balanced classes. Returns a function from features to lists of tags."""
-    tags = np.unique([tag for label in labels for tag in label])
-    coefficients = np.zeros((features.shape[1], len(tags)), np.float32)
-    intercepts = np.ones(len(tags))  # for a tag that every row has
-    model = LogisticRegression(solver="liblinear", dual=True, class_weight="balanced", max_iter=1000, random_state=0)
-    for index, tag in enumerate(tags):
-        marks = [tag in label for label in labels]
-        if not all(marks):
-            model.fit(features, marks)
+    Only float32 coefficients are kept, which take half the memory of scikit-learn's `OneVsRestClassifier`.
+    """
+    coefficients = np.zeros((features.shape[1], len(marks)), np.float32)
+    intercepts = np.ones(len(marks))  # for a tag that every row has
+    for index, has_class in enumerate(marks):
+        if not has_class.all():
+            model.fit(features, has_class, sample_weight=weights)
             coefficients[:, index] = model.coef_[0]
             intercepts[index] = model.intercept_[0]
+    return lambda new_features: new_features.astype(np.float32) @ coefficients + intercepts
 
-    def classify(new_features: Any) -> list[list[str]]:
-        return [tags[logits > 0].tolist() for logits in new_features.astype(np.float32) @ coefficients + intercepts]
 
-    return classify
+def _fit_tags(features: csr_matrix, labels: Sequence[Sequence[str]]) -> Classifier:
+    tags = np.array(sorted(set().union(*labels)))
+    model = LogisticRegression(class_weight="balanced", **ONE_VS_REST)
+    logits = _fit_one_vs_rest(model, features, tag_marks(labels, tags.tolist()).T, None)
+    return lambda new_features: [tags[row > 0].tolist() for row in logits(new_features)]
+
+
+def _fit_classes(features: csr_matrix, labels: Sequence[str], weights: Sequence[float] | None) -> Classifier:
+    classes, indices = np.unique(labels, return_inverse=True)
+    if len(classes) * features.shape[1] <= MOST_MULTINOMIAL_WEIGHTS:
+        model = LogisticRegression(C=INVERSE_REGULARISATION, max_iter=1000).fit(features, labels, sample_weight=weights)
+        return lambda new_features: model.predict(new_features).tolist()
+    model = LogisticRegression(C=INVERSE_REGULARISATION, **ONE_VS_REST)
+    logits = _fit_one_vs_rest(model, features, np.equal.outer(np.arange(len(classes)), indices), weights)
+    return lambda new_features: classes[logits(new_features).argmax(1)].tolist()
 
 
 def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callable[[Rows], Sequence[Any]]:
@@ -80,7 +82,7 @@ def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callabl
         one_of_each_class = {str(row["label"]): row for row in train}
         train = [*one_of_each_class.values(), *random.Random(0).sample(list(train), MOST_ROWS)]
     texts = _texts(train)
-    labels = [row["label"] for row in train]
+    labels = column(train, "label")
     has_tags = isinstance(labels[0], list)
     class_count = len(set().union(*labels) if has_tags else set(labels))
     weights = None
@@ -95,16 +97,5 @@ def fit_tfidf(train: Rows, class_weights: Mapping[str, float] | None) -> Callabl
         max_features=min(MOST_FEATURES, MOST_WEIGHTS // class_count),
     )
     features = vectorizer.fit_transform(texts)
-    if has_tags:
-        classify = _fit_tags(features, labels)
-    elif class_count * features.shape[1] > MOST_MULTINOMIAL_WEIGHTS:
-        classify = _fit_one_vs_rest(features, labels, weights)
-    else:
-        model = LogisticRegression(C=INVERSE_REGULARISATION, max_iter=1000)
-        classify = model.fit(features, labels, sample_weight=weights).predict
-
-    def predict(rows: Rows) -> Sequence[Any]:
-        predictions = classify(vectorizer.transform(_texts(rows)))
-        return predictions if has_tags else predictions.tolist()
-
-    return predict
+    classify = _fit_tags(features, labels) if has_tags else _fit_classes(features, labels, weights)
+    return lambda rows: classify(vectorizer.transform(_texts(rows)))

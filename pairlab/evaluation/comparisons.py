@@ -1,42 +1,58 @@
 """Test systems against each other: over seeds, as the CROBI paper does, and over examples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, product
-from typing import Any
 
 import numpy as np
 
-from pairlab.evaluation.runs import Records, SavedRun
-from pairlab.evaluation.scores import languages, weighted_metrics
-from pairlab.evaluation.significance import bootstrap, bootstrap_test, holm, mcnemar_test, signed_rank_test
+from pairlab.evaluation import significance
+from pairlab.evaluation.records import Records
+from pairlab.evaluation.runs import SavedRun
+from pairlab.evaluation.scores import languages, score, weighted_metrics
+from pairlab.evaluation.significance import IntervalOutcome, McNemarOutcome, Outcome, WilcoxonOutcome
 from pairlab.evaluation.systems import System
 
 ALPHA = 0.05
-TESTS = ("wilcoxon", "bootstrap", "mcnemar")
 
 
-def _bootstrap_systems(
-    systems: Sequence[System], records: Mapping[SavedRun, Records], metric: str, count: int
+@dataclass
+class Comparison:
+    """The tests of the system `first` against `second`.
+
+    Attributes:
+        difference: The first's mean over seeds, minus the second's.
+        wilcoxon: None unless they share two seeds.
+        mcnemar: None for scores.
+        better: The winner by the bootstrap, or None without a clear one.
+    """
+
+    first: str
+    second: str
+    difference: float
+    bootstrap: IntervalOutcome
+    wilcoxon: WilcoxonOutcome | None = None
+    mcnemar: McNemarOutcome | None = None
+    better: str | None = None
+
+
+def resampled_means(
+    systems: Sequence[System], records: Mapping[SavedRun, Records], metrics: Sequence[str], count: int
 ) -> dict[System, np.ndarray]:
-    """Compute each system's mean over seeds in each resample. All systems get the same resamples."""
+    """Compute each system's means over seeds, of shape (metrics, resamples). All systems get the same resamples."""
 
-    def system_means(weights: np.ndarray) -> np.ndarray:
-        means = []
+    def metrics_of(run: SavedRun, weights: np.ndarray) -> list[np.ndarray]:
+        computed = weighted_metrics(run, records[run], weights)
+        return [computed[name] for name in metrics]
+
+    def means(weights: np.ndarray) -> np.ndarray:
+        by_system = []
         for system in systems:
-            by_seed = [weighted_metrics(run, records[run], weights)[metric] for run in system.runs]
-            means.append(np.mean(by_seed, axis=0))
-        return np.array(means)
+            by_system.append(np.mean([metrics_of(run, weights) for run in system.runs], axis=0))
+        return np.array(by_system)
 
     strata = list(languages(records[systems[0].runs[0]]).values())
-    return dict(zip(systems, bootstrap(system_means, strata, count), strict=True))
-
-
-def _paired_by_seed(first: System, second: System) -> list[tuple[SavedRun, SavedRun]]:
-    paired = []
-    for ours, theirs in product(first.runs, second.runs):
-        if ours.seed is not None and ours.seed == theirs.seed:
-            paired.append((ours, theirs))
-    return paired
+    return dict(zip(systems, significance.bootstrap(means, strata, count), strict=True))
 
 
 def _is_correct(records: Records) -> np.ndarray:
@@ -48,59 +64,58 @@ def _compare_pair(
     second: System,
     records: Mapping[SavedRun, Records],
     scores: Mapping[SavedRun, float],
-    resampled: Mapping[System, np.ndarray],
-) -> dict[str, Any]:
+    resampled_differences: np.ndarray,
+) -> Comparison:
     difference = np.mean([scores[run] for run in first.runs]) - np.mean([scores[run] for run in second.runs])
-    comparison: dict[str, Any] = {
-        "first": first.name,
-        "second": second.name,
-        "difference": float(difference),
-        "bootstrap": bootstrap_test(resampled[first] - resampled[second]),
-    }
-    paired = _paired_by_seed(first, second)
+    bootstrap = significance.bootstrap_test(resampled_differences)
+    comparison = Comparison(first.name, second.name, float(difference), bootstrap)
+
+    paired = {}  # the runs of the seeds that they share
+    for ours, theirs in product(first.runs, second.runs):
+        if ours.seed is not None and ours.seed == theirs.seed:
+            paired[ours] = theirs
     if len(paired) > 1 and np.isfinite(difference):
-        p, smallest_p = signed_rank_test([scores[run] for run, _ in paired], [scores[run] for _, run in paired])
-        comparison["wilcoxon"] = {"seeds": len(paired), "p": p, "smallest_p": smallest_p}
+        our_scores = [scores[run] for run in paired]
+        their_scores = [scores[run] for run in paired.values()]
+        comparison.wilcoxon = significance.signed_rank_test(our_scores, their_scores)
     if first.runs[0].classes:
-        ours, theirs = paired[0] if paired else (first.runs[0], second.runs[0])
-        result = mcnemar_test(_is_correct(records[ours]), _is_correct(records[theirs]))
-        comparison["mcnemar"] = {"seeds": [ours.seed, theirs.seed], **result}
+        ours, theirs = next(iter(paired.items()), (first.runs[0], second.runs[0]))
+        comparison.mcnemar = significance.mcnemar_test(_is_correct(records[ours]), _is_correct(records[theirs]))
+        comparison.mcnemar.seeds = [ours.seed, theirs.seed]
     return comparison
 
 
+def _correct_by_holm(outcomes: Sequence[Outcome]) -> None:
+    adjusted = significance.holm([outcome.p for outcome in outcomes])
+    for outcome, p in zip(outcomes, adjusted, strict=True):
+        outcome.p_holm = p
+
+
 def compare(
-    pairs: Sequence[tuple[System, System]],
-    records: Mapping[SavedRun, Records],
-    scores: Mapping[SavedRun, Mapping[str, float]],
-    metric: str,
-    count: int,
-) -> list[dict[str, Any]]:
+    pairs: Sequence[tuple[System, System]], records: Mapping[SavedRun, Records], metric: str, count: int
+) -> list[Comparison]:
     """Run the bootstrap, Wilcoxon's and McNemar's tests on each pair of systems, with Holm's correction over the pairs.
 
     Args:
         pairs: The systems to compare.
         records: Each run's predictions, all in the same order.
-        scores: Each run's metrics.
         metric: The metric to test.
         count: The number of bootstrap resamples.
-
-    Returns:
-        The results for each pair. `better` names the winner by the bootstrap, or is None without a clear one.
     """
     if not pairs:
         return []
     systems = list(dict.fromkeys(chain.from_iterable(pairs)))
-    resampled = _bootstrap_systems(systems, records, metric, count)
-    tested = {run: metrics[metric] for run, metrics in scores.items() if metric in metrics}
-    comparisons = [_compare_pair(first, second, records, tested, resampled) for first, second in pairs]
+    resampled = resampled_means(systems, records, [metric], count)
+    scores = {run: score(run, own)[metric] for run, own in records.items()}
+    comparisons = []
+    for first, second in pairs:
+        (differences,) = resampled[first] - resampled[second]
+        comparisons.append(_compare_pair(first, second, records, scores, differences))
 
-    for test in TESTS:
-        results = [comparison[test] for comparison in comparisons if test in comparison]
-        for result, adjusted in zip(results, holm([result["p"] for result in results]), strict=True):
-            result["p_holm"] = adjusted
+    _correct_by_holm([comparison.bootstrap for comparison in comparisons])
+    _correct_by_holm([comparison.wilcoxon for comparison in comparisons if comparison.wilcoxon])
+    _correct_by_holm([comparison.mcnemar for comparison in comparisons if comparison.mcnemar])
     for comparison in comparisons:
-        comparison["better"] = None
-        if comparison["bootstrap"]["p_holm"] < ALPHA:
-            winner = "first" if comparison["difference"] > 0 else "second"
-            comparison["better"] = comparison[winner]
+        if comparison.bootstrap.p_holm < ALPHA:
+            comparison.better = comparison.first if comparison.difference > 0 else comparison.second
     return comparisons

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincc, betaln, log_softmax, xlogy
 
-from pairlab.evaluation.records import choose_tags, has_tags
+from pairlab.evaluation.records import USUAL_THRESHOLD, Record, choose_tags, column, has_tags, tag_marks
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,6 @@ FEWEST_ROWS = 30
 FEWEST_OF_CLASS = 5
 TEMPERATURES = (0.05, 20.0)
 SHARED_THRESHOLD_ROWS = 10
-USUAL_THRESHOLD = 0.5
 SIGNIFICANCE = 0.05  # the highest chance of moving a threshold that no other beats
 
 
@@ -96,20 +95,23 @@ def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return float(np.exp(result.x))
 
 
-def fit_threshold(
-    scores: np.ndarray, positive: np.ndarray, precision: float | None = None
-) -> tuple[float, float, float]:
-    """Find the threshold with the best F1, or with the best recall at a given precision.
+class OperatingPoint(NamedTuple):
+    """A threshold, with its precision and recall on the rows that it was chosen on."""
 
-        fit_threshold(np.array([0.1, 0.4, 0.8]), np.array([False, False, True]))  # (0.6, 1.0, 1.0)
+    threshold: float
+    precision: float
+    recall: float
+
+
+def fit_threshold(scores: np.ndarray, positive: np.ndarray, precision: float | None = None) -> OperatingPoint:
+    """Find the threshold with the best F1, or with the best recall at a given precision, midway between two scores.
+
+        fit_threshold(np.array([0.1, 0.4, 0.8]), np.array([False, False, True])).threshold  # 0.6
 
     Args:
         scores: The score of each row.
         positive: Whether each row is positive.
         precision: The precision to reach. If no threshold reaches it, the most precise one is taken.
-
-    Returns:
-        The threshold, which lies midway between two scores, and its precision and recall.
     """
     from sklearn.metrics import precision_recall_curve  # slow to import, and predicting does not need it
 
@@ -123,7 +125,7 @@ def fit_threshold(
         precise_enough = precisions >= min(precision, precisions.max())
         best = np.argmax(np.where(precise_enough, recalls, 0))
     next_lower = cutoffs[best + 1] if best + 1 < len(cutoffs) else cutoffs[best] - 1e-6
-    return float((cutoffs[best] + next_lower) / 2), float(precisions[best]), float(recalls[best])
+    return OperatingPoint(float((cutoffs[best] + next_lower) / 2), float(precisions[best]), float(recalls[best]))
 
 
 def _beats_rate(hits: np.ndarray, trials: np.ndarray, rate: float) -> np.ndarray:
@@ -139,6 +141,22 @@ def _beats_rate(hits: np.ndarray, trials: np.ndarray, rate: float) -> np.ndarray
     return log_ratio >= np.log(2 / SIGNIFICANCE)
 
 
+class _Moves(NamedTuple):
+    """The `thresholds` on one side of the usual one, with how many `rows` and `positives` change sides at each."""
+
+    thresholds: np.ndarray
+    rows: np.ndarray
+    positives: np.ndarray
+
+
+def _moves_towards(end: float, scores: np.ndarray, positive: np.ndarray) -> _Moves:
+    """Pass the rows of one side in turn, on the way to the score 0 or 1. No threshold lies between equal scores."""
+    order = np.argsort(scores if end else -scores)
+    way = np.append(scores[order], end)
+    stops = np.flatnonzero(way[:-1] != way[1:])
+    return _Moves((way[stops] + way[stops + 1]) / 2, stops + 1, positive[order].cumsum()[stops])
+
+
 def clear_threshold(scores: np.ndarray, positive: np.ndarray, usual: float = USUAL_THRESHOLD) -> float:
     """Return the `usual` threshold, or the best of those whose F1 is significantly higher.
 
@@ -149,22 +167,26 @@ def clear_threshold(scores: np.ndarray, positive: np.ndarray, usual: float = USU
     model for saying yes to all.
     """
     said = scores >= usual
-    hits, positives = (said & positive).sum(), positive.sum()
-    break_even = hits / max(1, said.sum() + positives)
+    hits = (said & positive).sum()
+    total = said.sum() + positive.sum()  # F1 is 2 * hits / total
+    break_even = hits / max(1, total)
     chance = min(positive.mean(), 0.5)
-    best_f1, best = 2 * break_even, usual
-    for sign, side, rate in ((1, ~said, max(break_even, chance)), (-1, said, 1 - break_even)):
-        order = np.argsort(-sign * scores[side])  # from the usual threshold outwards
-        moved_scores, moved_labels = scores[side][order], positive[side][order]
-        next_scores = np.append(moved_scores[1:], 0.0 if sign > 0 else 1.0)[: len(order)]
-        moved, moved_hits = np.arange(1, len(order) + 1), moved_labels.cumsum()
-        f1 = 2 * (hits + sign * moved_hits) / (said.sum() + sign * moved + positives).clip(min=1)
-        candidates = np.flatnonzero((f1 > best_f1) & (moved_scores != next_scores))
-        corrected = moved_hits if sign > 0 else moved - moved_hits
-        clear = candidates[_beats_rate(corrected[candidates], moved[candidates], rate)]
+
+    lower = _moves_towards(0.0, scores[~said], positive[~said])
+    higher = _moves_towards(1.0, scores[said], positive[said])
+    lower_f1 = 2 * (hits + lower.positives) / (total + lower.rows)
+    higher_f1 = 2 * (hits - higher.positives) / (total - higher.rows).clip(min=1)
+
+    best, best_f1 = usual, 2 * break_even
+    for moves, f1, corrected, rate in (
+        (lower, lower_f1, lower.positives, max(break_even, chance)),
+        (higher, higher_f1, higher.rows - higher.positives, 1 - break_even),
+    ):
+        better = np.flatnonzero(f1 > best_f1)
+        clear = better[_beats_rate(corrected[better], moves.rows[better], rate)]
         if len(clear):
-            last = clear[f1[clear].argmax()]
-            best_f1, best = f1[last], float(moved_scores[last] + next_scores[last]) / 2
+            winner = clear[f1[clear].argmax()]
+            best, best_f1 = float(moves.thresholds[winner]), f1[winner]
     return best
 
 
@@ -184,12 +206,12 @@ def fit_tag_thresholds(probabilities: np.ndarray, labels: np.ndarray) -> np.ndar
     the best F1 over all tags, which weighs as much as `SHARED_THRESHOLD_ROWS` rows with the tag.
     """
     if not labels.any():
-        return np.full(labels.shape[1], 0.5)
-    shared, _, _ = fit_threshold(probabilities.ravel(), labels.ravel())
+        return np.full(labels.shape[1], USUAL_THRESHOLD)
+    shared = fit_threshold(probabilities.ravel(), labels.ravel()).threshold
     thresholds = np.full(labels.shape[1], shared)
     for tag, count in enumerate(labels.sum(0)):
         if count:
-            own, _, _ = fit_threshold(probabilities[:, tag], labels[:, tag])
+            own = fit_threshold(probabilities[:, tag], labels[:, tag]).threshold
             thresholds[tag] = (count * own + SHARED_THRESHOLD_ROWS * shared) / (count + SHARED_THRESHOLD_ROWS)
     return thresholds
 
@@ -200,7 +222,7 @@ def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, ta
     for row, record in enumerate(records):
         probabilities[row] = [record["probabilities"][name] for name in names]
     if has_tags(records[0]):
-        marks = np.array([[name in record["label"] for name in names] for record in records])
+        marks = tag_marks(column(records, "label"), names)
         thresholds = clear_tag_thresholds(probabilities, marks)
         return DecisionRule(rows=len(records), tag_thresholds=dict(zip(names, thresholds, strict=True)))
     labels = np.array([names.index(record["label"]) for record in records])
@@ -213,14 +235,14 @@ def _fit_labelled(records: Sequence[Mapping[str, Any]], positive: str | None, ta
     if target is None:
         threshold = clear_threshold(scores, is_positive)
         said = scores >= threshold
-        hits = int((said & is_positive).sum())
-        precision, recall = hits / max(1, int(said.sum())), hits / int(is_positive.sum())
+        precision = float(is_positive[said].mean()) if said.any() else 0.0
+        recall = float(said[is_positive].mean())
     else:
         threshold, precision, recall = fit_threshold(scores, is_positive, target)
     return DecisionRule(rule.temperature, max(threshold, 0.0), target, precision, recall, rule.rows)
 
 
-def apply_tag_thresholds(records: Iterable[dict[str, Any]], thresholds: Mapping[str, float] | None) -> None:
+def apply_tag_thresholds(records: Iterable[Record], thresholds: Mapping[str, float] | None) -> None:
     """Predict the tags of each record anew, by these thresholds."""
     for record in records:
         record["prediction"] = choose_tags(record["probabilities"], thresholds)

@@ -3,18 +3,18 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from data_utils.atomic import write_text
+from data_utils.submissions import glue_submission, semeval_submissions
+from data_utils.tasks import TASKS
 from pairlab.errors import RunError
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
-from pairlab.evaluation.records import choose_tags, has_tags
-from pairlab.evaluation.runs import ENSEMBLE, Records, SavedRun, join
+from pairlab.evaluation.records import USUAL_THRESHOLD, Record, Records, answer, column, has_tags
+from pairlab.evaluation.runs import ENSEMBLE, SavedRun, join
 from pairlab.evaluation.scores import score
-from pairlab.evaluation.systems import training_data
 from pairlab.markdown import markdown_table
 from pairlab.runs.files import FORMAT_VERSION, RESULTS_FILE, RUN_FILE, write_json, write_predictions
 from pairlab.runs.summary import PREFIXES, results_tables
@@ -22,16 +22,13 @@ from pairlab.runs.summary import PREFIXES, results_tables
 logger = logging.getLogger(__name__)
 
 
-def _mean_record(records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _mean_record(records: Sequence[Record]) -> Record:
     first = records[0]
     if "probabilities" not in first:
-        return {**first, "prediction": fmean(record["prediction"] for record in records)}
-    means = {}
-    for name in first["probabilities"]:
-        means[name] = fmean(record["probabilities"][name] for record in records)
-    if has_tags(first):
-        return {**first, "prediction": choose_tags(means, None), "probabilities": means}
-    return {**first, "prediction": max(means, key=means.__getitem__), "probabilities": means}
+        return first | {"prediction": fmean(column(records, "prediction"))}
+    by_member = column(records, "probabilities")
+    means = {name: fmean(column(by_member, name)) for name in first["probabilities"]}
+    return first | answer(means, has_tags(first))
 
 
 def mean_predictions(members: Sequence[SavedRun], split: str) -> Records:
@@ -46,7 +43,7 @@ def _describe_member(member: SavedRun, folder: Path) -> dict[str, Any]:
     relative_path = os.path.relpath(member.folder.resolve(), folder.resolve())
     return {
         "path": Path(relative_path).as_posix(),
-        "method": member.record["method"],
+        "method": member.method,
         "seed": member.seed,
         "intermediate_tasks": member.arguments.get("intermediate_tasks"),
     }
@@ -55,7 +52,7 @@ def _describe_member(member: SavedRun, folder: Path) -> dict[str, Any]:
 def _mean_tag_rule(members: Sequence[SavedRun]) -> DecisionRule:
     thresholds = {}
     for name in members[0].classes or ():
-        thresholds[name] = fmean((member.tag_thresholds or {}).get(name, 0.5) for member in members)
+        thresholds[name] = fmean((member.tag_thresholds or {}).get(name, USUAL_THRESHOLD) for member in members)
     return DecisionRule(tag_thresholds=thresholds)
 
 
@@ -84,7 +81,7 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
             apply_tag_thresholds(records, rule.tag_thresholds)
 
     shared_splits = set(predictions)
-    if len(set(map(training_data, members))) == 1:
+    if len({member.training_data for member in members}) == 1:
         shared_splits.add("train")
     data = first.record.get("data") or {}
     record = {
@@ -106,7 +103,7 @@ def make_ensemble(members: Sequence[SavedRun], folder: Path) -> SavedRun:
 
 def _card(run: SavedRun, results: Mapping[str, float]) -> str:
     rows = [["run", "method", "seed"]]
-    for member in run.record["members"]:
+    for member in run.members:
         rows.append([member["path"], member["method"], str(member["seed"])])
     averaged = "probabilities" if run.classes else "scores"
     return (
@@ -115,32 +112,33 @@ def _card(run: SavedRun, results: Mapping[str, float]) -> str:
     )
 
 
-def _scores_by_rule(run: SavedRun, split: str) -> dict[str, float]:
-    """Score the answers that `predict` gives, if the ensemble has a threshold."""
+def _as_predict_answers(run: SavedRun, records: Records) -> Records:
+    """Decide the records by the ensemble's threshold, as `predict` does. The result is empty if it has none."""
     rule = DecisionRule(**run.record["decision_rule"] or {})
     if rule.threshold is None or not run.positive:
-        return {}
-    answered = []
-    for record in run.labelled(split):
-        answered.append({**record, "prediction": rule.decide(record["probabilities"], run.positive)})
-    return score(replace(run, predictions={split: answered}), split)
+        return []
+    return [record | {"prediction": rule.decide(record["probabilities"], run.positive)} for record in records]
 
 
-def save_ensemble(run: SavedRun, files: Mapping[str, str]) -> None:
-    """Write an ensemble's folder, replacing an earlier ensemble there.
+def _submissions(run: SavedRun) -> dict[str, str]:
+    """Return the name and text of each GLUE or SemEval submission file for a run's test predictions."""
+    records = run.predictions.get("test", [])
+    if run.task.startswith("semrel-"):
+        return semeval_submissions(records, run.task.removeprefix("semrel-"))
+    return glue_submission(TASKS.get(run.task), records)
 
-    Args:
-        run: The result of `make_ensemble`.
-        files: The name and text of each submission file.
-    """
+
+def save_ensemble(run: SavedRun) -> None:
+    """Write the folder of a run from `make_ensemble`, replacing an earlier ensemble there."""
     folder = run.folder
     if (folder / "config.json").exists():
         raise RunError(f"{folder} holds a model, where an ensemble would go. Name another --output_dir.")
     results = {}
     for split, prefix in PREFIXES.items():
-        for name, value in score(run, split).items():
+        records = run.labelled(split)
+        for name, value in score(run, records).items():
             results[f"{prefix}_{name}"] = value
-        for name, value in _scores_by_rule(run, split).items():
+        for name, value in score(run, _as_predict_answers(run, records)).items():
             results[f"{prefix}_predict_{name}"] = value
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -149,7 +147,7 @@ def save_ensemble(run: SavedRun, files: Mapping[str, str]) -> None:
         (folder / f"predictions_{split}.jsonl").unlink(missing_ok=True)
     for split, records in run.predictions.items():
         write_predictions(folder, split, records)
-    for name, text in files.items():
+    for name, text in _submissions(run).items():
         write_text(folder / name, [text])
     write_text(folder / "README.md", [_card(run, results)])
     write_json(folder / RESULTS_FILE, results)

@@ -1,9 +1,7 @@
 """Read another system's predictions from a plain table, as a run that a report can compare with ours."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from data_utils.columns import id_column
 from data_utils.formats.cells import content_of
@@ -12,7 +10,8 @@ from data_utils.labels import label_key
 from data_utils.tags import split_tags
 from data_utils.tasks import TASKS
 from pairlab.errors import RunError
-from pairlab.evaluation.runs import Records, SavedRun
+from pairlab.evaluation.records import Record, Records, answer
+from pairlab.evaluation.runs import SavedRun
 
 EXTERNAL = "external"  # the method of such a run
 PREDICTION_NAMES = ("prediction", "predictions", "pred", "pred_score", "predicted")
@@ -26,32 +25,34 @@ def read_answers(file: str) -> dict[str, str]:
     named = [name for name in others if name.strip().casefold() in PREDICTION_NAMES] or others
     if ids is None or len(named) != 1:
         raise RunError(f"{file} needs the columns id and prediction, and has: {', '.join(table.columns)}.")
+    id_index = table.columns.index(ids)
+    answer_index = table.columns.index(named[0])
     answers = {}
     for line, cells in table.records:
-        identifier, answer = (content_of(cells[table.columns.index(name)]).strip() for name in (ids, named[0]))
+        identifier = content_of(cells[id_index]).strip()
         if identifier in answers:
             raise RunError(f"{file}, line {line}: the id {identifier!r} is repeated.")
-        answers[identifier] = answer
+        answers[identifier] = content_of(cells[answer_index]).strip()
     return answers
 
 
 def _class_names(like: SavedRun) -> dict[str, str]:
     """Map each spelling of a class to the class. A known task's classes may also be given by their numbers."""
-    task = TASKS.get(like.record.get("task") or "")
+    task = TASKS.get(like.task)
     names = {str(number): name for number, name in enumerate(task.labels or ())} if task else {}
     return names | {label_key(name): name for name in like.classes or ()}
 
 
-def _prediction(answer: str, like: SavedRun, classes: dict[str, str]) -> dict[str, Any]:
+def _prediction(text: str, like: SavedRun, classes: dict[str, str]) -> Record:
     """Make the prediction's part of a record. A class that is given without probabilities counts as certain."""
     if not like.classes:
-        score = float(answer.replace(",", "."))
+        score = float(text.replace(",", "."))
         if not math.isfinite(score):
-            raise ValueError(answer)
+            raise ValueError(text)
         return {"prediction": score}
-    chosen = sorted({classes[label_key(part)] for part in (split_tags(answer) if like.tags else [answer])})
-    probabilities = {name: float(name in chosen) for name in like.classes}
-    return {"prediction": chosen if like.tags else chosen[0], "probabilities": probabilities}
+    spellings = split_tags(text) if like.tags else [text]
+    chosen = {classes[label_key(spelling)] for spelling in spellings}
+    return answer({name: float(name in chosen) for name in like.classes}, like.tags)
 
 
 def covers(answers: dict[str, str], records: Records) -> bool:
@@ -59,12 +60,12 @@ def covers(answers: dict[str, str], records: Records) -> bool:
     return all(str(record["id"]) in answers for record in records)
 
 
-def external_run(file: str, like: SavedRun, records: Sequence[dict[str, Any]], split: str) -> SavedRun:
-    """Join the predictions in `file` with the texts and labels of our `records`, which are from the run `like`."""
+def external_run(file: str, like: SavedRun, split: str) -> SavedRun:
+    """Join the predictions in `file` with the texts and labels that our run `like` has in `split`."""
     answers = read_answers(file)
     classes = _class_names(like)
     joined = []
-    for record in records:
+    for record in like.labelled(split):
         identifier = str(record["id"])
         if identifier not in answers:
             raise RunError(f"{file} has no prediction for the id {identifier!r}. Use the ids of {like.folder}.")
@@ -75,4 +76,4 @@ def external_run(file: str, like: SavedRun, records: Sequence[dict[str, Any]], s
             raise RunError(
                 f"{file}: the id {identifier!r} has {answers[identifier]!r}. Expected: {expected}."
             ) from error
-    return SavedRun(Path(file), {"method": EXTERNAL, "task": like.record.get("task")}, {split: joined}, like.positive)
+    return SavedRun(Path(file), {"method": EXTERNAL, "task": like.task}, {split: joined}, like.positive)

@@ -1,9 +1,12 @@
 """The three papers' results, and which of them corresponds to a run."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
+from pairlab.evaluation.records import column
 from pairlab.evaluation.runs import ENSEMBLE, SavedRun
 from pairlab.runs.files import RUN_FILE, read_json
 
@@ -87,71 +90,85 @@ SEMEVAL = {
 }
 
 
-def _after_full_pretraining(run: SavedRun) -> bool:
-    """True if the run's parent was pre-trained with both weighting and augmentation, and is still at its path."""
-    try:
-        parent = read_json(Path(run.record["parent"]["path"]) / RUN_FILE)
-        flags = parent["arguments"]
-        return parent["method"] == "weighted" and flags["weighting"] is not False and flags["augmentations"] != ["none"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+# The methods that the papers' systems are, where a name depends on more than the run's own method.
+CROBI_METHOD = "crobi"
+CONTRAST_METHOD = "weighted"
+COSINE_METHOD = "bi"  # IITK's control, if it is untrained
 
 
-def _published_ensemble(run: SavedRun) -> str | None:
-    members = run.record.get("members", [])
-    if {member["method"] for member in members} != {"crobi"}:
+@dataclass
+class Published:
+    """The test `scores` of a system in a paper, as fractions, and the row and table that are their `source`."""
+
+    source: str
+    scores: dict[str, float]
+
+
+def _ensemble_name(run: SavedRun) -> str | None:
+    if set(column(run.members, "method")) != {CROBI_METHOD}:
         return None
-    if run.record.get("task") == "mrpc" and not any(member["intermediate_tasks"] for member in members):
+    if run.task == "mrpc" and not any(column(run.members, "intermediate_tasks")):
         return None
     return "Sentence-CROBI ensemble"
 
 
-def _published_cross_encoder(run: SavedRun) -> str | None:
+def _crobi_name(run: SavedRun) -> str | None:
+    if run.arguments.get("smart"):
+        return None
+    return "Sentence-CROBI ensemble" if run.task == "qqp" else "Sentence-CROBI"
+
+
+def _cross_encoder_name(run: SavedRun) -> str | None:
     model = Path(str(run.arguments.get("model_name_or_path"))).name.lower().replace("_", "-")
     if run.arguments.get("smart"):
         return "MT-DNN SMART" if "mt-dnn" in model else "RoBERTa SMART"
-    for name in BACKBONES:
-        if name.lower() in model:
-            return name
+    return next((name for name in BACKBONES if name.lower() in model), None)
+
+
+def _encoder_name(run: SavedRun) -> str | None:
+    """Weighted contrast needs a parent that had both weighting and augmentation, and is still at its path."""
+    if run.arguments.get("aeda"):
+        return "AEDA"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        parent = read_json(Path(run.record["parent"]["path"]) / RUN_FILE)
+        flags = parent["arguments"]
+        is_complete = flags["weighting"] is not False and flags["augmentations"] != ["none"]
+        if parent["method"] == CONTRAST_METHOD and is_complete:
+            return "weighted contrast"
     return None
 
 
-def _published_name(run: SavedRun) -> str | None:
-    """Return the papers' name for the system that a run reproduces, if it reproduces one."""
-    method = run.record["method"]
-    if method == ENSEMBLE:
-        return _published_ensemble(run)
-    if run.arguments.get("intermediate_tasks"):
+# By method, the row of the tables above that a run reproduces. Other methods have no published figures.
+ROW_NAMES: dict[str, Callable[[SavedRun], str | None]] = {
+    ENSEMBLE: _ensemble_name,
+    CROBI_METHOD: _crobi_name,
+    "cross": _cross_encoder_name,
+    "encoder": _encoder_name,
+    "crnn": lambda _: "CRNN",
+    "lfcn": lambda _: "LFCN",
+}
+
+
+def _published_classifier(run: SavedRun) -> Published | None:
+    if run.method not in ROW_NAMES or run.arguments.get("intermediate_tasks"):
         return None
-    if method == "crobi" and not run.arguments.get("smart"):
-        return "Sentence-CROBI ensemble" if run.record.get("task") == "qqp" else "Sentence-CROBI"
-    if method == "cross":
-        return _published_cross_encoder(run)
-    if method == "encoder" and run.arguments.get("aeda"):
-        return "AEDA"
-    if method == "encoder" and _after_full_pretraining(run):
-        return "weighted contrast"
-    return {"crnn": "CRNN", "lfcn": "LFCN"}.get(method)
-
-
-def _is_untrained(run: SavedRun) -> bool:
-    """True for the cosine of an encoder as it was downloaded, which is the control of IITK's systems."""
-    return run.record["method"] == "bi" and "train_steps" not in run.results and not run.record.get("parent")
-
-
-def published_beside(run: SavedRun, languages: list[str]) -> dict[str, Any] | None:
-    """Look up the published test `scores`, as fractions, of the system that `run` reproduces, and their `source`."""
-    task = run.record.get("task")
-    name = _published_name(run)
+    name = ROW_NAMES[run.method](run)
     for tables, f1_name in ((CROBI_TABLES, "f1"), (CONTRAST_TABLES, "macro_f1")):
-        for (table_task, table), rows in tables.items():
-            if table_task == task and name in rows:
+        for (task, table), rows in tables.items():
+            if task == run.task and name in rows:
                 accuracy, f1 = rows[name]
                 scores = {"accuracy": round(accuracy / 100, 4), f1_name: round(f1 / 100, 4)}
-                return {"source": f"{name}, {table}", "scores": scores}
-
-    iitk = SEMEVAL.get(str(task), {}).get("IITK", {})
-    codes = [language.split()[0] for language in languages]  # without a suffix such as " (dev)"
-    if codes and set(codes) <= set(iitk) and not _is_untrained(run):
-        return {"source": "IITK", "scores": {"spearman": fmean(iitk[code] for code in codes)}}
+                return Published(f"{name}, {table}", scores)
     return None
+
+
+def published_beside(run: SavedRun, languages: list[str]) -> Published | None:
+    """Look up the published scores of the system that `run` reproduces on these languages, if it reproduces one."""
+    if run.task not in SEMEVAL:
+        return _published_classifier(run)
+    iitk = SEMEVAL[run.task]["IITK"]
+    codes = [language.split()[0] for language in languages]  # without a suffix such as " (dev)"
+    is_untrained = "train_steps" not in run.results and not run.record.get("parent")
+    if not codes or not set(codes) <= set(iitk) or (run.method == COSINE_METHOD and is_untrained):
+        return None
+    return Published("IITK", {"spearman": fmean(iitk[code] for code in codes)})

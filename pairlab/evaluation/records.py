@@ -1,10 +1,15 @@
-"""Turn a model's logits into prediction records."""
+"""Make prediction records from a model's logits, and read them by column."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
+
+# A line of a predictions file: id, texts, label and prediction, for classes also probabilities, and maybe language.
+Record = dict[str, Any]
+Records = list[Record]
+USUAL_THRESHOLD = 0.5
 
 
 def label_names(config: Any) -> list[str] | None:
@@ -14,29 +19,10 @@ def label_names(config: Any) -> list[str] | None:
     return [config.id2label[index] for index in range(config.num_labels)]
 
 
-def decode(logits: np.ndarray, names: Sequence[str] | None) -> list[dict[str, Any]]:
-    """Return each row's prediction: a score if `names` is None, or else a class with all probabilities."""
-    if names is None:
-        return [{"prediction": float(score)} for score in logits[:, 0]]
-    answers = []
-    for row in softmax(logits.astype(np.float64), axis=-1):
-        probabilities = dict(zip(names, row.tolist(), strict=True))
-        answers.append({"prediction": names[row.argmax()], "probabilities": probabilities})
-    return answers
-
-
 def choose_tags(probabilities: Mapping[str, float], thresholds: Mapping[str, float] | None) -> list[str]:
     """List, in sorted order, the tags whose probability reaches their threshold. Without one, that is a half."""
     thresholds = thresholds or {}
-    return sorted(name for name, probability in probabilities.items() if probability >= thresholds.get(name, 0.5))
-
-
-def _decode_tags(logits: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
-    answers = []
-    for row in expit(logits.astype(np.float64)):
-        probabilities = dict(zip(names, row.tolist(), strict=True))
-        answers.append({"prediction": choose_tags(probabilities, None), "probabilities": probabilities})
-    return answers
+    return sorted(name for name in probabilities if probabilities[name] >= thresholds.get(name, USUAL_THRESHOLD))
 
 
 def has_tags(record: Mapping[str, Any]) -> bool:
@@ -44,12 +30,36 @@ def has_tags(record: Mapping[str, Any]) -> bool:
     return isinstance(record.get("prediction"), list)
 
 
+def answer(probabilities: dict[str, float], tags: bool = False) -> Record:
+    """Make the model's part of a record: the `probabilities`, and the likeliest class or the likely tags."""
+    prediction = choose_tags(probabilities, None) if tags else max(probabilities, key=probabilities.__getitem__)
+    return {"prediction": prediction, "probabilities": probabilities}
+
+
 def prediction_records(
     rows: Sequence[Mapping[str, Any]], logits: np.ndarray, names: Sequence[str] | None, tags: bool = False
-) -> list[dict[str, Any]]:
-    """Join each row with its prediction, as a run folder stores them."""
-    answers = _decode_tags(logits, names or ()) if tags else decode(logits, names)
+) -> Records:
+    """Join each row with its prediction, as a run folder stores them. Without class `names`, that is a score."""
+    if names is None:
+        answers = [{"prediction": float(score)} for score in logits[:, 0]]
+    else:
+        logits = logits.astype(np.float64)
+        probabilities = expit(logits) if tags else softmax(logits, axis=-1)
+        answers = [answer(dict(zip(names, row, strict=True)), tags) for row in probabilities.tolist()]
     records = []
-    for row, answer in zip(rows, answers, strict=True):
-        records.append({"id": row["id"], "texts": list(row["texts"]), "label": row["label"], **answer})
+    for row, own in zip(rows, answers, strict=True):
+        records.append({"id": row["id"], "texts": list(row["texts"]), "label": row["label"], **own})
     return records
+
+
+def column(records: Sequence[Mapping[str, Any]], key: str) -> list[Any]:
+    """List one entry of each record."""
+    return [record[key] for record in records]
+
+
+def tag_marks(tag_lists: Sequence[Sequence[str]], names: Sequence[str]) -> np.ndarray:
+    """Turn each row's tags into booleans of shape (rows, names)."""
+    marks = np.zeros((len(tag_lists), len(names)), bool)
+    for index, name in enumerate(names):
+        marks[:, index] = [name in tags for tags in tag_lists]
+    return marks

@@ -10,6 +10,7 @@ import numpy as np
 
 from data_utils.checks import text_key
 from pairlab.evaluation.metrics import compute_metrics
+from pairlab.evaluation.records import column
 from pairlab.evaluation.significance import bootstrap, percentile_interval, spearman
 from pairlab.evaluation.weighted import correlations
 
@@ -21,9 +22,13 @@ MEMBER = "member_spearman_"  # and then its name
 FEWEST_UNSEEN = 10
 
 
+def _has_seen_text(record: Mapping[str, Any], seen: Collection[str]) -> bool:
+    return any(text_key(text) in seen for text in record["texts"])
+
+
 def _score_language(records: Records, seen: Collection[str], name: str) -> dict[str, float]:
-    labels = [record["label"] for record in records]
-    predictions = [record["prediction"] for record in records]
+    labels = column(records, "label")
+    predictions = column(records, "prediction")
     scores = compute_metrics(predictions, labels, None)
     if math.isnan(scores["spearman"]):
         constant = "given scores" if len(set(labels)) < 2 else "predictions"
@@ -34,17 +39,17 @@ def _score_language(records: Records, seen: Collection[str], name: str) -> dict[
 
     low, high = percentile_interval(bootstrap(weighted_spearman, [np.arange(len(records))]))
     lengths = [sum(map(len, record["texts"])) for record in records]
-    unseen = [record for record in records if not any(text_key(text) in seen for text in record["texts"])]
+    unseen = [record for record in records if not _has_seen_text(record, seen)]
     if seen and len(unseen) >= FEWEST_UNSEEN:
-        scores["unseen_spearman"] = spearman(*([record[key] for record in unseen] for key in ("prediction", "label")))
+        scores["unseen_spearman"] = spearman(column(unseen, "prediction"), column(unseen, "label"))
     if all("members" in record for record in records):
         for member in records[0]["members"]:
-            scores[MEMBER + member] = spearman([record["members"][member] for record in records], labels)
+            scores[MEMBER + member] = spearman(column(column(records, "members"), member), labels)
     return scores | {
         "spearman_low": low,
         "spearman_high": high,
         "pairs": len(records),
-        "lexical_spearman": spearman([record["lexical"] for record in records], labels),
+        "lexical_spearman": spearman(column(records, "lexical"), labels),
         "length_label_spearman": spearman(lengths, labels),
         "length_prediction_spearman": spearman(lengths, predictions),
         "seen_share": (len(records) - len(unseen)) / len(records),
@@ -76,7 +81,8 @@ def flat_results(scores: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dic
         if not by_language:
             continue
         shared = set.intersection(*map(set, by_language.values()))
-        for name in (*AVERAGED, *sorted(name for name in shared if name.startswith((MEMBER, "unseen_")))):
+        optional = sorted(name for name in shared if name.startswith((MEMBER, "unseen_")))
+        for name in (*AVERAGED, *optional):
             results[f"{prefix}_{name}"] = float(np.mean([metrics[name] for metrics in by_language.values()]))
         for language, metrics in by_language.items():
             for name, value in metrics.items():

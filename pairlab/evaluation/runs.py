@@ -4,15 +4,16 @@ import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from data_utils.labels import usual_positive
 from pairlab.errors import RunError
-from pairlab.evaluation.records import has_tags
+from pairlab.evaluation.records import Record, Records, has_tags
 from pairlab.runs.files import (
     FORMAT_VERSION,
     LOG_FILE,
@@ -25,7 +26,6 @@ from pairlab.runs.files import (
 from pairlab.runs.summary import PREFIXES
 
 logger = logging.getLogger(__name__)
-Records = list[dict[str, Any]]
 
 REPORT_FILE = "report.json"
 ENSEMBLE = "ensemble"  # the method of a run that averages others
@@ -45,6 +45,7 @@ class SavedRun:
         log: The training log.
         tag_thresholds: For tags, the probability from which each is predicted.
         results: The content of its all_results.json.
+        is_recorded: True if it was read from a recorded result. `folder` is then the file of its probabilities.
     """
 
     folder: Path
@@ -55,6 +56,33 @@ class SavedRun:
     log: list[dict[str, Any]] = field(default_factory=list)
     tag_thresholds: dict[str, float] | None = None
     results: dict[str, Any] = field(default_factory=dict)
+    is_recorded: bool = False
+
+    @property
+    def name(self) -> str:
+        """The name of its folder, also if that was given as `.`. A symbolic link keeps its own name."""
+        path = Path(os.path.normpath(self.folder.absolute()))
+        return path.stem if self.is_recorded else path.name
+
+    @property
+    def method(self) -> str:
+        return self.record["method"]
+
+    @property
+    def task(self) -> str:
+        """The name of its known task or Hub data set. It is empty for the user's own files."""
+        return self.record.get("task") or ""
+
+    @property
+    def members(self) -> list[dict[str, Any]]:
+        """What an ensemble records about each run that it averages. Other runs have none."""
+        return self.record.get("members", [])
+
+    @property
+    def training_data(self) -> str | None:
+        """The fingerprint of its training data, if it had any."""
+        data = self.record.get("data") or {}
+        return data.get("train", {}).get("fingerprint")
 
     @property
     def seed(self) -> int | None:
@@ -111,12 +139,18 @@ def _finished_runs(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 
 def find_runs(paths: Sequence[str]) -> list[Path]:
-    """List each finished run folder among or below `paths`, once. Runs within a run are not listed."""
+    """List each finished run folder among or below `paths`, once, and each recorded result's file among them.
+
+    Runs within a run are not listed.
+    """
     found: dict[Path, Path] = {}
     for name in paths:
         path = Path(name).expanduser()
+        if path.suffix == ".csv" and path.is_file():
+            found[path.resolve()] = path
+            continue
         if not path.is_dir():
-            raise RunError(f"There is no folder {path}. Name run folders, or a folder that holds them.")
+            raise RunError(f"There is no folder {path}. Name runs, a folder of runs, or recorded results' .csv files.")
         try:
             if (path / STARTED_FILE).is_file() and not (path / RUN_FILE).is_file():
                 raise RunError(f"{path} has not finished. Run its command again, or leave it out.")
@@ -130,11 +164,12 @@ def find_runs(paths: Sequence[str]) -> list[Path]:
     return list(found.values())
 
 
-def _key(record: dict[str, Any]) -> tuple[str, str]:
+def _key(record: Record) -> tuple[str, str]:
     return record.get("language", ""), str(record["id"])
 
 
-def _check_records(records: Records) -> None:
+def check_records(records: Records) -> None:
+    """Raise a `ValueError` for the first record that could not be scored."""
     keys = set()
     for line, record in enumerate(records, 1):
         if not isinstance(record, dict) or not {"id", "texts", "label", "prediction"} <= record.keys():
@@ -156,7 +191,7 @@ def _check_records(records: Records) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Path]:
+def reading(path: Path) -> Iterator[Path]:
     """Turn any error in reading or using the file at `path` into one that names it."""
     try:
         yield path
@@ -174,38 +209,33 @@ def _languages_scored_on_dev(results: dict[str, Any]) -> tuple[str, ...]:
     return tuple(match[1] for match in matches if match)
 
 
-def load_run(folder: Path, usual_positive: Callable[[Sequence[str]], str | None]) -> SavedRun:
-    """Read and check a run folder's record, predictions and log. No weights are read.
-
-    Args:
-        folder: A finished run.
-        usual_positive: Picks the positive class from the class names, where the run does not name one.
-    """
-    with _reading(folder / RUN_FILE) as path:
+def load_run(folder: Path) -> SavedRun:
+    """Read and check a run folder's record, predictions and log. No weights are read."""
+    with reading(folder / RUN_FILE) as path:
         record = read_json(path)
         if record["format_version"] > FORMAT_VERSION:
             raise RunError(f"{folder} has format_version {record['format_version']}. Upgrade pairlab.")
         if "method" not in record:
             raise KeyError("method")
     run = SavedRun(folder, record, {})
-    with _reading(folder / RESULTS_FILE) as path:
+    with reading(folder / RESULTS_FILE) as path:
         results = run.results = read_json(path)
         run.on_dev = _languages_scored_on_dev(results)
 
     for split, prefix in PREFIXES.items():
         was_scored = f"{prefix}_accuracy" in results or (f"{prefix}_spearman" in results and not run.on_dev)
-        with _reading(folder / f"predictions_{split}.jsonl") as path:
+        with reading(folder / f"predictions_{split}.jsonl") as path:
             if not was_scored and not path.exists():
                 continue
             records = read_predictions(folder, split)
-            _check_records(records)
+            check_records(records)
         if records:
             run.predictions[split] = records
 
-    with _reading(folder / LOG_FILE) as path:
+    with reading(folder / LOG_FILE) as path:
         if path.is_file():
             run.log = read_json(path)
-    with _reading(folder / "config.json") as path:
+    with reading(folder / "config.json") as path:
         config = read_json(path) if path.is_file() else record  # an ensemble has no model, and so no config
         run.positive = config.get("positive_label")
         run.tag_thresholds = (config.get("decision_rule") or {}).get("tag_thresholds")
@@ -230,7 +260,7 @@ def _mismatch(first: SavedRun, ours: Records, second: SavedRun, theirs: Records,
         return f"positive labels: {first.positive} against {second.positive}"
     for record in ours:
         other = by_key[_key(record)]
-        if record["texts"] != other["texts"]:
+        if record["texts"] and other["texts"] and record["texts"] != other["texts"]:  # a recorded result has none
             return f"{split} data: id {record['id']!r} has other texts"
         if record["label"] != other["label"]:
             return f"{split} data: id {record['id']!r} has another label"
@@ -254,8 +284,3 @@ def join(runs: Sequence[SavedRun], records: Sequence[Records], split: str) -> li
         by_key = {_key(record): record for record in own}
         joined.append([by_key[_key(record)] for record in records[0]])
     return joined
-
-
-def folder_name(run: SavedRun) -> str:
-    """Return the name of a run's folder, also if it was given as `.`. A symbolic link keeps its own name."""
-    return Path(os.path.normpath(run.folder.absolute())).name

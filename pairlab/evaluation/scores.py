@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import sklearn.metrics
 
-from pairlab.evaluation.records import has_tags
-from pairlab.evaluation.runs import Records, SavedRun
+from pairlab.evaluation.records import Records, column, has_tags, tag_marks
+from pairlab.evaluation.runs import SavedRun
 from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations, tag_metrics
 from pairlab.runs.summary import SCORE_METRICS
 
@@ -40,15 +41,15 @@ def weighted_metrics(run: SavedRun, records: Records, weights: np.ndarray) -> di
     Correlations are means over languages. Each language's own are added as `spearman/LANGUAGE` and `pearson/LANGUAGE`.
     """
     if run.classes and run.tags:
-        labels = np.array([[name in record["label"] for name in run.classes] for record in records])
-        predictions = np.array([[name in record["prediction"] for name in run.classes] for record in records])
+        labels = tag_marks(column(records, "label"), run.classes)
+        predictions = tag_marks(column(records, "prediction"), run.classes)
         return tag_metrics(labels, predictions, run.classes, weights)
     if run.classes:
         labels, predictions = class_numbers(records, run.classes)
         return classification_metrics(labels, predictions, run.classes, run.positive, weights)
 
-    labels = np.array([record["label"] for record in records])
-    predictions = np.array([record["prediction"] for record in records])
+    labels = np.array(column(records, "label"))
+    predictions = np.array(column(records, "prediction"))
     by_language = {}
     for language, indices in languages(records).items():
         by_language[language] = correlations(labels[indices], predictions[indices], weights[:, indices])
@@ -62,9 +63,8 @@ def weighted_metrics(run: SavedRun, records: Records, weights: np.ndarray) -> di
     return metrics
 
 
-def score(run: SavedRun, split: str) -> dict[str, float]:
-    """Compute a run's metrics on one split. The result is empty if the split has no labels."""
-    records = run.labelled(split)
+def score(run: SavedRun, records: Records) -> dict[str, float]:
+    """Compute a run's metrics on labelled `records`. The result is empty if there are none."""
     if not records:
         return {}
     return as_floats(weighted_metrics(run, records, np.ones((1, len(records)))))
@@ -85,17 +85,20 @@ def stated_probabilities(records: Records, positive: str | None) -> tuple[list[f
     return probabilities, is_label
 
 
-def calibration(records: Records, positive: str | None, bins: int = 10) -> tuple[np.ndarray, np.ndarray, float]:
-    """Compute the calibration curve of the `stated_probabilities`.
+class Calibration(NamedTuple):
+    """For each bin that has rows, the mean probability and how often it came true; and the expected error."""
 
-    Returns:
-        The mean probability in each bin that has rows, how often that class is the label there, and the expected
-        calibration error.
-    """
+    confidence: np.ndarray
+    frequency: np.ndarray
+    error: float
+
+
+def calibration(records: Records, positive: str | None, bins: int = 10) -> Calibration:
+    """Compute the calibration curve of the `stated_probabilities`."""
     probabilities, is_label = stated_probabilities(records, positive)
     bin_numbers = (np.array(probabilities) * bins).astype(int).clip(0, bins - 1)
     _, filled_bins, sizes = np.unique(bin_numbers, return_inverse=True, return_counts=True)
     confidence = np.bincount(filled_bins, probabilities) / sizes
     frequency = np.bincount(filled_bins, is_label) / sizes
     error = np.average(np.abs(confidence - frequency), weights=sizes)
-    return confidence, frequency, float(error)
+    return Calibration(confidence, frequency, float(error))

@@ -1,10 +1,11 @@
 """Confidence intervals and significance tests."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from pairlab.evaluation.weighted import classification_metrics, correlations
@@ -13,15 +14,41 @@ RESAMPLES = 1000
 MAX_BATCH_CELLS = 2_000_000  # resamples times rows, in one batch of weights
 
 
-def _batch_size(strata: Sequence[np.ndarray]) -> int:
-    return max(1, MAX_BATCH_CELLS // sum(map(len, strata)))
+@dataclass(kw_only=True)
+class Outcome:
+    """The two-sided `p` of a test. `p_holm` is set once all tests of its family are known."""
+
+    p: float
+    p_holm: float = np.nan
+
+
+@dataclass(kw_only=True)
+class IntervalOutcome(Outcome):
+    """A test of a difference, whose 95% interval is from `low` to `high`."""
+
+    low: float
+    high: float
+
+
+@dataclass(kw_only=True)
+class WilcoxonOutcome(Outcome):
+    """A test over so many `seeds`, whose unequal pairs could give no p below `smallest_p`."""
+
+    seeds: int
+    smallest_p: float
+
+
+@dataclass(kw_only=True)
+class McNemarOutcome(IntervalOutcome):
+    """A test of the two runs with these `seeds`, on the rows that only one of them got right."""
+
+    only_first_right: int
+    only_second_right: int
+    seeds: Sequence[int | None] = ()
 
 
 def bootstrap(
-    statistic: Callable[[np.ndarray], np.ndarray],
-    strata: Sequence[np.ndarray],
-    count: int = RESAMPLES,
-    seed: int | np.random.Generator = 0,
+    statistic: Callable[[np.ndarray], np.ndarray], strata: Sequence[np.ndarray], count: int = RESAMPLES
 ) -> np.ndarray:
     """Compute a statistic on `count` stratified resamples of the rows.
 
@@ -32,8 +59,7 @@ def bootstrap(
         statistic: Takes weights of shape (resamples, rows), which say how often each resample holds each row. Returns
             an array whose last axis is the resamples.
         strata: The row indices of each stratum. A stratum has the same size in every resample.
-        count: The number of resamples.
-        seed: The same seed and strata give the same resamples.
+        count: The number of resamples. The same count and strata give the same resamples.
     """
     rows = sum(map(len, strata))
     sampled = [stratum for stratum in strata if len(stratum) > 1]  # scipy refuses a sample of one
@@ -53,20 +79,12 @@ def bootstrap(
             sampled,
             weighted_statistic,
             n_resamples=count,
-            batch=_batch_size(strata),
+            batch=max(1, MAX_BATCH_CELLS // rows),
             vectorized=True,
             method="percentile",
-            rng=np.random.default_rng(seed),
+            rng=np.random.default_rng(0),
         )
     return result.bootstrap_distribution
-
-
-def resamples(strata: Sequence[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    """Yield the weights that `bootstrap` gives to its statistic, in batches of shape (resamples, rows)."""
-    generator = np.random.default_rng(0)
-    batch_size = _batch_size(strata)
-    for start in range(0, count, batch_size):
-        yield bootstrap(np.transpose, strata, min(batch_size, count - start), generator).T
 
 
 def percentile_interval(distribution: np.ndarray) -> tuple[float, float]:
@@ -77,71 +95,46 @@ def percentile_interval(distribution: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def bootstrap_interval(statistic: Callable[..., float], *columns: Sequence[Any]) -> tuple[float, float]:
-    """Return the 95% interval of `statistic(*columns)`, drawing the same rows from every column."""
-    arrays = [np.asarray(column) for column in columns]
-
-    def weighted_statistic(weights: np.ndarray) -> np.ndarray:
-        values = []
-        for counts in weights.astype(int):
-            resample = [array.repeat(counts, axis=0) for array in arrays]
-            values.append(statistic(*resample))
-        return np.array(values, float)
-
-    return percentile_interval(bootstrap(weighted_statistic, [np.arange(len(arrays[0]))]))
-
-
-def bootstrap_test(differences: np.ndarray) -> dict[str, float]:
-    """Test a bootstrap distribution of differences against 0: the 95% interval `low` to `high`, and two-sided `p`."""
+def bootstrap_test(differences: np.ndarray) -> IntervalOutcome:
+    """Test a bootstrap distribution of differences against 0."""
     differences = np.round(differences[~np.isnan(differences)], 12)  # equal scores must count as ties
     if not len(differences):
-        return {"low": np.nan, "high": np.nan, "p": np.nan}
+        return IntervalOutcome(p=np.nan, low=np.nan, high=np.nan)
     low, high = percentile_interval(differences)
     tail = int(min(np.sum(differences <= 0), np.sum(differences >= 0)))
-    return {"low": low, "high": high, "p": min(1.0, 2 * (tail + 1) / (len(differences) + 1))}
+    return IntervalOutcome(p=min(1.0, 2 * (tail + 1) / (len(differences) + 1)), low=low, high=high)
 
 
-def spearman(first: Any, second: Any) -> float:
+def spearman(first: ArrayLike, second: ArrayLike) -> float:
     """Compute Spearman's correlation. It is NaN if either side is constant."""
     return float(correlations(first, second)["spearman"][0])
 
 
-def _macro_f1(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    names = [str(index) for index in range(max(labels.max(), predictions.max()) + 1)]
-    return classification_metrics(labels, predictions, names, weights=weights)["macro_f1"]
-
-
-def macro_f1(labels: np.ndarray, predictions: np.ndarray) -> float:
-    """Compute the macro-F1 of class indices."""
-    return float(_macro_f1(labels, predictions)[0])
-
-
 def macro_f1_gain(labels: Sequence[str], ours: Sequence[str], theirs: Sequence[str]) -> tuple[float, float, float]:
     """Return our macro-F1 minus theirs on the same examples, and the two ends of its paired 95% interval."""
-    _, indices = np.unique([labels, ours, theirs], return_inverse=True)
+    names, indices = np.unique([labels, ours, theirs], return_inverse=True)
     truth, first, second = indices.reshape(3, -1)
 
-    def gain(weights: np.ndarray) -> np.ndarray:
-        return _macro_f1(truth, first, weights) - _macro_f1(truth, second, weights)
+    def gain(weights: np.ndarray | None) -> np.ndarray:
+        our_metrics = classification_metrics(truth, first, names.tolist(), weights=weights)
+        their_metrics = classification_metrics(truth, second, names.tolist(), weights=weights)
+        return our_metrics["macro_f1"] - their_metrics["macro_f1"]
 
     low, high = percentile_interval(bootstrap(gain, [np.arange(len(truth))]))
-    return macro_f1(truth, first) - macro_f1(truth, second), low, high
+    return float(gain(None)[0]), low, high
 
 
-def signed_rank_test(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
-    """Run Wilcoxon's test on paired scores.
-
-    Returns:
-        The two-sided p-value, and the smallest one that this number of unequal pairs could give.
-    """
+def signed_rank_test(first: Sequence[float], second: Sequence[float]) -> WilcoxonOutcome:
+    """Run Wilcoxon's test on scores that are paired by seed."""
     differences = np.round(np.subtract(first, second), 12)  # equal steps in accuracy must count as ties
     unequal = int(np.count_nonzero(differences))
     if unequal < 2:
-        return 1.0, 1.0
-    return float(stats.wilcoxon(differences).pvalue), 2.0 ** (1 - unequal)
+        return WilcoxonOutcome(p=1.0, seeds=len(first), smallest_p=1.0)
+    p = float(stats.wilcoxon(differences).pvalue)
+    return WilcoxonOutcome(p=p, seeds=len(first), smallest_p=2.0 ** (1 - unequal))
 
 
-def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> dict[str, float]:
+def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> McNemarOutcome:
     """Run McNemar's exact test, and add Agresti and Min's 95% interval for the difference in accuracy.
 
     Both arguments say for each example whether a system got it right.
@@ -154,13 +147,9 @@ def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> dict[str,
     rows = len(first_right) + 2
     lead = wins - losses
     margin = stats.norm.ppf(0.975) * np.sqrt(wins + losses + 1 - lead**2 / rows)
-    return {
-        "only_first_right": wins,
-        "only_second_right": losses,
-        "low": max(-1.0, float(lead - margin) / rows),
-        "high": min(1.0, float(lead + margin) / rows),
-        "p": p,
-    }
+    low = max(-1.0, float(lead - margin) / rows)
+    high = min(1.0, float(lead + margin) / rows)
+    return McNemarOutcome(p=p, low=low, high=high, only_first_right=wins, only_second_right=losses)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pairlab.evaluation.runs import ENSEMBLE, SavedRun, folder_name
+from pairlab.evaluation.runs import SavedRun
 from pairlab.runs.identity import FREE_FLAGS
 
 OWN_DATA = "own data"
@@ -25,25 +25,26 @@ class System:
     runs: list[SavedRun]
     compared: bool = True
 
+    def run_title(self, run: SavedRun) -> str:
+        """Name one of its runs: by the system, and by the seed if it has several."""
+        if len(self.runs) == 1:
+            return self.name
+        if run.seed is None:
+            return f"{self.name}, {run.folder.name}"
+        return f"{self.name}, seed {run.seed}"
+
 
 def by_task(runs: Sequence[SavedRun]) -> dict[str, list[SavedRun]]:
     """Group runs by the title of their task. SemEval runs on different languages are different tasks."""
     tasks = defaultdict(list)
     for run in runs:
-        title = run.record.get("task") or OWN_DATA
+        title = run.task or OWN_DATA
         if title.startswith("semrel-"):
             records = run.predictions.get("test") or next(iter(run.predictions.values()))
             languages = sorted({record.get("language", "") for record in records})
             title += f" ({' '.join(languages)})"
         tasks[title].append(run)
     return tasks
-
-
-def training_data(run: SavedRun) -> str | None:
-    """Return the fingerprint of a run's training data, if it had any."""
-    data = run.record.get("data") or {}
-    train = data.get("train") or {}
-    return train.get("fingerprint")
 
 
 def _settings(run: SavedRun) -> dict[str, Any]:
@@ -55,8 +56,8 @@ def _settings(run: SavedRun) -> dict[str, Any]:
         if isinstance(value, str):
             value = SEED_IN_PATH.sub("seed", value)
         settings[name] = value
-    settings["model"] = run.record["method"]
-    settings["training data"] = training_data(run)
+    settings["model"] = run.method
+    settings["training data"] = run.training_data
     return settings
 
 
@@ -69,18 +70,20 @@ def differences(first: SavedRun, second: SavedRun) -> list[str]:
 
 def _short_name(run: SavedRun) -> str:
     """Strip the task and the seed from a run's folder name. If nothing is left, try its parent's."""
-    for name in (folder_name(run), run.folder.resolve().parent.name):
+    for name in (run.name, run.folder.resolve().parent.name):
         name = SEED_IN_PATH.sub("", name)
         name = re.sub(rf"(^|[-_. ])(seed|run|s)?[-_=]?0*{run.seed}$", "", name)
-        name = name.removeprefix(f"{run.record.get('task')}-").strip("-_. ")
+        name = name.removeprefix(f"{run.task}-").strip("-_. ")
         if name:
             return name
-    return str(run.record["method"])
+    return run.method
 
 
 def _is_another_seed(run: SavedRun, group: Sequence[SavedRun]) -> bool:
-    if run.record["method"] == ENSEMBLE or differences(run, group[0]):
+    if run.members or differences(run, group[0]):
         return False
+    if (run.is_recorded or group[0].is_recorded) and _short_name(run) != _short_name(group[0]):
+        return False  # a recorded result has only some of its flags
     return all(run.seed != other.seed for other in group)
 
 
@@ -138,7 +141,7 @@ def into_systems(runs: Sequence[SavedRun]) -> list[System]:
     systems = []
     for group in _group_seeds(runs):
         names = set(map(_short_name, group))
-        name = names.pop() if len(names) == 1 else group[0].record["method"]
+        name = names.pop() if len(names) == 1 else group[0].method
         systems.append(System(name, sorted(group, key=lambda run: run.seed or 0)))
     _make_names_unique(systems)
     return systems

@@ -9,7 +9,8 @@ import numpy as np
 
 from pairlab.errors import RunError
 from pairlab.evaluation.decision import DecisionRule, fit_rule
-from pairlab.evaluation.runs import Records, load_run
+from pairlab.evaluation.records import Records
+from pairlab.evaluation.runs import load_run
 from pairlab.inference.batching import Examples, Item, in_batches
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import Member, Output, unit
@@ -41,7 +42,7 @@ def mean_validation(members: Sequence[Member]) -> Records:
     from pairlab.evaluation.ensembles import mean_predictions  # slow to import
 
     try:
-        runs = [load_run(Path(member.name), lambda _: None) for member in members]
+        runs = [load_run(Path(member.name)) for member in members]
         return mean_predictions(runs, "validation")
     except RunError:
         return []

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from data_utils.rows import has_all_texts
 from pairlab.evaluation.decision import DecisionRule
-from pairlab.evaluation.runs import Records
+from pairlab.evaluation.records import Records
 from pairlab.inference import averaging, tables
 from pairlab.inference.answers import Answer, Tally, answer_columns, answered_rows, make_answer, needs_review, no_answer
 from pairlab.inference.errors import InferenceError

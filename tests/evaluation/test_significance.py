@@ -15,36 +15,44 @@ from pairlab.evaluation.runs import SavedRun
 from pairlab.evaluation.scores import calibration, weighted_metrics
 from pairlab.evaluation.significance import (
     bootstrap,
-    bootstrap_interval,
     bootstrap_test,
     holm,
     mcnemar_test,
-    resamples,
+    percentile_interval,
     signed_rank_test,
 )
 
 
+def wilcoxon(first, second):
+    outcome = signed_rank_test(first, second)
+    return outcome.p, outcome.smallest_p
+
+
+def resampled_weights(strata, count):
+    return bootstrap(np.transpose, strata, count).T
+
+
 def test_wilcoxon_agrees_with_scipy_and_gives_the_paper_s_values():
     first, second = np.random.default_rng(0).random((2, 9))
-    assert signed_rank_test(first, second) == (pytest.approx(stats.wilcoxon(first, second).pvalue), 2 / 2**9)
+    assert wilcoxon(first, second) == (pytest.approx(stats.wilcoxon(first, second).pvalue), 2 / 2**9)
     for differences, p in (([1, 2, 3, 4, 5], 0.0625), ([-1, 2, 3, 4, 5], 0.125), ([1, 2, -3, 4, 5], 0.3125)):
-        assert signed_rank_test(differences, [0] * 5) == (pytest.approx(p), 0.0625)
+        assert wilcoxon(differences, [0] * 5) == (pytest.approx(p), 0.0625)
 
 
 def test_wilcoxon_drops_equal_pairs_and_sees_ties_through_rounding():
-    assert signed_rank_test([0.5] * 4, [0.5] * 4) == (1, 1)
-    assert signed_rank_test([1, 2, 3, 4], [1, 1, 1, 1]) == (pytest.approx(0.25), 0.25)
+    assert wilcoxon([0.5] * 4, [0.5] * 4) == (1, 1)
+    assert wilcoxon([1, 2, 3, 4], [1, 1, 1, 1]) == (pytest.approx(0.25), 0.25)
     ours, theirs = np.array([301, 305, 297, 310, 299, 320]), np.array([302, 304, 296, 308, 301, 317])
-    assert signed_rank_test(ours / 408, theirs / 408)[0] == pytest.approx(stats.wilcoxon(ours - theirs).pvalue)
+    assert wilcoxon(ours / 408, theirs / 408)[0] == pytest.approx(stats.wilcoxon(ours - theirs).pvalue)
 
 
 def test_mcnemar_is_the_exact_binomial_test():
     # The presidential approval table in Agresti's Categorical Data Analysis: 794, 150, 86 and 570.
     first, second = np.repeat([[True, True, False, False], [True, False, True, False]], [794, 150, 86, 570], axis=1)
     found = mcnemar_test(first, second)
-    assert found["p"] == pytest.approx(2 * stats.binom.cdf(86, 236, 0.5))
-    assert (found["only_first_right"], round(found["low"], 2), round(found["high"], 2)) == (150, 0.02, 0.06)
-    assert mcnemar_test(first, first)["p"] == 1
+    assert found.p == pytest.approx(2 * stats.binom.cdf(86, 236, 0.5))
+    assert (found.only_first_right, round(found.low, 2), round(found.high, 2)) == (150, 0.02, 0.06)
+    assert mcnemar_test(first, first).p == 1
 
 
 def test_holm():
@@ -55,33 +63,33 @@ def test_holm():
 
 def test_the_bootstrap_interval_agrees_with_scipy():
     differences = np.random.default_rng(1).normal(0.1, 1, 400)
-    ours = bootstrap_test(np.concatenate([block @ differences / 400 for block in resamples([np.arange(400)], 9000)]))
+    ours = bootstrap_test(resampled_weights([np.arange(400)], 9000) @ differences / 400)
     theirs = stats.bootstrap((differences,), np.mean, method="percentile", random_state=0).confidence_interval
-    assert (ours["low"], ours["high"]) == pytest.approx(theirs, abs=0.006)
-    assert ours["p"] == pytest.approx(stats.ttest_1samp(differences, 0).pvalue, abs=0.03)
+    assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.006)
+    assert ours.p == pytest.approx(stats.ttest_1samp(differences, 0).pvalue, abs=0.03)
 
 
 def test_the_bootstrap_rejects_one_in_twenty_where_there_is_no_difference():
-    weights = next(resamples([np.arange(300)], 1000))
+    weights = resampled_weights([np.arange(300)], 1000)
     samples = np.random.default_rng(2).choice([-1, 0, 0, 1], (600, 300))
-    assert 0.025 < np.mean([bootstrap_test(weights @ sample)["p"] < 0.05 for sample in samples]) < 0.075
+    assert 0.025 < np.mean([bootstrap_test(weights @ sample).p < 0.05 for sample in samples]) < 0.075
 
 
 def test_resampling_keeps_the_size_of_each_stratum():
-    weights = next(resamples([np.array([0, 3]), np.array([1, 2, 4])], 50))
+    weights = resampled_weights([np.array([0, 3]), np.array([1, 2, 4])], 50)
     assert set(weights[:, [0, 3]].sum(1)) == {2} and set(weights[:, [1, 2, 4]].sum(1)) == {3}
 
 
 def test_a_stratum_of_one_row_is_in_every_resample():
     weights = bootstrap(np.transpose, [np.array([1]), np.array([0, 2])], 50)
     assert set(weights[1]) == {1} and set(weights[0]) == {0, 1, 2} and set(weights.sum(0)) == {3}
-    assert bootstrap_interval(np.mean, [4.0]) == (4, 4)
+    assert resampled_weights([np.array([0])], 2).tolist() == [[1], [1]]
 
 
-def test_an_interval_keeps_columns_paired_and_leaves_out_undefined_resamples(recwarn):
-    values = np.arange(20.0)
-    assert bootstrap_interval(lambda first, second: np.mean(second - first), values, values + 2) == (2, 2)
-    assert bootstrap_interval(lambda drawn: 1.0 if 0 in drawn else np.nan, values) == (1, 1)
+def test_an_interval_leaves_out_undefined_resamples(recwarn):
+    distribution = bootstrap(lambda weights: np.where(weights[:, 0] > 0, 1.0, np.nan), [np.arange(20)])
+    assert np.isnan(distribution).any()
+    assert percentile_interval(distribution) == (1, 1)
     assert not recwarn.list
 
 

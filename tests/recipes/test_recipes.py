@@ -164,7 +164,7 @@ def test_a_recorded_mrpc_run_keeps_its_probabilities_and_no_text(tmp_path):
     smoke(ROOT / "recipes/crobi/ablation.sh", tmp_path, SEEDS="1", SYSTEMS="cross", RECORD=str(tmp_path / "kept"))
     kept = [row for row in table(tmp_path / "kept/mrpc-cross-seed1.csv") if row["split"] == "test"]
     records = read_predictions(tmp_path / "mrpc-cross-seed1", "test")
-    assert list(kept[0]) == ["split", "id", "probability"]
+    assert list(kept[0]) == ["split", "id", "label", "probability"]
     expected = {record["id"]: record["probabilities"]["equivalent"] for record in records}
     assert {row["id"]: float(row["probability"]) for row in kept} == pytest.approx(expected, abs=1e-6)
 

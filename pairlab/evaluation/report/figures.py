@@ -5,6 +5,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
@@ -13,9 +14,10 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pairlab.evaluation.report.content import Section, run_title
+from pairlab.evaluation.records import Records
+from pairlab.evaluation.report.content import Section
+from pairlab.evaluation.report.summaries import TaskSummary
 from pairlab.evaluation.report.tables import metric_title
-from pairlab.evaluation.runs import Records
 from pairlab.evaluation.scores import calibration, languages, stated_probabilities
 from pairlab.markdown import printable
 
@@ -38,6 +40,21 @@ CREATOR = "pairlab report"
 MOST_POINTS = 2000  # in the scatter plot of one language
 
 
+@dataclass
+class Chart:
+    """A drawn chart, in both formats."""
+
+    name: str
+    caption: str
+    svg: bytes
+    pdf: bytes
+
+    @property
+    def url(self) -> str:
+        """The SVG as a data URL, for a page that loads nothing else."""
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+
 def _colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
@@ -55,35 +72,34 @@ def _label(text: str) -> str:
     return " " + printable(text)
 
 
-def _draw_scores(axes: Axes, task: dict[str, Any], metric: str) -> None:
-    systems = task["systems"]
-    scale, digits = (100, 2) if task["classes"] else (1, 3)
+def _draw_scores(axes: Axes, task: TaskSummary, metric: str) -> None:
+    systems = task.systems
+    scale, digits = (100, 2) if task.classes else (1, 3)
     for row, system in enumerate(systems):
-        if metric in system["interval"]:
-            axes.plot(np.multiply(scale, system["interval"][metric]), [row, row], color=_colour(row), linewidth=1.5)
-        if len(system["runs"]) > 1:
-            by_seed = [scale * run["scores"][metric] for run in system["runs"]]
+        if metric in system.interval:
+            axes.plot(np.multiply(scale, system.interval[metric]), [row, row], color=_colour(row), linewidth=1.5)
+        if len(system.runs) > 1:
+            by_seed = [scale * run.scores[metric] for run in system.runs]
             axes.plot(by_seed, [row] * len(by_seed), "|", color="black", markersize=6)
-        mean = scale * system["mean"].get(metric, math.nan)
+        mean = scale * system.mean.get(metric, math.nan)
         if math.isfinite(mean):
             axes.plot(mean, row, "o", color=_colour(row), markersize=6)
             axes.text(1.01, row, f"{mean:.{digits}f}", transform=axes.get_yaxis_transform(), va="center")
     axes.set(xlabel=metric_title(metric), ylim=(len(systems) - 0.5, -0.5))
-    axes.set_yticks(range(len(systems)), [_label(system["name"]) for system in systems])
+    axes.set_yticks(range(len(systems)), [_label(system.name) for system in systems])
     axes.grid(axis="x", color="#e5e5e5")
 
 
-def _score_chart(section: Section) -> Figure:
-    task = section.summary
-    figure = Figure((10, 0.9 + 0.3 * len(task["systems"])))
-    panels = figure.subplots(1, len(task["metrics"]), sharey=True)
-    for axes, metric in zip(panels, task["metrics"], strict=True):
+def _score_chart(task: TaskSummary) -> Figure:
+    figure = Figure((10, 0.9 + 0.3 * len(task.systems)))
+    panels = figure.subplots(1, len(task.metrics), sharey=True)
+    for axes, metric in zip(panels, task.metrics, strict=True):
         _draw_scores(axes, task, metric)
     return figure
 
 
 def _training_curves(section: Section) -> Figure | None:
-    metric = section.summary["metrics"][0]
+    metric = section.task.metrics[0]
     titles = {
         "loss": "training loss",
         "eval_loss": "validation loss",
@@ -112,20 +128,21 @@ def _training_curves(section: Section) -> Figure | None:
 
 
 def _calibration_chart(section: Section) -> Figure:
-    positive = section.summary["positive_label"]
+    positive = section.task.positive_label
     figure = Figure((7, 4.6))
     axes, counts = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
-    for number, system in enumerate(section.systems):
-        if "calibration_error" not in section.summary["systems"][number]["runs"][0]:  # it gives no probabilities
+    for number, (system, summary) in enumerate(zip(section.systems, section.task.systems, strict=True)):
+        errors = [run.calibration_error for run in summary.runs if run.calibration_error is not None]
+        if not errors:  # it gives no probabilities
             continue
         records = [record for run in system.runs for record in section.records[run]]
-        sizes, edges = np.histogram(stated_probabilities(records, positive)[0], 10, (0, 1))
+        probabilities, _ = stated_probabilities(records, positive)
+        sizes, edges = np.histogram(probabilities, 10, (0, 1))
         counts.stairs(sizes / len(system.runs), edges, **_line_style(number))
-        confidence, frequency, _ = calibration(records, positive)
-        error = np.mean([run["calibration_error"] for run in section.summary["systems"][number]["runs"]])
-        label = f"{_label(system.name)}: {error:.3f}"
-        axes.plot(confidence, frequency, marker=".", label=label, **_line_style(number))
+        curve = calibration(records, positive)
+        label = f"{_label(system.name)}: {np.mean(errors):.3f}"
+        axes.plot(curve.confidence, curve.frequency, marker=".", label=label, **_line_style(number))
     axes.set(ylabel="how often it is the label")
     counts.set(xlabel=f"probability of{_label(positive or 'the predicted class')}", ylabel="rows")
     figure.legend(loc="outside right upper", title="expected calibration error")
@@ -152,24 +169,6 @@ def _scatter_plots(records: Records, scores: dict[str, float], colour: str) -> F
     return figure
 
 
-def _figures(section: Section) -> Iterator[tuple[str, str, Figure]]:
-    """Yield each figure with its name and caption."""
-    caption = "Scores. A dot is the mean over seeds, its line the 95% interval over rows, and a tick one seed."
-    yield "scores", caption, _score_chart(section)
-    curves = _training_curves(section)
-    if curves:
-        yield "training", "Training curves, one line for each run.", curves
-    if section.summary["classes"]:
-        caption = "Calibration in ten bins, over all seeds. On the diagonal, probabilities can be trusted."
-        yield "calibration", caption, _calibration_chart(section)
-        return
-    for number, system in enumerate(section.systems):
-        run = system.runs[0]
-        scores = section.summary["systems"][number]["runs"][0]["scores"]
-        figure = _scatter_plots(section.records[run], scores, _colour(number))
-        yield f"scatter {system.name}", f"Predicted against gold: {run_title(system, run)}.", figure
-
-
 def _as_bytes(figure: Figure, kind: str) -> bytes:
     image = io.BytesIO()
     no_date = {"Date" if kind == "svg" else "CreationDate": None}
@@ -177,15 +176,29 @@ def _as_bytes(figure: Figure, kind: str) -> bytes:
     return image.getvalue()
 
 
-def charts(section: Section) -> list[dict[str, Any]]:
-    """Draw a task's charts. Each has a `name`, a `caption`, its bytes as `svg` and `pdf`, and a data `url`."""
+def _chart(name: str, caption: str, figure: Figure) -> Chart:
+    return Chart(name, caption, _as_bytes(figure, "svg"), _as_bytes(figure, "pdf"))
+
+
+def _draw_charts(section: Section) -> Iterator[Chart]:
+    caption = "Scores. A dot is the mean over seeds, its line the 95% interval over rows, and a tick one seed."
+    yield _chart("scores", caption, _score_chart(section.task))
+    if curves := _training_curves(section):
+        yield _chart("training", "Training curves, one line for each run.", curves)
+    if section.task.classes:
+        caption = "Calibration in ten bins, over all seeds. On the diagonal, probabilities can be trusted."
+        yield _chart("calibration", caption, _calibration_chart(section))
+        return
+    for number, (system, summary) in enumerate(zip(section.systems, section.task.systems, strict=True)):
+        run = system.runs[0]
+        figure = _scatter_plots(section.records[run], summary.runs[0].scores, _colour(number))
+        yield _chart(f"scatter {system.name}", f"Predicted against gold: {system.run_title(run)}.", figure)
+
+
+def charts(section: Section) -> list[Chart]:
+    """Draw a task's charts."""
     installed = set(font_manager.get_font_names())
     fonts = ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed), "sans-serif"]
-    drawn = []
     with matplotlib.rc_context(STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for name, caption, figure in _figures(section):
-            svg, pdf = _as_bytes(figure, "svg"), _as_bytes(figure, "pdf")
-            url = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-            drawn.append({"name": name, "caption": caption, "svg": svg, "pdf": pdf, "url": url})
-    return drawn
+        return list(_draw_charts(section))

@@ -2,18 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from data_utils.atomic import atomic_write, write_text
-from data_utils.labels import usual_positive
-from data_utils.submissions import glue_submission, semeval_submissions
-from data_utils.tasks import TASKS
 from pairlab.errors import RunError
 from pairlab.evaluation.ensembles import save_ensemble
+from pairlab.evaluation.recorded import load_recorded
 from pairlab.evaluation.report.content import Section
-from pairlab.evaluation.report.figures import CREATOR, charts
+from pairlab.evaluation.report.figures import CREATOR, Chart, charts
 from pairlab.evaluation.report.latex import LATEX_HEADER, as_latex
 from pairlab.evaluation.report.page import as_page
 from pairlab.evaluation.report.tables import as_markdown, tables_of
@@ -36,18 +33,13 @@ ENSEMBLE_SIGNATURES = {
 
 
 def load_runs(paths: Sequence[str | os.PathLike[str]]) -> list[SavedRun]:
-    """Read every finished run among or below `paths`."""
-    folders = find_runs([os.fspath(path) for path in paths])
-    return [load_run(folder, usual_positive) for folder in folders]
+    """Read every finished run among or below `paths`, and every recorded result whose CSV file is among them."""
+    found = find_runs([os.fspath(path) for path in paths])
+    return [load_run(path) if path.is_dir() else load_recorded(path) for path in found]
 
 
-def submissions(run: SavedRun) -> dict[str, str]:
-    """Return the name and text of each GLUE or SemEval submission file for a run's test predictions."""
-    task = run.record["task"] or ""
-    records = run.predictions.get("test", [])
-    if task.startswith("semrel-"):
-        return semeval_submissions(records, task.removeprefix("semrel-"))
-    return glue_submission(TASKS.get(task), records)
+def _not_ours(path: Path) -> RunError:
+    return RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
 
 
 def _check_replaceable(folder: Path, signatures: dict[str, str]) -> None:
@@ -58,7 +50,7 @@ def _check_replaceable(folder: Path, signatures: dict[str, str]) -> None:
         with path.open(encoding="utf-8", errors="replace") as file:
             beginning = file.read(2**16)
         if not re.match(signature, beginning):
-            raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
+            raise _not_ours(path)
 
 
 def check_report_folder(folder: Path) -> None:
@@ -70,22 +62,17 @@ def check_report_folder(folder: Path) -> None:
         raise RunError(f"Cannot replace {error.filename}: {error.strerror}. Name another --output_dir.") from error
 
 
-def _figure_files(sections: Sequence[Section], drawn: Sequence[Any], folder: Path) -> dict[Path, bytes]:
-    """Name each chart's two files after its task."""
+def _figure_files(sections: Sequence[Section], drawn: Sequence[Sequence[Chart]], folder: Path) -> dict[Path, bytes]:
+    """Name each chart's two files in `folder` after its task."""
     files: dict[Path, bytes] = {}
     for section, own in zip(sections, drawn, strict=True):
         for chart in own:
-            name = re.sub(r"\W+", "-", f"{section.summary['task'][:50]} {chart['name'][:60]}").strip("-").lower()
-            while folder / FIGURES / f"{name}.svg" in files:
+            name = re.sub(r"\W+", "-", f"{section.task.task[:50]} {chart.name[:60]}").strip("-").lower()
+            while folder / f"{name}.svg" in files:
                 name += "+"
-            files |= {folder / FIGURES / f"{name}.{kind}": chart[kind] for kind in ("svg", "pdf")}
+            files[folder / f"{name}.svg"] = chart.svg
+            files[folder / f"{name}.pdf"] = chart.pdf
     return files
-
-
-def _check_figures_replaceable(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.exists() and CREATOR.encode() not in path.read_bytes():
-            raise RunError(f"{path} exists, and no report wrote it. Move it, or name another --output_dir.")
 
 
 def write_report(sections: Sequence[Section], folder: Path) -> str:
@@ -107,21 +94,23 @@ def write_report(sections: Sequence[Section], folder: Path) -> str:
     ensembles = []
     for section in sections:
         tasks.append(section.summary)
-        tables += tables_of(section.summary)
+        tables += tables_of(section.task)
         ensembles += section.new_ensembles
     drawn = [charts(section) for section in sections]
-    figures = _figure_files(sections, drawn, folder)
+    figures = _figure_files(sections, drawn, folder / FIGURES)
     texts = {"report.md": as_markdown(tables), "report.tex": as_latex(tables), "report.html": as_page(sections, drawn)}
 
     try:
         _check_replaceable(folder, REPORT_SIGNATURES)
-        _check_figures_replaceable(figures)
+        for path in figures:
+            if path.exists() and CREATOR.encode() not in path.read_bytes():
+                raise _not_ours(path)
         for ensemble in ensembles:
             _check_replaceable(ensemble.folder, ENSEMBLE_SIGNATURES)
         folder.mkdir(parents=True, exist_ok=True)
         write_json(folder / REPORT_FILE, {"format_version": FORMAT_VERSION, "pairlab": __version__, "tasks": tasks})
         for ensemble in ensembles:
-            save_ensemble(ensemble, submissions(ensemble))
+            save_ensemble(ensemble)
         for name, text in texts.items():
             write_text(folder / name, [text])
         for path, content in figures.items():
