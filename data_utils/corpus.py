@@ -13,6 +13,7 @@ from .formats.tables import Table, read_texts, split_pair_cells
 from .labels import label_key
 from .loading import Data, open_tables
 from .rows import Row, has_all_texts, read_rows, sample
+from .sources import revision_of
 from .tasks import Task, find_task
 from .text_columns import choose_text_columns, log_columns, texts_per_row, triplet_columns
 
@@ -120,7 +121,7 @@ def load_corpus(args: SourceArguments, pairs: str = "dropout") -> Data:
     """
     task = find_task(args.task_name, None) if args.task_name else None
     tables = _open_corpus(args, task)
-    data = Data({}, None, None, task)
+    data = Data({}, None, None, task, revision=revision_of(tables))
     first_id = 0
     for split, size in (("train", args.max_train_samples), ("validation", args.max_eval_samples)):
         if split not in tables:

@@ -21,7 +21,7 @@ from .labels import (
     remove_thousands_separators,
 )
 from .rows import Row, fingerprint, has_all_texts, hold_out, read_rows, resolve_columns, sample, trainable
-from .sources import folder_tables, hub_tables
+from .sources import folder_tables, hub_tables, revision_of
 from .tags import MULTI_LABEL, apply_tags, find_tag_columns, merge_tag_columns
 from .tasks import SPLITS, Task, find_task
 from .text_columns import header_like, log_columns, unread_columns
@@ -47,6 +47,7 @@ class Data:
         text_columns: The columns that the texts of the first split were read from.
         unread_columns: Its other columns that may hold text.
         label_column: The column that its labels were read from.
+        revision: The commit of the Hub dataset that was read. A run's identity rests on the rows, and not on this.
     """
 
     splits: dict[str, list[Row]]
@@ -59,6 +60,7 @@ class Data:
     text_columns: Sequence[str] = ()
     unread_columns: Sequence[str] = ()
     label_column: str | None = None
+    revision: str | None = None
 
     def texts(self, but: Collection[str] = ()) -> list[Row]:
         """Return the rows of all splits except those in `but`, without their labels."""
@@ -279,7 +281,7 @@ def load_data(
     splits, columns, unread = _read_splits(args, tables, texts, like)
     _clear_placeholder_labels(splits, task, from_hub=bool(args.dataset_name and not args.test_file))
 
-    data = Data(splits, None, None, task, tags=has_tags, label_column=columns.label)
+    data = Data(splits, None, None, task, tags=has_tags, label_column=columns.label, revision=revision_of(tables))
     data.text_columns, data.unread_columns = columns.texts or (), unread
     for split, rows in splits.items():
         data.notes[split] = {"source": tables[split].source}

@@ -11,7 +11,7 @@ from .formats.tables import Table, read_table, split_pair_cells
 from .labels import apply_labels
 from .loading import Data
 from .rows import Row, read_rows, resolve_columns, sample, trainable
-from .sources import first_file, hub_tables
+from .sources import first_file, hub_tables, revision_of
 from .tasks import SPLITS
 
 HUB = "SemRel/SemRel2024"
@@ -57,10 +57,10 @@ def _language_tables(args: DataArguments, track: str, language: str) -> dict[str
     return tables
 
 
-def _language_splits(args: DataArguments, track: str, language: str) -> dict[str, list[Row]]:
+def _language_splits(args: DataArguments, tables: dict[str, Table], language: str) -> dict[str, list[Row]]:
     """Read and sample the splits of one language. A split that does not exist is empty."""
     splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
-    for split, table in _language_tables(args, track, language).items():
+    for split, table in tables.items():
         columns = resolve_columns(table, Columns(), 2, need_label=split == "train")
         if language == SCORED_ON_DEV and split == "test":
             columns = replace(columns, label=None)
@@ -95,8 +95,11 @@ def load_track(args: DataArguments, track: str, targets: Sequence[str]) -> Data:
     """
     sources = _source_languages(track, targets)
     splits: dict[str, list[Row]] = {"train": [], "validation": [], "dev": [], "test": []}
+    revision = None
     for language in dict.fromkeys([*sources, *targets]):
-        own = _language_splits(args, "a" if language in sources else track, language)
+        tables = _language_tables(args, "a" if language in sources else track, language)
+        revision = revision_of(tables)
+        own = _language_splits(args, tables, language)
         if language in sources:
             if not own["train"]:
                 raise DataError(f"Found no training pairs for {language}. Check --data_dir.")
@@ -108,7 +111,7 @@ def load_track(args: DataArguments, track: str, targets: Sequence[str]) -> Data:
         if language in targets:
             splits["test"] += own["test"]
 
-    data = Data({split: rows for split, rows in splits.items() if rows}, None, None, None)
+    data = Data({split: rows for split, rows in splits.items() if rows}, None, None, None, revision=revision)
     if not data.splits:
         raise DataError(f"Found no files such as {targets[0]}_test.csv. Check --data_dir.")
     sizes = args.sample_sizes() | {"dev": args.max_eval_samples}

@@ -1,7 +1,8 @@
 """Find the tables of a dataset, in a task's folder or on the Hub."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -151,6 +152,17 @@ def _load_dataset(path: Sequence[str]) -> Any:
     return datasets.load_dataset(*path)
 
 
+def _loaded_revision(cache_files: Sequence[Mapping[str, str]]) -> str | None:
+    """Read a split's commit from the name of its folder in the cache, which needs no network. A local one has none."""
+    folder_name = Path(cache_files[0]["filename"]).parent.name if cache_files else ""
+    return folder_name if re.fullmatch(r"[0-9a-f]{40}", folder_name) else None
+
+
+def revision_of(tables: Mapping[str, Table]) -> str | None:
+    """Return the commit of the Hub dataset that any of the tables come from."""
+    return next((table.revision for table in tables.values() if table.revision), None)
+
+
 def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table]:
     """Open each split of a Hub dataset.
 
@@ -173,6 +185,7 @@ def hub_tables(path: Sequence[str], task: Task | None = None) -> dict[str, Table
             unread.remove(name)
             rows = dataset_rows(dataset[name], class_names=task is None)
             tables[split] = table_of(f"{'/'.join(path)} [{name}]", dataset[name].column_names, enumerate(rows, 1))
+            tables[split].revision = _loaded_revision(dataset[name].cache_files)
     if not tables:
         raise DataError(f"{path[0]} has no train, validation or test split, only: {', '.join(unread)}.")
     if unread and not task:

@@ -48,6 +48,7 @@ class Table:
         header_is_certain: True if the column names cannot be a first row of data, as in a DataFrame.
         delimiter: The delimiter of a CSV or TSV file.
         text_columns: The columns that are read as text, once they have been chosen.
+        revision: The commit of the Hub dataset that it is a split of.
     """
 
     source: str
@@ -58,6 +59,7 @@ class Table:
     header_is_certain: bool = False
     delimiter: str | None = None
     text_columns: Sequence[str] = ()
+    revision: str | None = None
 
 
 def suffix_of(path: Path) -> str:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 import httpx2
 
@@ -51,9 +51,10 @@ class MockHub:
             "/api/validate-yaml": lambda request: httpx2.Response(200, json={}),
             f"/api/models/{REPO}/preupload/.+": self.preupload,
             f"/api/models/{REPO}/commit/.+": self.commit,
-            f"/api/models/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
-            f"/api/models/{REPO}(/revision/.+)?": self.info,
-            f"/{REPO}/resolve/[^/]+/(?P<name>.+)": self.download,
+            f"/api/datasets/{REPO}/paths-info/.+": self.paths_info,
+            f"/api/(models|datasets)/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
+            f"/api/(models|datasets)/{REPO}(/revision/.+)?": self.info,
+            f"(/datasets)?/{REPO}/resolve/[^/]+/(?P<name>.+)": self.download,
         }
         for pattern, route in routes.items():
             if found := re.fullmatch(pattern, unquote(request.url.path)):
@@ -93,6 +94,12 @@ class MockHub:
             if name.startswith(folder)
         ]
         return httpx2.Response(200, json=files)
+
+    def paths_info(self, request, repo):
+        wanted = parse_qs(request.read().decode())["paths"]
+        return httpx2.Response(
+            200, json=[file for file in self.tree(request, repo, "").json() if file["path"] in wanted]
+        )
 
     def info(self, request, repo):
         siblings = [{"rfilename": name} for name in self.repos[repo]]

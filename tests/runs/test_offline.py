@@ -13,6 +13,9 @@ from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
 
 import pairlab
+from data_utils.arguments import DataArguments, SourceArguments
+from data_utils.corpus import load_corpus
+from data_utils.loading import load_data
 from modeling import CheckpointError
 from pairlab.runs.files import forget_downloads
 from tests.helpers import SAMPLES, command, read_json, sample_rows, table
@@ -168,3 +171,15 @@ def test_a_downloaded_data_set_needs_no_network(hub, encoder, disconnect, tmp_pa
     run = pairlab.train_classifier(dataset_name="reviews", output_dir=tmp_path / "run", **flags)
     assert read_json(run.folder / "run.json")["data"]["train"]["rows"] == 108
     assert len(hub.requests) <= MOST_REQUESTS
+
+
+def test_a_data_set_knows_its_revision_also_without_a_network(hub, disconnect, tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    for name in ("HF_UPDATE_DOWNLOAD_COUNTS", "HF_HUB_OFFLINE", "USE_PARQUET_EXPORT"):
+        monkeypatch.setattr(datasets.config, name, False)
+    name = "someone/reviews"
+    hub.repos[name] = {"train.csv": (SAMPLES / "reviews_en.csv").read_bytes()}
+    assert load_data(DataArguments(dataset_name=name), texts=1).revision == hub.revision(name)
+    disconnect()
+    assert load_corpus(SourceArguments(dataset_name=name)).revision == hub.revision(name)
+    assert load_data(DataArguments(train_file=str(SAMPLES / "reviews_en.csv")), texts=1).revision is None
