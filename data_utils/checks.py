@@ -4,7 +4,7 @@ import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from .rows import Row
 
@@ -26,7 +26,16 @@ FINDINGS = {
 }
 
 
-def _finding(examples: Sequence[Row], count: int, total: int) -> dict[str, Any]:
+class Finding(TypedDict):
+    """A `count` `of` rows or tokens, their `share`, and the `lines` of some examples."""
+
+    count: int
+    of: int
+    share: float
+    lines: list[int]
+
+
+def _finding(examples: Sequence[Row], count: int, total: int) -> Finding:
     return {
         "count": count,
         "of": total,
@@ -35,11 +44,11 @@ def _finding(examples: Sequence[Row], count: int, total: int) -> dict[str, Any]:
     }
 
 
-def _row_finding(affected: Sequence[Row], rows: Sequence[Row]) -> dict[str, Any]:
+def _row_finding(affected: Sequence[Row], rows: Sequence[Row]) -> Finding:
     return _finding(affected, len(affected), len(rows))
 
 
-def _label_conflicts(rows: Sequence[Row]) -> dict[str, Any]:
+def _label_conflicts(rows: Sequence[Row]) -> Finding:
     first_labels: dict[tuple[str, ...], Any] = {}
     conflicting = set()
     for row in rows:
@@ -50,7 +59,7 @@ def _label_conflicts(rows: Sequence[Row]) -> dict[str, Any]:
     return _row_finding([row for row in rows if row["texts"] in conflicting], rows)
 
 
-def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Any]:
+def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Finding]:
     members = defaultdict(list)
     for row in rows:
         for name in row["label"] if isinstance(row["label"], list) else [row["label"]]:
@@ -58,7 +67,7 @@ def _class_balance(rows: Sequence[Row], classes: Sequence[str]) -> dict[str, Any
     return {name: _row_finding(members[name], rows) for name in classes}
 
 
-def _token_findings(rows: Sequence[Row], read: TokenReader) -> dict[str, Any]:
+def _token_findings(rows: Sequence[Row], read: TokenReader) -> dict[str, Finding]:
     """Count truncated rows and unknown tokens."""
     truncated = []
     with_unknown = []
@@ -96,7 +105,7 @@ def in_train(rows: Sequence[Mapping[str, Any]], train: Sequence[Mapping[str, Any
     return [content in shared for content in contents]
 
 
-def _overlap_with_train(rows: Sequence[Row], train: Sequence[Row]) -> dict[str, Any]:
+def _overlap_with_train(rows: Sequence[Row], train: Sequence[Row]) -> dict[str, Finding]:
     """Count the rows that share a text with `train`, and the pairs that are in it in either order."""
     own_texts: set[str] = set()
     for row in rows:
@@ -142,7 +151,7 @@ def check_data(
     return report
 
 
-def _describe_classes(classes: Mapping[str, Any]) -> list[str]:
+def _describe_classes(classes: Mapping[str, Finding]) -> list[str]:
     """List the classes with their frequencies, the commonest first. A long list loses its middle."""
     ranked = sorted(classes, key=lambda name: -classes[name]["count"])
     entries = [f"{name!r} {classes[name]['share']:.0%}" for name in ranked]

@@ -14,7 +14,7 @@ from data_utils.tfidf import document_frequencies, inverse_frequencies, tfidf
 from pairlab.duplicates.encoding import CHUNK, Encoded
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.retrieval import VectorSearch
-from pairlab.duplicates.terms import BUCKETS
+from pairlab.duplicates.terms import BUCKETS, may_identify
 
 NEIGHBOURHOOD = 10  # the nearest records, whose mean similarity tells how crowded a record's surroundings are
 LATER_FIELD_WEIGHT = 0.5
@@ -24,6 +24,7 @@ VECTOR_WEIGHT = 0.85  # in the similarity of very short texts
 WEIGHT_CHARACTERS = 180  # the vector of a longer text tells more of its topic and less of its details, and weighs less
 QUERY_BLOCK = 2000
 PAIR_BLOCK = 50_000
+MOST_RECORDS = 2**32
 
 
 @dataclass
@@ -75,11 +76,15 @@ def _field_columns(counts: csr_array) -> list[range]:
     return [range(start, start + BUCKETS) for start in range(BUCKETS, counts.shape[1], BUCKETS)]
 
 
+def places_among_equals(ascending: np.ndarray) -> np.ndarray:
+    """Number the equal values of a sorted array from 0: [4, 4, 4, 7] gives [0, 1, 2, 0]."""
+    return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
+
+
 def _best_of_each(first: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """Return the positions of the `count` highest `values` for each number in `first`."""
     order = np.lexsort((-values, first))
-    sorted_first = first[order]
-    return order[np.arange(len(order)) - np.searchsorted(sorted_first, sorted_first) < count]
+    return order[places_among_equals(first[order]) < count]
 
 
 class Archive:
@@ -108,14 +113,14 @@ class Archive:
         by_field = (document_frequencies(counts, columns) for columns in _field_columns(counts))
         self._term_frequencies = reduce(np.maximum, by_field)
         self.profiles = replace(self.profile(records, encoded), own=np.arange(len(records)))
-        self._records_with_term = vstack(list(map(self._rare_terms, _chunks(self.profiles.tfidf))), "csr").T.tocsr()
+        self._records_with_term = self._invert_rare_terms()
 
         readable_rows = defaultdict(list)
         for row in np.flatnonzero(self.profiles.vector_weights).tolist():
             readable_rows[records[row].part].append(row)
-        self.searches = {
-            part: VectorSearch(encoded.vectors, exact, device, rows=rows) for part, rows in readable_rows.items()
-        }
+        self.searches: dict[str, VectorSearch] = {}
+        for part, rows in readable_rows.items():
+            self.searches[part] = VectorSearch(encoded.vectors, exact, device, rows)
         self._has_parts = any(record.part for record in records)
         self._neighbourhoods = np.full(len(records), np.nan)
 
@@ -139,13 +144,19 @@ class Archive:
         rare.eliminate_zeros()
         return rare
 
+    def _invert_rare_terms(self) -> csr_array:
+        """Make the matrix with a row for each rare term, and in it the term's weight in each record."""
+        by_record = vstack([self._rare_terms(chunk) for chunk in _chunks(self.profiles.tfidf)], "csr")
+        return by_record.T.tocsr()
+
     def profile(self, records: Sequence[Record], encoded: Encoded) -> Profiles:
         """Prepare records for comparing them with the archive's."""
         lengths = np.array([sum(map(len, record.fields)) for record in records], np.float32)
         weights = VECTOR_WEIGHT / np.sqrt(1 + lengths / WEIGHT_CHARACTERS) * encoded.vectors.any(1)
         terms = _stacked(map(self._tfidf, _chunks(encoded.counts)), encoded.counts.nnz)
         parts = np.array([record.part for record in records], object)
-        return Profiles(encoded.vectors, weights, terms, encoded.counts[:, :BUCKETS], parts, np.full(len(records), -1))
+        codes = encoded.counts[:, :BUCKETS]
+        return Profiles(encoded.vectors, weights, terms, codes, parts, own=np.full(len(records), -1))
 
     def _similarities(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
         own = self.profiles
@@ -161,7 +172,7 @@ class Archive:
         shared = ours.multiply(theirs).tocsr()
         fewer = np.minimum(np.diff(ours.indptr), np.diff(theirs.indptr))
         conflict = (fewer - np.diff(shared.indptr)) / fewer.clip(min=1)
-        shared.data *= (self._code_frequencies[shared.indices] <= RARE_CODE) & (shared.indices % 2 == 1)
+        shared.data *= (self._code_frequencies[shared.indices] <= RARE_CODE) & may_identify(shared.indices)
         return {"conflict": conflict.astype(np.float32), "shared_code": shared.sum(1) > 0}
 
     def signals(self, queries: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
@@ -236,6 +247,12 @@ class Archive:
         return self._neighbourhoods[rows]
 
 
+def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Make one number of each pair of rows. NumPy sorts and searches those far faster than it does pairs."""
+    return first.astype(np.int64) * MOST_RECORDS + second
+
+
 def unique_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sort pairs of row numbers, and drop repeated ones."""
-    return np.divmod(np.unique(first.astype(np.int64) << 32 | second), 2**32)
+    """Sort pairs of rows, and drop repeated ones."""
+    keys = np.unique(pair_keys(first, second))
+    return keys // MOST_RECORDS, keys % MOST_RECORDS

@@ -38,8 +38,10 @@ def _allowed(links: np.ndarray, queries: DistinctRecords, keys: DistinctRecords,
     """Keep the links in which the query may match at least one copy of the record."""
     if not exclusions.own:
         return links
-    rows = (exclusions.first_allowed(queries.rows[first][0], keys.rows[second]) for first, second in links.tolist())
-    return links[np.array([row is not None for row in rows], bool)]
+    allowed = np.zeros(len(links), bool)
+    for place, (first, second) in enumerate(links.tolist()):
+        allowed[place] = exclusions.first_allowed(queries.rows[first][0], keys.rows[second]) is not None
+    return links[allowed]
 
 
 def candidate_links(

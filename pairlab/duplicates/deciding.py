@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,29 @@ from pairlab.inference.predictor import Predictor
 
 CLEAR_MARGIN = 0.25  # of a pair that a model, a veto or a verdict has decided
 SAME_VECTOR = 0.99  # the cosine of texts that may differ only in the order of their words
+SAME_TERMS = 0.999  # the lexical cosine of texts that may be exact copies
 ALWAYS_RERANKED = 20_000  # pairs, however few the texts
+
+
+class Reasons(NamedTuple):
+    """What the pairs file says of a pair that was accepted, and of one that was rejected."""
+
+    accepted: str = ""
+    rejected: str = ""
+
+
+# What can decide a pair.
+REASONS = {
+    "exact": Reasons(accepted="the same but for case and spacing"),
+    "verdict": Reasons(accepted="your verdict", rejected="your verdict"),
+    "score": Reasons(accepted="alike in meaning and words", rejected="not alike enough"),
+    "numbers": Reasons(rejected="alike, but their numbers or codes differ"),
+    "negation": Reasons(rejected="alike, but only one is negated"),
+    "contradiction": Reasons(rejected="alike, but they contradict each other"),
+    "cosine": Reasons(accepted="a cosine at or above the threshold", rejected="a cosine below the threshold"),
+    "model": Reasons(accepted="accepted by the pair model", rejected="rejected by the pair model"),
+}
+DECIDERS = pd.CategoricalDtype(list(REASONS))
 
 
 def _decided_by_score(pairs: pd.DataFrame) -> np.ndarray:
@@ -122,28 +146,36 @@ class Decider:
         margins, cosines = pairs["margin"].to_numpy(), pairs["cosine"].to_numpy()
         accepted = np.flatnonzero((margins >= 0) & _decided_by_score(pairs))
         accepted = accepted[np.lexsort((margins[accepted], cosines[accepted] < SAME_VECTOR))]
-        columns = [pairs[name].to_numpy()[accepted].tolist() for name in ("first", "second", "shared_code")]
+        firsts, seconds = pairs["first"].to_numpy(), pairs["second"].to_numpy()
+        shared_codes = pairs["shared_code"].to_numpy()
         negated = []
         to_ask: dict[int, tuple[str, str]] = {}
         unasked = 0
-        for row, first, second, shared_code in zip(accepted.tolist(), *columns, strict=True):
-            titles = (queries[first].title, archive[second].title)
+        for row in accepted.tolist():
+            titles = (queries[firsts[row]].title, archive[seconds[row]].title)
             if differ_by_negation(*titles):
                 negated.append(row)
-            elif not self.veto or shared_code:
+            elif not self.veto or shared_codes[row]:
                 continue
             elif len(to_ask) >= self.settings.max_vetoed:
                 unasked += 1
             elif self.veto.can_judge(*titles):
                 to_ask[row] = min(titles), max(titles)
-        contradicting = []
-        if self.veto:
-            contradicting = np.array(list(to_ask), int)[self.veto.contradictions(list(to_ask.values()))].tolist()
         _overrule(pairs, negated, "negation", -CLEAR_MARGIN)
-        _overrule(pairs, contradicting, "contradiction", -CLEAR_MARGIN)
+        if self.veto:
+            contradicts = self.veto.contradictions(list(to_ask.values()))
+            _overrule(pairs, list(compress(to_ask, contradicts)), "contradiction", -CLEAR_MARGIN)
         if unasked:
             limit = self.settings.max_vetoed
             self.caps.append(f"{unasked:,} accepted pairs were not checked for contradictions (--max_vetoed {limit}).")
+
+    def _mark_differing_numbers(self, pairs: pd.DataFrame, signals: scoring.Signals) -> None:
+        """Mark the pairs that would have been accepted if their numbers and codes agreed."""
+        rejected = (pairs["margin"].to_numpy() < 0) & _decided_by_score(pairs)
+        alike = scoring.similarity_score(signals) >= self.settings.min_score
+        by_numbers = rejected & alike & (signals["conflict"] > 0)
+        if self.settings.compare_numbers and by_numbers.any():
+            pairs.loc[by_numbers, "decided_by"] = "numbers"
 
     def decide(
         self,
@@ -168,7 +200,7 @@ class Decider:
             "decided_by": pd.Categorical.from_codes(decided_by, dtype=DECIDERS),
         }
         pairs = pd.DataFrame({"first": first, "second": second} | signals | decisions)
-        maybe_copies = np.flatnonzero(signals["lexical"] > 0.999).tolist()
+        maybe_copies = np.flatnonzero(signals["lexical"] > SAME_TERMS).tolist()
         copies = [row for row in maybe_copies if queries[first[row]].key == archive[second[row]].key]
         _overrule(pairs, copies, "exact", 1.0)
         if self.judge:
@@ -177,23 +209,6 @@ class Decider:
             self._learn(pairs, verdicts)
         if self.band is None:
             self._apply_vetoes(pairs, queries, archive)
-            alike = scoring.similarity_score(signals) >= self.settings.min_score
-            differ = (signals["conflict"] > 0) & (pairs["margin"].to_numpy() < 0) & _decided_by_score(pairs)
-            if self.settings.compare_numbers and (alike & differ).any():
-                pairs.loc[alike & differ, "decided_by"] = "numbers"
+            self._mark_differing_numbers(pairs, signals)
         pairs["duplicate"] = pairs["margin"].to_numpy() >= 0
         return pairs
-
-
-# What can decide a pair, with the reason for accepting it and for rejecting it.
-REASONS = {
-    "exact": ("the same but for case and spacing", ""),
-    "verdict": ("your verdict", "your verdict"),
-    "score": ("alike in meaning and words", "not alike enough"),
-    "numbers": ("", "alike, but their numbers or codes differ"),
-    "negation": ("", "alike, but only one is negated"),
-    "contradiction": ("", "alike, but they contradict each other"),
-    "cosine": ("a cosine at or above the threshold", "a cosine below the threshold"),
-    "model": ("accepted by the pair model", "rejected by the pair model"),
-}
-DECIDERS = pd.CategoricalDtype(list(REASONS))

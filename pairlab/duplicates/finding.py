@@ -1,24 +1,21 @@
 """Find the duplicates among some records, or their duplicates in an archive."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from pairlab.duplicates.archive import Archive, Profiles, unique_pairs
+from pairlab.duplicates.archive import Archive, Profiles, pair_keys, unique_pairs
 from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.candidates import Exclusions, candidate_links
 from pairlab.duplicates.deciding import Decider
-from pairlab.duplicates.grouping import Groups, Link, spread_sample
+from pairlab.duplicates.grouping import Groups, Link, every_pair, spread_sample
 from pairlab.duplicates.judge import choose_band
 from pairlab.duplicates.models import Models
 from pairlab.duplicates.records import DistinctRecords
 from pairlab.duplicates.retrieval import near_pairs
 from pairlab.duplicates.verdicts import Verdict
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -77,11 +74,11 @@ class _KnownMargins:
 
     def __init__(self, pairs: pd.DataFrame, decider: Decider) -> None:
         self._decider = decider
-        self._keys = pairs["first"].to_numpy() << 32 | pairs["second"].to_numpy()  # ascending
+        self._keys = pair_keys(pairs["first"].to_numpy(), pairs["second"].to_numpy())  # ascending
         self._margins = pairs["margin"].to_numpy()
 
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        keys = np.minimum(first, second) << 32 | np.maximum(first, second)
+        keys = pair_keys(np.minimum(first, second), np.maximum(first, second))
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         margins = self._margins[places]
         unknown = self._keys[places] != keys
@@ -92,18 +89,25 @@ class _KnownMargins:
 
 def _join_crowded_groups(groups: Groups, profiles: Profiles, margins: _KnownMargins, neighbours: int) -> None:
     """Try to join groups that are so large that their members have no neighbours outside them."""
-    while len(leaders := np.array([group[0] for group in groups.all() if len(group) > neighbours])) > 1:
-        first, second = leaders[near_pairs(profiles.vectors[leaders], neighbours)].T
+    while True:
+        leaders = np.array([group[0] for group in groups.all() if len(group) > neighbours])
+        if len(leaders) < 2:
+            return
+        links = leaders[near_pairs(profiles.vectors[leaders], neighbours)]
+        first, second = links.T
         possible = (margins(first, second) >= 0) & (profiles.parts[first] == profiles.parts[second])
-        if not sum(groups.join(link) for link in zip(first[possible].tolist(), second[possible].tolist(), strict=True)):
+        joined = [groups.join((one, other)) for one, other in links[possible].tolist()]
+        if not any(joined):
             return
 
 
 def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     """Give each group its rows, confidence and representative, from the scores within a sample of it."""
     samples = [spread_sample(sorted(group)) for group in members]
-    grids = [np.array(np.meshgrid(sample, sample)).reshape(2, -1) for sample in samples]
-    first, second = np.hstack([np.empty((2, 0), int), *grids])
+    links = [np.empty((2, 0), int)]
+    for sample in samples:
+        links.append(every_pair(sample, sample))
+    first, second = np.hstack(links)
     decider = found.decider
     measured = decider.measure(first, second)
     scores = measured["score"]
@@ -134,7 +138,9 @@ def _group(found: Found, verdicts: dict[Link, bool]) -> list[Group]:
 
     members = groups.all()
     grouped = {index for group in members for index in group}
-    members += [[index] for index, rows in enumerate(found.queries.rows) if len(rows) > 1 and index not in grouped]
+    for index, rows in enumerate(found.queries.rows):
+        if len(rows) > 1 and index not in grouped:  # exact copies are a group by themselves
+            members.append([index])
     return _describe_groups(members, found)
 
 
@@ -161,8 +167,9 @@ def _note_limits(found: Found, profiles: Profiles, count: int) -> None:
             f"The encoder cannot read {unreadable:,} texts, which were compared by their spelling only."
         )
     accepted = found.pairs[found.pairs["duplicate"]]
-    sides = [accepted["first"], accepted["second"]] if found.is_within else [accepted["first"]]
-    if crowded := int((np.bincount(np.concatenate(sides)) >= count).sum()):
+    sides = ["first", "second"] if found.is_within else ["first"]
+    duplicates_of_each = np.bincount(np.concatenate([accepted[side] for side in sides]))
+    if crowded := int((duplicates_of_each >= count).sum()):
         decider.caps.append(f"{crowded:,} texts may have more duplicates than --neighbours {count}.")
     if any(search.is_approximate for search in decider.archive.searches.values()):
         decider.caps.append("The search by vectors was approximate (--exact_search).")

@@ -17,6 +17,11 @@ def spread_sample(group: Sequence[int]) -> Sequence[int]:
     return group[:: math.ceil(len(group) / MOST_COMPARED)]
 
 
+def every_pair(some: Sequence[int], others: Sequence[int]) -> np.ndarray:
+    """Pair each of `some` with each of the `others`: (2, pairs)."""
+    return np.array(np.meshgrid(some, others)).reshape(2, -1)
+
+
 class Groups:
     """Groups that only grow.
 
@@ -38,12 +43,15 @@ class Groups:
         return any(self._group_of.get(opponent) is large for opponent in self._opponents.get(small[0], ()))
 
     def _are_alike(self, small: list[int], large: list[int]) -> bool:
-        first, second = np.meshgrid(spread_sample(small), spread_sample(large))
-        return len(large) == 1 or self._margins(first.ravel(), second.ravel()).mean() >= 0
+        if len(large) == 1:
+            return True
+        first, second = every_pair(spread_sample(small), spread_sample(large))
+        return self._margins(first, second).mean() >= 0
 
     def join(self, link: Link, force: bool = False) -> bool:
         """Merge the groups of two duplicates if their members are duplicates on average, or else by `force`."""
-        small, large = sorted((self._group_of.setdefault(index, [index]) for index in link), key=len)
+        both = [self._group_of.setdefault(index, [index]) for index in link]
+        small, large = sorted(both, key=len)
         attempt = frozenset({(small[0], len(small)), (large[0], len(large))})  # which identifies both as they are now
         if small is large or attempt in self._refused:
             return False

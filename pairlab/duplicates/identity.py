@@ -91,7 +91,8 @@ def _same_content(table: RecordTable, entries: Sequence[Entry], taken: Mapping[i
     without_id: dict[str, list[Entry]] = defaultdict(list)
     for entry in reversed(entries):
         if entry not in claimed:
-            (with_id if entry.has_id else without_id)[entry.content].append(entry)
+            unclaimed = with_id if entry.has_id else without_id
+            unclaimed[entry.content].append(entry)
     same = {}
     for row, (record, content) in enumerate(zip(table.records, table.contents, strict=True)):
         candidates = without_id.get(content)

@@ -19,10 +19,11 @@ from pairlab.duplicates.candidates import Exclusions
 from pairlab.duplicates.database import check_writable
 from pairlab.duplicates.encoding import Encoded, RecordEncoder
 from pairlab.duplicates.finding import find_duplicates
-from pairlab.duplicates.identity import Entry, own_by_id
+from pairlab.duplicates.identity import Entry, batch_name, own_by_id
+from pairlab.duplicates.layout import IndexSettings
 from pairlab.duplicates.models import Models, load_all_models
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, id_of, read_records
-from pairlab.duplicates.store import Change, Store, Stored, index_file
+from pairlab.duplicates.store import Change, PathName, Store, Stored, index_file
 from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_table_keywords
 
@@ -32,7 +33,7 @@ SAME_ENCODER = 0.999  # the least cosine of the reference text's vector, then an
 KINDS = (MineArguments, DuplicateSettings)
 
 
-def holds_index(folder: str | os.PathLike[str]) -> bool:
+def holds_index(folder: PathName) -> bool:
     return os.path.isfile(index_file(folder))  # noqa: PTH113 (pathlib raises where the folder cannot be entered)
 
 
@@ -46,7 +47,7 @@ def _portable_name(name: str) -> str:
     return str(folder)
 
 
-def _is_its_encoder(about: dict[str, Any], encoder: RecordEncoder) -> bool:
+def _is_its_encoder(about: IndexSettings, encoder: RecordEncoder) -> bool:
     then, now = np.array(about["reference_vector"]), encoder.reference_vectors[0]
     return then.shape == now.shape and then @ now >= SAME_ENCODER
 
@@ -55,11 +56,11 @@ def _models_of(store: Store, args: MineArguments, settings: DuplicateSettings) -
     """Load the models for an index, and refuse an encoder that does not give its vectors."""
     about, folder = store.settings, store.path.parent
     names = [os.path.expanduser(name) for name in about["encoder"]]  # noqa: PTH111 (a Hub name is no path)
-    encoder: Any = args.bi_model_name_or_path or (names[0] if len(names) == 1 else names)
     remedy = "Name that encoder with --bi_model_name_or_path, or build another index."
     if not args.bi_model_name_or_path and any(Path(name).is_absolute() and not Path(name).exists() for name in names):
         raise InferenceError(f"The index {folder} was built with {', '.join(names)}, which is gone. {remedy}")
     prompt = about["prompt"] if args.prompt is None else args.prompt
+    encoder: Any = args.bi_model_name_or_path or (names[0] if len(names) == 1 else names)  # several are an ensemble
     models = load_all_models(replace(args, bi_model_name_or_path=encoder, prompt=prompt), settings, [])
     if not _is_its_encoder(about, models.encoder):
         raise InferenceError(
@@ -71,8 +72,12 @@ def _models_of(store: Store, args: MineArguments, settings: DuplicateSettings) -
 
 def exclusions_of(stored: Stored, own: dict[int, list[Entry]], only_earlier: bool = False) -> Exclusions:
     """Keep each row from matching its `own` records and, if `only_earlier`, those that were stored after it."""
-    rows = {row: {stored.row_of_number[entry.number] for entry in entries} for row, entries in own.items()}
-    return Exclusions(rows, [(entry.revision, entry.number) for entry in stored.entries] if only_earlier else None)
+    exclusions = Exclusions()
+    for row, entries in own.items():
+        exclusions.own[row] = {stored.row_of_number[entry.number] for entry in entries}
+    if only_earlier:
+        exclusions.order = [(entry.revision, entry.number) for entry in stored.entries]
+    return exclusions
 
 
 @dataclass
@@ -109,10 +114,10 @@ class Index:
 
     @classmethod
     def create(
-        cls, folder: Any, rows: RecordTable, models: Models, args: MineArguments, settings: DuplicateSettings
+        cls, folder: PathName, rows: RecordTable, models: Models, args: MineArguments, settings: DuplicateSettings
     ) -> Self:
         """Encode records that have been read, and store them as a new index."""
-        about = {
+        about: IndexSettings = {
             "encoder": [_portable_name(member.name) for member in models.encoder.model.members],
             "prompt": args.prompt,
             "reference_vector": models.encoder.reference_vectors[0].tolist(),
@@ -121,13 +126,14 @@ class Index:
             "id_column": rows.id_column,
             "id_kind": rows.id_kind,
             "within": args.within,
+            "first_batch": batch_name(rows),
         }
         fields = len(rows.table.text_columns)
         store = Store.create(folder, about, rows, lambda records: models.encoder.encode(records, fields))
         return cls(store, models, args, settings)
 
     @classmethod
-    def build(cls, rows: Any, folder: str | os.PathLike[str], **flags: Any) -> Self:
+    def build(cls, rows: Any, folder: PathName, **flags: Any) -> Self:
         """Make a new index.
 
         Args:
@@ -144,13 +150,13 @@ class Index:
         return cls.create(folder, table, models, args, settings)
 
     @classmethod
-    def load(cls, folder: Any, args: MineArguments, settings: DuplicateSettings) -> Self:
+    def load(cls, folder: PathName, args: MineArguments, settings: DuplicateSettings) -> Self:
         """Open an index with parsed flags."""
         store = Store(folder)
         return cls(store, _models_of(store, args, settings), args, settings)
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str], **flags: Any) -> Self:
+    def open(cls, folder: PathName, **flags: Any) -> Self:
         """Open an index. The `flags` are those of `pairlab mine`, such as `min_score=0.7` or `max_vetoed=0`."""
         _, args, settings = parse_table_keywords(KINDS, None, flags)
         return cls.load(folder, args, settings)
@@ -230,7 +236,7 @@ class Index:
         logger.log(logging.WARNING if change.reused_ids else logging.INFO, change.describe())
         return change.added + change.replaced
 
-    def remove(self, ids: Any) -> None:
+    def remove(self, ids: str | int | Iterable[str | int]) -> None:
         """Remove the record with this id, or those with these ids. If one is unknown, none is removed."""
         several = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
         self._current().store.remove([id_of(str(identifier)) for identifier in several])

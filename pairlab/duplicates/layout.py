@@ -7,14 +7,14 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from data_utils.formats.headers import ID_NAMES, name_key
 from pairlab.duplicates.encoding import Encoded
 from pairlab.duplicates.identity import Entry
-from pairlab.duplicates.records import COUNTER_NAMES, Record, plain_number
+from pairlab.duplicates.records import COUNTER_NAMES, IdKind, Record, plain_number
 from pairlab.duplicates.terms import BUCKETS
 from pairlab.inference.errors import InferenceError
 
@@ -31,7 +31,6 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 INSERT = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-FORMAT_1_SETTINGS = ("encoder", "prompt", "reference_vector", "text_columns", "id_column", "within")
 FORMAT_1_AS_PRESENT = """
 SELECT rowid AS number, plain_number(id) AS id, {has_id:d} AS has_id, content_of(part, fields) AS content, '' AS batch,
     0 AS revision, plain_number(part) AS part, fields, vector, terms, NULL AS checksum
@@ -39,12 +38,26 @@ FROM main.{table}
 """
 
 
+class IndexSettings(TypedDict):
+    """How an index's records are read and encoded. Only a rebuild changes this."""
+
+    encoder: list[str]
+    prompt: str | None
+    reference_vector: list[float]  # by which the encoder is recognised
+    respell_capitals: bool
+    text_columns: list[str]
+    id_column: str | None
+    id_kind: IdKind
+    within: str | None
+    first_batch: str  # the `batch_name` of the table that it was built from
+
+
 @dataclass
 class About:
     """The head of an index.
 
     Attributes:
-        settings: How the records are read and encoded. Only a rebuild changes them.
+        settings: How the records are read and encoded.
         size: The number of records.
         last_number: The highest number that a record has had.
         revision: Counts the changes.
@@ -52,7 +65,7 @@ class About:
         version: The file's format.
     """
 
-    settings: dict[str, Any]
+    settings: IndexSettings
     size: int = 0
     last_number: int = 0
     revision: int = 0
@@ -69,14 +82,14 @@ class StoredRow(NamedTuple):
     terms: np.ndarray
 
 
-def _checksum(*values: Any) -> int:
+def _checksum(*values: object) -> int:
     checksum = 0
     for value in values:
         checksum = zlib.crc32(value if isinstance(value, bytes) else f"{value}\n".encode(), checksum)
     return checksum
 
 
-def pack(entry: Entry, record: Record, encoded: Encoded, row: int) -> tuple[Any, ...]:
+def pack(entry: Entry, record: Record, encoded: Encoded, row: int) -> tuple[object, ...]:
     """Return the values to `INSERT` for a record, whose vector and terms are that `row` of `encoded`."""
     counts = encoded.counts
     own = slice(counts.indptr[row], counts.indptr[row + 1])
@@ -96,7 +109,8 @@ def unpack(values: Sequence[Any], about: About) -> StoredRow:
         np.frombuffer(vector, "<f4"),
         np.frombuffer(terms, "<i4").reshape(2, -1),
     )
-    if not (_is_plausible(row, about.settings) if about.version == 1 else checksum == _checksum(*values[:-1])):
+    is_intact = _is_plausible(row, about.settings) if about.version == 1 else checksum == _checksum(*values[:-1])
+    if not is_intact:
         raise ValueError(f"record {number} has changed")
     return row
 
@@ -144,7 +158,7 @@ def _select_format_1(table: str, about: About) -> str:
     return FORMAT_1_AS_PRESENT.format(table=table, has_id=about.settings["id_column"] is not None)
 
 
-def _is_plausible(row: StoredRow, settings: dict[str, Any]) -> bool:
+def _is_plausible(row: StoredRow, settings: IndexSettings) -> bool:
     """Check what can be checked without a checksum, which format 1 lacks."""
     columns, counts = row.terms
     width = len(settings["text_columns"])
@@ -157,17 +171,27 @@ def _is_plausible(row: StoredRow, settings: dict[str, Any]) -> bool:
 def _about_of_format_1(database: sqlite3.Connection, path: Path) -> About:
     """Format 1 does not say whether its ids were named. They count as named, unless they may be a counter of rows."""
     text, revision = database.execute("SELECT settings, revision FROM about").fetchone()
-    settings = json.loads(text)
+    stored = json.loads(text)
     size, last_row, highest_id, starts_low = database.execute(
         "SELECT count(*), max(rowid), max(CAST(id AS INTEGER)), max(id IN ('0', '1', '0.0', '1.0')) FROM records"
     ).fetchone()
-    column, kind = name_key(settings["id_column"] or ""), "named"
-    if settings["id_column"] is None:
+    column = name_key(stored["id_column"] or "")
+    kind: IdKind = "named"
+    if stored["id_column"] is None:
         kind, last_row = "none", max(last_row or 0, highest_id or 0)
     elif column in COUNTER_NAMES or (column in ID_NAMES and starts_low):
         kind = "counter"
-    settings = {name: settings[name] for name in FORMAT_1_SETTINGS}
-    settings |= {"id_kind": kind, "first_batch": "", "respell_capitals": False}
+    settings = IndexSettings(
+        encoder=stored["encoder"],
+        prompt=stored["prompt"],
+        reference_vector=stored["reference_vector"],
+        respell_capitals=False,
+        text_columns=stored["text_columns"],
+        id_column=stored["id_column"],
+        id_kind=kind,
+        within=stored["within"],
+        first_batch="",
+    )
     return About(settings, size, last_row or 0, 0, f"{revision} {path.stat().st_mtime_ns}", version=1)
 
 

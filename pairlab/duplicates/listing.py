@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pairlab.duplicates.archive import places_among_equals
 from pairlab.duplicates.finding import Found
 
 Columns = dict[str, np.ndarray]
@@ -46,7 +47,7 @@ def _ranked(found: Found) -> Iterator[Columns]:
     copies = np.zeros(len(found.queries), int)
     if found.is_within:
         sides.append(shown | {"first": shown["second"], "second": shown["first"]})
-        copies += [len(rows) - 1 for rows in found.queries.rows] or 0
+        copies = np.array([len(rows) - 1 for rows in found.queries.rows], int)
     for start in range(0, max(1, len(found.queries)), RANKED_RECORDS):
         end = start + RANKED_RECORDS
         pairs = _concatenate([_take(side, (start <= side["first"]) & (side["first"] < end)) for side in sides])
@@ -54,8 +55,7 @@ def _ranked(found: Found) -> Iterator[Columns]:
         standing = np.where(pairs["duplicate"], -1 - pairs["margin"], pairs["decided_by"] == "verdict")
         pairs = _take(pairs, np.lexsort((-pairs["closeness"], standing, pairs["first"])))
         first = pairs["first"]
-        pairs_before = np.arange(len(first)) - np.searchsorted(first, first)
-        yield pairs | {"rank": 1 + copies[first] + pairs_before}
+        yield pairs | {"rank": 1 + copies[first] + places_among_equals(first)}
 
 
 def _worth_listing(pairs: Columns, top_k: int | None) -> Columns:
@@ -76,13 +76,24 @@ def _with_rows(found: Found, pairs: Columns, top_k: int | None) -> Columns:
     return _take(pairs, places) | {"row_1": np.array([row for own in rows for row in own], int)}
 
 
-def _copy_pairs(found: Found, top_k: int | None) -> Columns:
-    """List the exact copies within a table: each beside the first of them, or with `top_k` each row's first few."""
+def _ranked_copies(rows: list[int], top_k: int | None) -> list[tuple[int, int, int]]:
+    """List a row, a copy and its rank: for all copies of the first row, or with `top_k` for a few of each row."""
+    if not top_k:
+        return [(rows[0], other, rank) for rank, other in enumerate(rows[1:], 1)]
     listed = []
-    for rows in found.queries.rows if found.is_within else ():
-        for row in rows if top_k else rows[:1]:
-            others = [other for other in rows[: top_k + 1 if top_k else None] if other != row][:top_k]
-            listed += [(row, other, rank) for rank, other in enumerate(others, 1)]
+    for row in rows:
+        others = [other for other in rows[: top_k + 1] if other != row]
+        for rank, other in enumerate(others[:top_k], 1):
+            listed.append((row, other, rank))
+    return listed
+
+
+def _copy_pairs(found: Found, top_k: int | None) -> Columns:
+    """List the exact copies within a table."""
+    listed = []
+    if found.is_within:
+        for rows in found.queries.rows:
+            listed += _ranked_copies(rows, top_k)
     row_1, row_2, rank = np.array(sorted(listed), int).reshape(-1, 3).T
     same_for_all = {
         "cosine": 1.0,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from data_utils.errors import DataError
 from data_utils.formats.cells import content_of
@@ -102,7 +102,7 @@ def _read_sheet(table: Table, is_given: bool) -> Sheet:
     return Sheet(table.source, lines, is_given)
 
 
-def _read_given(file: Any) -> Sheet:
+def _read_given(file: str) -> Sheet:
     table = read_table(file)
     names = _column_names(table)
     for either in (["verdict"], ["id_1", "text_1"], ["id_2", "text_2"]):
@@ -134,12 +134,14 @@ def sheets_beside(folder: Path, stem: str) -> list[tuple[int, Path]]:
     return sorted(found)
 
 
-def read_sheets(given: Any, beside: Sequence[Path] = ()) -> list[Sheet]:
+def read_sheets(given: str | None, beside: Sequence[Path] = ()) -> list[Sheet]:
     """Read the sheets `beside` the output, and the one that is `given`, which comes last if it is not among them."""
     sheets = []
     for path in beside:
-        is_given = given and path.resolve() == Path(given).expanduser().resolve()
-        sheets.append(_read_given(given) if is_given else _read_found(path))
+        if given and path.resolve() == Path(given).expanduser().resolve():
+            sheets.append(_read_given(given))
+        else:
+            sheets.append(_read_found(path))
     if given and not any(sheet.is_given for sheet in sheets):
         sheets.append(_read_given(given))
     return sheets

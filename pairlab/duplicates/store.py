@@ -1,5 +1,6 @@
 """The file of an index: one SQLite database with its settings, and each record's texts, vector and term counts."""
 
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from filelock import FileLock
@@ -16,10 +17,11 @@ from pairlab.duplicates import layout, terms
 from pairlab.duplicates.database import check_writable, explaining_errors, transaction
 from pairlab.duplicates.encoding import Encoded
 from pairlab.duplicates.identity import Entry, Placement, batch_name, entries_by_id, place
-from pairlab.duplicates.layout import About
+from pairlab.duplicates.layout import About, IndexSettings
 from pairlab.duplicates.records import Record, RecordTable
 from pairlab.inference.errors import InferenceError
 
+PathName = str | os.PathLike[str]
 Encode = Callable[[Sequence[Record]], Encoded]
 
 INDEX_FILE = "index.sqlite"
@@ -72,7 +74,7 @@ class Stored:
         return place(table, self.entries, Counter(entry.batch for entry in self.entries))
 
 
-def index_file(folder: Any) -> Path:
+def index_file(folder: PathName) -> Path:
     """Return the path of a folder's index, which stays valid if the working directory changes."""
     return Path(folder).expanduser().absolute() / INDEX_FILE
 
@@ -114,7 +116,10 @@ def _write(
             _delete(database, about, [entry.number for entry in placement.replaced[row]])
             number = placement.replaced[row][0].number
         else:
-            number = about.last_number = max(about.last_number + 1, record.number if is_first_batch else 0)
+            number = about.last_number + 1
+            if is_first_batch:  # its records keep their rows as numbers, also after blank rows
+                number = max(number, record.number)
+            about.last_number = number
         identifier = record.id
         if not record.has_id:
             identifier = f"#{number}" if about.settings["id_column"] else str(number)
@@ -136,7 +141,8 @@ def _number_of(database: sqlite3.Connection, identifier: str) -> int:
     found = database.execute("SELECT number FROM records WHERE id = ?", [identifier]).fetchall()
     if not found:
         query = "SELECT number FROM records WHERE id = ? AND CAST(number AS TEXT) = ?"
-        found = database.execute(query, identifier.rpartition("#")[::2]).fetchall()
+        own_id, _, number = identifier.rpartition("#")
+        found = database.execute(query, [own_id, number]).fetchall()
     if not found:
         raise InferenceError(f"The index has no record with the id {identifier!r}. Nothing was removed.")
     if len(found) > 1:
@@ -154,14 +160,14 @@ class Store:
         settings: How the records were read and encoded.
     """
 
-    def __init__(self, folder: Any) -> None:
+    def __init__(self, folder: PathName) -> None:
         self.path = index_file(folder)
         self.settings = self.about().settings
 
     @classmethod
-    def create(cls, folder: Any, settings: dict[str, Any], table: RecordTable, encode: Encode) -> Self:
+    def create(cls, folder: PathName, settings: IndexSettings, table: RecordTable, encode: Encode) -> Self:
         """Make a new index, which appears only when it is complete, and which only its owner can read."""
-        about = About(settings | {"first_batch": batch_name(table)})
+        about = About(settings)
         placement = place(table, [], {})
         encoded = encode([table.records[row] for row in placement.to_store])
         path = index_file(folder)

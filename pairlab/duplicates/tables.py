@@ -2,53 +2,95 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
 
 from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
+from pairlab.duplicates.grouping import Link
 from pairlab.duplicates.listing import NEAR_MISS, list_pairs
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.sheets import EARLIER, REVIEW_COLUMNS
 from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
 from pairlab.inference.answers import DIGITS
 
-GROUP_COLUMNS = {"group": int, "group_size": int, "group_confidence": float, "representative": bool}
-MATCH_COLUMNS = {"group": int, "match_row": int, "match_text": str, "match_id": str, "match_score": float}
-PAIR_COLUMNS = {
-    "row_1": int,
-    "row_2": int,
-    "text_1": str,
-    "text_2": str,
-    "cosine": float,
-    "score": float,
-    "duplicate": bool,
-    "decided_by": str,
-    "id_1": str,
-    "id_2": str,
-    "rank": int,
-    "reason": str,
-}
+
+class PairRow(NamedTuple):
+    """A row of the pairs file."""
+
+    row_1: int
+    row_2: int
+    text_1: str
+    text_2: str
+    cosine: float | None
+    score: float | None
+    duplicate: bool
+    decided_by: str
+    id_1: str
+    id_2: str
+    rank: int
+    reason: str
+
+
+class GroupCells(NamedTuple):
+    """What a row gets when a table is compared with itself. The defaults are for a row without duplicates."""
+
+    group: int | None = None
+    group_size: int | None = None
+    group_confidence: float | None = None
+    representative: bool = True
+
+
+class MatchCells(NamedTuple):
+    """What a row gets when a table is compared with an archive. The defaults are for a row without a match."""
+
+    group: int | None = None
+    match_row: int | None = None
+    match_text: str | None = None
+    match_id: str | None = None
+    match_score: float | None = None
+
+
+def _columns(record: type) -> dict[str, type]:
+    """Name a record's fields with their types, leaving out that a cell may be None."""
+    return {name: next(iter(get_args(kind)), kind) for name, kind in get_type_hints(record).items()}
+
+
+PAIR_COLUMNS = _columns(PairRow)
 
 
 def _rounded(value: float) -> float | None:
     return None if np.isnan(value) else round(value, DIGITS)
 
 
-def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[list[Any]]:
-    """Yield the `PAIR_COLUMNS` of each pair from `list_pairs`."""
+def _reason(decided_by: str, duplicate: bool, shared_code: bool) -> str:
+    if not duplicate:
+        return REASONS[decided_by].rejected
+    if shared_code and decided_by == "score":
+        return "alike, and they share a rare code"
+    return REASONS[decided_by].accepted
+
+
+def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
+    """Yield the row for each pair from `list_pairs`."""
     for pair in pairs.itertuples():
         first, second = found.queries.all[pair.row_1], found.archive.all[pair.row_2]
-        reason = REASONS[pair.decided_by][not pair.duplicate]
-        if pair.duplicate and pair.shared_code and pair.decided_by == "score":
-            reason = "alike, and they share a rare code"
-        yield [
-            *(first.number, second.number, first.text[:LONGEST_TEXT], second.text[:LONGEST_TEXT]),
-            *(_rounded(pair.cosine), _rounded(pair.score), pair.duplicate, pair.decided_by),
-            *(first.id, second.id, pair.rank, reason),
-        ]
+        yield PairRow(
+            row_1=first.number,
+            row_2=second.number,
+            text_1=first.text[:LONGEST_TEXT],
+            text_2=second.text[:LONGEST_TEXT],
+            cosine=_rounded(pair.cosine),
+            score=_rounded(pair.score),
+            duplicate=pair.duplicate,
+            decided_by=pair.decided_by,
+            id_1=first.id,
+            id_2=second.id,
+            rank=pair.rank,
+            reason=_reason(pair.decided_by, pair.duplicate, pair.shared_code),
+        )
 
 
 def pair_frame(found: Found, top_k: int | None) -> pd.DataFrame:
@@ -61,25 +103,31 @@ def pair_frame(found: Found, top_k: int | None) -> pd.DataFrame:
 
 def added_columns(found: Found) -> dict[str, type]:
     """Return the columns that the input's rows get."""
-    return GROUP_COLUMNS if found.is_within else MATCH_COLUMNS
+    return _columns(GroupCells if found.is_within else MatchCells)
 
 
-def group_values(found: Found) -> list[list[Any]]:
-    """Return the `GROUP_COLUMNS` of each input row, or against an archive its `MATCH_COLUMNS`."""
-    without_duplicate = [None, None, None, True] if found.is_within else [None] * len(MATCH_COLUMNS)
-    values: list[list[Any]] = [without_duplicate] * len(found.queries.all)
-    if found.is_within:
-        for number, group in enumerate(found.groups, 1):
-            for row in group.rows:
-                values[row] = [number, len(group.rows), round(group.confidence, 3), row == group.representative]
-        return values
+def _group_cells(found: Found) -> list[GroupCells]:
+    cells = [GroupCells()] * len(found.queries.all)
+    for number, group in enumerate(found.groups, 1):
+        for row in group.rows:
+            cells[row] = GroupCells(number, len(group.rows), round(group.confidence, 3), row == group.representative)
+    return cells
+
+
+def _match_cells(found: Found) -> list[MatchCells]:
+    cells = [MatchCells()] * len(found.queries.all)
     best = list_pairs(found, top_k=1)
     numbers: dict[int, int] = {}
     for pair in best[best["duplicate"]].itertuples():
         match = found.archive.all[pair.row_2]
         number = numbers.setdefault(pair.row_2, len(numbers) + 1)
-        values[pair.row_1] = [number, match.number, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score)]
-    return values
+        cells[pair.row_1] = MatchCells(number, match.number, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score))
+    return cells
+
+
+def group_values(found: Found) -> Sequence[GroupCells | MatchCells]:
+    """Return each input row's cells in the `added_columns`."""
+    return _group_cells(found) if found.is_within else _match_cells(found)
 
 
 def review_columns(review: Review) -> dict[str, type]:
@@ -88,17 +136,15 @@ def review_columns(review: Review) -> dict[str, type]:
     return {**REVIEW_COLUMNS, **dict.fromkeys(sorted(carried, key=lambda name: name == EARLIER), str)}
 
 
-def review_rows(found: Found, count: int, review: Review) -> list[list[Any]]:
-    """Choose the pairs whose verdicts would teach most: the nearest to the threshold, with no record twice.
-
-    The earlier verdicts and notes follow them, so that one sheet holds all.
-    """
+def _most_doubtful(found: Found, count: int, review: Review) -> list[Link]:
+    """Choose the rows whose verdicts would teach most: the pairs nearest to the threshold, with no record twice."""
     pairs = found.pairs[~found.pairs["decided_by"].isin(["exact", "verdict"])]
     doubt = pairs["margin"].abs()
     if found.decider.band is None:  # what a veto has decided is as doubtful as its score
         doubt = np.minimum(doubt, (pairs["score"] - found.decider.settings.min_score).abs() + NEAR_MISS)
-    firsts, seconds = pairs.loc[doubt.nsmallest(20 * count).index, ["first", "second"]].to_numpy().T
-    asked: list[tuple[int, int]] = []
+    nearest = pairs.loc[doubt.nsmallest(20 * count).index]  # more than enough, although many repeat a record
+    firsts, seconds = nearest["first"].to_numpy(), nearest["second"].to_numpy()
+    asked: list[Link] = []
     shown: set[Record] = set()
     for first, second in zip(found.queries.first_rows[firsts], found.matched_rows(firsts, seconds), strict=True):
         records = found.queries.all[first], found.archive.all[second]
@@ -106,10 +152,14 @@ def review_rows(found: Found, count: int, review: Review) -> list[list[Any]]:
         if len(asked) < count and shown.isdisjoint(records) and not is_carried:
             shown.update(records)
             asked.append((first, second))
+    return asked
 
+
+def review_rows(found: Found, count: int, review: Review) -> list[list[str | None]]:
+    """List `count` pairs to ask about, and then the earlier verdicts and notes, so that one sheet holds all."""
     columns = review_columns(review)
     rows = []
-    for pair in [*asked, *review.carried]:
+    for pair in [*_most_doubtful(found, count, review), *review.carried]:
         one, other = found.queries.all[pair[0]], found.archive.all[pair[1]]
         cells = {
             "id_1": one.id,
@@ -122,9 +172,9 @@ def review_rows(found: Found, count: int, review: Review) -> list[list[Any]]:
     return rows
 
 
-def summarise(found: Found, values: Sequence[Sequence[Any]], archive_name: str | None) -> str:
+def summarise(found: Found, values: Sequence[GroupCells | MatchCells], archive_name: str | None) -> str:
     """Say how many duplicates were found, what decided them, and which limits cut the results."""
-    sizes = Counter(row[0] for row in values if row[0] is not None)
+    sizes = Counter(cells.group for cells in values if cells.group is not None)
     outcome = f"are in {len(sizes):,} groups" if found.is_within else f"have a duplicate in {archive_name}"
     largest = max(sizes.values(), default=0)
     lines = [f"{sizes.total():,} of {len(values):,} rows {outcome}; the largest group has {largest:,}."]
@@ -136,7 +186,8 @@ def summarise(found: Found, values: Sequence[Sequence[Any]], archive_name: str |
     rejected = Counter(decided_by[~found.pairs["duplicate"] & ~decided_by.isin(["score", "cosine"])])
     for title, counts in (("Pairs accepted", +accepted), ("Pairs overruled", rejected)):
         if counts:
-            lines.append(f"{title}: {', '.join(f'{count:,} by {name}' for name, count in counts.most_common())}.")
+            parts = [f"{count:,} by {name}" for name, count in counts.most_common()]
+            lines.append(f"{title}: {', '.join(parts)}.")
     if found.decider.judge and found.decider.band:
         lines.append(f"The model judged cosines from {found.decider.band.low:.3f} to {found.decider.band.high:.3f}.")
     lines += found.decider.notes

@@ -47,7 +47,13 @@ def _field_buckets(text: str) -> np.ndarray:
 
 def _code_column(code: str) -> int:
     """Hash a code. The column is odd if it may identify something: if it is long, and is no version or amount."""
-    return word_hash(code) % (BUCKETS // 2) * 2 + (len(code) >= LONG_CODE and code.isalnum())
+    even = word_hash(code) % (BUCKETS // 2) * 2
+    return even + 1 if len(code) >= LONG_CODE and code.isalnum() else even
+
+
+def may_identify(code_columns: np.ndarray) -> np.ndarray:
+    """Mark the columns of codes that may identify something. See `_code_column`."""
+    return code_columns % 2 == 1
 
 
 def count_record(record: Record) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Find the records that a person's verdicts are about, and check that the verdicts can all hold."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -57,28 +56,29 @@ class RowFinder:
         self._found: dict[Mention, int] = {}
         self._taken: set[int] = set()
 
-    @cached_property
-    def _rows_by_id(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
+    def _rows_by(self, key: Callable[[Record], str]) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
         for row, record in enumerate(self.records):
             if record.title:
-                rows[record.id].append(row)
-        return dict(rows)
+                rows.setdefault(key(record), []).append(row)
+        return rows
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, list[int]]:
+        return self._rows_by(lambda record: record.id)
 
     @cached_property
     def _rows_by_text(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, record in enumerate(self.records):
-            if record.title:
-                rows[_text_key(record.text)].append(row)
-        return dict(rows)
+        return self._rows_by(lambda record: _text_key(record.text))
 
     def key(self, mention: Mention) -> str:
         """Return what stays the same for a record from one sheet to the next."""
         text = _text_key(mention.text)
         if self.trusts_ids and mention.id not in self._rows_by_id and text in self._rows_by_text:
             return self.records[self._rows_by_text[text][0]].id  # a spreadsheet has respelt the id, as 007 to 7
-        return (self.trusts_ids and mention.id) or text or mention.id
+        if self.trusts_ids and mention.id:
+            return mention.id
+        return text or mention.id
 
     def _by_id_alone(self, mention: Mention, with_id: list[int], is_ours: bool) -> int:
         if not with_id:
@@ -110,7 +110,8 @@ class RowFinder:
         if not rows and len({self.records[row].part for row in with_text}) > 1:
             raise LookupError(f"rows of several parts have the text given for {mention.id!r}. Correct the id")
         # Rows that were two in the sheet stay two, although their texts are the same.
-        return next((row for row in [*rows, *with_text] if row not in self._taken), [*rows, *with_text][0])
+        candidates = [*rows, *with_text]
+        return next((row for row in candidates if row not in self._taken), candidates[0])
 
     def find(self, mention: Mention, line: Line) -> int:
         """Return the row of one of a line's records, or refuse the line."""

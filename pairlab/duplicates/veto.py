@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -40,10 +41,11 @@ def differ_by_negation(first: str, second: str) -> bool:
     return (plain - negated).total() == 0 and (negated - plain).total() <= 1 + MOST_OTHER_WORDS
 
 
+@dataclass
 class Veto:
     """An NLI model, which is loaded when it is first needed.
 
-    Args:
+    Attributes:
         name: A classifier of pairs with a class `contradiction`.
         english_only: True if it cannot judge other languages.
         device: Where to run it.
@@ -51,14 +53,11 @@ class Veto:
         dtype: The number format to run it in.
     """
 
-    def __init__(
-        self, name: str, english_only: bool, device: str | None, trust_remote_code: bool, dtype: str = "auto"
-    ) -> None:
-        self.name = name
-        self.english_only = english_only
-        self.device = device
-        self.trust_remote_code = trust_remote_code
-        self.dtype = dtype
+    name: str
+    english_only: bool
+    device: str | None
+    trust_remote_code: bool
+    dtype: str
 
     @cached_property
     def _model_and_class(self) -> tuple[Predictor, str]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pairlab.errors import PairlabError
+from pairlab.inference.batching import Example, Item
 from pairlab.inference.members import Member, Output, Source
 from pairlab.inference.stored_models import load_member
 
@@ -29,11 +30,11 @@ class Share(NamedTuple):
 
     source: Source
     output: Output
-    sample: Sequence[Any]
-    batches: Sequence[Sequence[Any]]
+    sample: Sequence[str | Example]
+    batches: Sequence[Sequence[str | Example]]
 
 
-def _send_shares(shares: Sequence[Share | None] | None) -> Any:
+def _send_shares(shares: Sequence[Share | None] | None) -> Share | None:
     """Give each process its share, and return this one's. All processes call this, the others with None."""
     import torch.distributed
 
@@ -62,7 +63,7 @@ def _compute_share(get_member: Callable[[Source], Member], share: Share) -> list
 
 
 def compute_batches(
-    member: Member, output: Output, sample: Sequence[Any], batches: Sequence[Sequence[Any]]
+    member: Member, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]]
 ) -> Iterator[np.ndarray]:
     """Yield the member's output for each batch, in order, from as many processes as there are."""
     count = _process_count.get()

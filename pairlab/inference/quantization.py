@@ -8,7 +8,6 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -17,24 +16,25 @@ from onnx import numpy_helper
 from onnx.helper import make_empty_tensor_value_info, make_node
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.onnx_model import ONNXModel
+from torch import Tensor
 
 Peaks = Mapping[str, np.ndarray]
 FLOAT = onnx.TensorProto.FLOAT
 NARROWEST_TABLE = 16  # below this, a scale for each row saves little
 
 
-def _matrices(graph: Any) -> dict[str, Any]:
+def _matrices(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
     """Return the graph's stored float matrices by name."""
     return {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2 and tensor.data_type == FLOAT}
 
 
-def _products(graph: Any) -> list[Any]:
+def _products(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """Return the nodes that multiply by a stored matrix."""
     matrices = _matrices(graph)
     return [node for node in graph.node if node.op_type in ("MatMul", "Gemm") and node.input[1] in matrices]
 
 
-def _channel_peaks(path: Path, batches: Iterable[Mapping[str, Any]]) -> Peaks:
+def _channel_peaks(path: Path, batches: Iterable[Mapping[str, Tensor]]) -> Peaks:
     """Run the graph, and record the largest magnitude in each input channel of each product."""
     model = onnx.load(path, load_external_data=False)
     names = list(dict.fromkeys(node.input[0] for node in _products(model.graph)))
@@ -55,12 +55,12 @@ def _channel_peaks(path: Path, batches: Iterable[Mapping[str, Any]]) -> Peaks:
     return peaks
 
 
-def _add_constant(graph: Any, name: str, values: np.ndarray) -> str:
+def _add_constant(graph: onnx.GraphProto, name: str, values: np.ndarray) -> str:
     graph.initializer.append(numpy_helper.from_array(values, name))
     return name
 
 
-def _insert_before(graph: Any, successor: Any, nodes: list[Any]) -> None:
+def _insert_before(graph: onnx.GraphProto, successor: onnx.NodeProto, nodes: list[onnx.NodeProto]) -> None:
     index = next(index for index, node in enumerate(graph.node) if node.output == successor.output)
     for node in reversed(nodes):
         graph.node.insert(index, node)
@@ -71,7 +71,7 @@ def _at_least_median(peaks: np.ndarray) -> np.ndarray:
     return peaks.clip(min=max(np.median(peaks), 1e-6))
 
 
-def _smooth_channels(graph: Any, products: list[Any], peaks: Peaks) -> None:
+def _smooth_channels(graph: onnx.GraphProto, products: list[onnx.NodeProto], peaks: Peaks) -> None:
     """Move half of each input channel's excess into the weights, as in SmoothQuant (Xiao et al. 2023)."""
     weights = _matrices(graph)
     consumers = defaultdict(list)
@@ -100,7 +100,7 @@ def _smooth_channels(graph: Any, products: list[Any], peaks: Peaks) -> None:
                 node.input[0] = f"{name}/even"
 
 
-def _scale_tokens(graph: Any, product: Any) -> None:
+def _scale_tokens(graph: onnx.GraphProto, product: onnx.NodeProto) -> None:
     """Divide each token by its peak, if that is above 1, and multiply the result by it again."""
     source, matrix = product.input
     (result,) = product.output
@@ -116,7 +116,7 @@ def _scale_tokens(graph: Any, product: Any) -> None:
     product.CopyFrom(make_node("Mul", [f"{result}/small", f"{result}/scale"], [result]))
 
 
-def _quantize_embeddings(graph: Any) -> None:
+def _quantize_embeddings(graph: onnx.GraphProto) -> None:
     """Store embedding tables in 8 bits, with a scale for each row."""
     tables = {name: table for name, table in _matrices(graph).items() if table.dims[1] >= NARROWEST_TABLE}
     lookups = [node for node in graph.node if node.op_type == "Gather" and node.input[0] in tables]
@@ -141,7 +141,7 @@ def _quantize_embeddings(graph: Any) -> None:
         node.CopyFrom(make_node("Mul", [f"{result}/float", f"{result}/scales"], [result]))
 
 
-def quantize(path: Path, batches: Iterable[Mapping[str, Any]]) -> None:
+def quantize(path: Path, batches: Iterable[Mapping[str, Tensor]]) -> None:
     """Replace a float32 graph by its 8-bit form.
 
     Args:

@@ -1,9 +1,12 @@
-"""Fit linear models on `Features`: logistic regression, and ridge regression."""
+"""Fit linear models on `Features`: logistic regression with its priors, and ridge regression."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.preprocessing import normalize
 from torch.nn import functional as F
 
 from pairlab.labelling.features import Features
@@ -11,6 +14,7 @@ from pairlab.labelling.features import Features
 LOGISTIC_STEPS = 60
 RIDGE_STEPS = 12
 BIAS_PENALTY = 10  # times that of a weight. A few labels say little about how common each class is.
+LARGEST_SCALE = 4.0  # of a name's similarity. With more, the names alone would explain the labels.
 
 
 @dataclass
@@ -51,6 +55,31 @@ def prior_head(examples: Examples, width: int) -> Head:
     if examples.tags:
         bias -= np.log(1 - frequencies)
     return Head(np.zeros((width, len(bias)), np.float32), bias.astype(np.float32))
+
+
+def add_name_similarity(prior: Head, features: Features, examples: Examples, name_vectors: np.ndarray) -> Head:
+    """Add to each class's logit a multiple of the text's similarity to the class's name.
+
+    The multiple is fitted to the examples, so names that mean nothing, such as 0 and 1, count for little.
+
+    Args:
+        prior: The head to add to.
+        features: Those of all texts.
+        examples: The labelled texts.
+        name_vectors: The dense features of each class's name: (classes, width).
+    """
+    directions = normalize(name_vectors - name_vectors.mean(0)).T  # what sets each name apart from the others
+    labelled = features[examples.rows]
+    prior_logits = prior.logits(labelled)
+    similarities = labelled.dense @ directions
+
+    def loss(scale: float) -> float:
+        log_probabilities = log_softmax(prior_logits + scale * similarities, axis=1)
+        return -float(examples.weights @ (log_probabilities * examples.targets).sum(1))
+
+    weights = prior.weights.copy()
+    weights[: len(directions)] += minimize_scalar(loss, bounds=(0, LARGEST_SCALE)).x * directions
+    return Head(weights, prior.bias)
 
 
 def fit_logistic(features: Features, examples: Examples, penalty: float, prior: Head) -> Head:

@@ -10,9 +10,8 @@ from scipy.special import log_expit, softmax
 from tqdm.auto import tqdm
 
 from pairlab.evaluation.decision import fit_temperature
-from pairlab.labelling.class_names import add_name_similarity
 from pairlab.labelling.features import Features
-from pairlab.labelling.linear import Examples, Head, fit_logistic, prior_head
+from pairlab.labelling.linear import Examples, Head, add_name_similarity, fit_logistic, prior_head
 from pairlab.labelling.self_training import neighbour_graph, self_train
 
 logger = logging.getLogger(__name__)
@@ -50,8 +49,10 @@ def assign_folds(examples: Examples, seed: int) -> np.ndarray:
 
 
 def _joined(first: Examples, second: Examples) -> Examples:
-    parts = [np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("rows", "targets", "weights")]
-    return Examples(parts[0], parts[1], parts[2], first.tags)
+    rows = np.concatenate([first.rows, second.rows])
+    targets = np.concatenate([first.targets, second.targets])
+    weights = np.concatenate([first.weights, second.weights])
+    return Examples(rows, targets, weights, first.tags)
 
 
 def _variants(

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data_utils.columns import Columns, quoted, require_column
@@ -35,11 +35,11 @@ class Sheet:
         table: The table, without the columns of an earlier round.
         cells: The cells of each row.
         lines: The line of each row in its file.
+        kept_columns: The places that the table's columns had in the input. A label column that was deleted has none.
         texts: The text of each row.
         labels: The user's label for each row, as one cell. It is empty where there is none.
         tags: True if the labels are tags.
         label_column: The column with the labels, or None if each tag has its own.
-        kept_columns: The places that the table's columns had in the input. A label column that was deleted has none.
         corrections: The rows whose label was typed in another column. It has been copied into the label column.
         doubts: For each row whose label is not to be learnt, the reason.
         unread_columns: The columns that may hold text, and are not read.
@@ -48,14 +48,14 @@ class Sheet:
     table: Table
     cells: list[list[str]]
     lines: list[int]
-    texts: list[str]
-    labels: list[str]
-    tags: bool
-    label_column: str | None
     kept_columns: list[int]
-    corrections: list[int]
-    doubts: dict[int, str]
-    unread_columns: list[str]
+    texts: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    tags: bool = False
+    label_column: str | None = None
+    corrections: list[int] = field(default_factory=list)
+    doubts: dict[int, str] = field(default_factory=dict)
+    unread_columns: list[str] = field(default_factory=list)
 
 
 def _plain(cell: str) -> str:
@@ -81,7 +81,7 @@ def _split_off_earlier_round(table: Table) -> tuple[Sheet, list[rounds.Cells]]:
         records=zip(lines, cells, strict=True),
         header_is_certain=table.header_is_certain or bool(added),
     )
-    return Sheet(own, cells, lines, [], [], False, None, kept, [], {}, []), earlier
+    return Sheet(own, cells, lines, kept), earlier
 
 
 def column_cells(sheet: Sheet, name: str) -> list[str]:

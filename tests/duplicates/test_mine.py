@@ -5,6 +5,8 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import pairlab
 from pairlab import PairlabError
@@ -91,6 +93,19 @@ def test_codes(text, codes):
 )
 def test_negation(first, second, expected):
     assert differ_by_negation(first, second) == differ_by_negation(second, first) == expected
+
+
+def test_the_nli_model_vetoes_as_many_accepted_pairs_as_it_may(tiny, flags, tmp_path):
+    model = AutoModelForSequenceClassification.from_pretrained(tiny.bert, id2label={0: "other", 1: "contradiction"})
+    model.classifier.bias.data = torch.tensor([0.0, 50.0])
+    model.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(tiny.bert).save_pretrained(tmp_path)
+    starts = ("The printer jams on every page that I print", "Please add a dark theme to the whole site")
+    texts = [start + end for start in starts for end in ("", " now")]
+    flags |= {"nli_model_name_or_path": tmp_path, "max_vetoed": 1}
+    found, pairs = pairlab.mine(texts, return_pairs=True, **flags)
+    assert list(pairs["reason"]) == ["alike in meaning and words", "alike, but they contradict each other"]
+    assert "1 accepted pairs were not checked" in found.attrs["summary"]
 
 
 def test_many_near_copies_are_one_group(flags):

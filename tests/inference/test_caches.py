@@ -5,6 +5,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
 import pairlab
 from pairlab.inference import caches
@@ -75,3 +76,21 @@ def test_a_thread_keeps_the_sentences_that_another_evicts_from_a_full_cache(tiny
     scores(PAIRS[:2])
     hook = model.model.embeddings.register_forward_hook(let_another_thread_fill_the_cache)
     assert scores(PAIRS[:4]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_whoever_calls_the_model_while_it_predicts_gets_nothing_from_the_cache(trained):
+    predictor = pairlab.load(trained("bi"), "cpu")
+    batch = predictor.processor(*zip(*PAIRS[:2], strict=True))
+    predictor.predict(PAIRS[:2])
+    with torch.no_grad():
+        predictor.model.encoder.embeddings.word_embeddings.weight.neg_()
+        expected = predictor.model(**batch).logits
+    meanwhile = []
+
+    def call_the_model(*_):
+        hook.remove()
+        meanwhile.append(predictor.model(**batch).logits)
+
+    hook = predictor.model.encoder.embeddings.register_forward_hook(call_the_model)
+    predictor.predict(PAIRS[2:4])
+    torch.testing.assert_close(meanwhile, [expected])
