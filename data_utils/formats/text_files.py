@@ -19,6 +19,8 @@ Opener = Callable[[], TextIO]
 MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")  # chardet's names for files with a byte order mark
 ENCODING_HINT = "Name its encoding, for example --encoding gb18030 or cp1252. If it is a workbook, rename it to .xlsx."
 BLOCK_SIZE = 1 << 20
+FEWEST_LETTERS = 10  # beyond ASCII, to tell one code page from another
+CLOSE = 0.3  # of the best guess's confidence
 
 
 def open_file(path: Path, mode: str, **options: Any) -> Any:
@@ -59,9 +61,25 @@ def _refuse_mixed_encodings(path: Path, sample: bytes) -> None:
         raise DataError(f"{path} is UTF-8, except in lines such as {broken[0][:60]!r}. Correct them.")
 
 
+def _refuse_doubtful_code_page(path: Path, sample: bytes, guesses: list[chardet.DetectionDict]) -> None:
+    """Refuse a few letters that fit Western European nearly as well as the best guess, which is then often wrong."""
+    if sum(byte > 127 for byte in sample) >= FEWEST_LETTERS:
+        return
+    found = str(guesses[0]["encoding"])
+    rivals = [guess["encoding"] for guess in guesses if guess["confidence"] >= CLOSE * guesses[0]["confidence"]]
+    readings = [sample.decode(encoding, "replace") for encoding in rivals if encoding]
+    western = sample.decode("cp1252", "replace")
+    if western != readings[0] and western in readings:
+        raise DataError(
+            f"{path} is not UTF-8, and has too few special letters to tell {found} from cp1252. "
+            "Save it as UTF-8, or name its encoding, for example --encoding cp1252."
+        )
+
+
 def _choose_encoding(path: Path, given: str | None) -> str:
     sample = _sample(path)
-    found = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
+    guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
+    found = guesses[0]["encoding"]
     if found in MARKED_ENCODINGS:  # the mark wins, since --encoding may be meant for another file of the command
         return found
     if given:
@@ -71,6 +89,7 @@ def _choose_encoding(path: Path, given: str | None) -> str:
     if found == "utf-8" or (found == "cp1252" and sample.isascii()):
         return "utf-8"
     _refuse_mixed_encodings(path, sample)
+    _refuse_doubtful_code_page(path, sample, guesses)
     letters = "".join(dict.fromkeys(letter for letter in sample.decode(found, "ignore") if not letter.isascii()))
     _warn_once(f"Reading {path} as {found}, with letters such as {letters[:20]!r}. If not, give --encoding.")
     return found

@@ -60,6 +60,14 @@ def test_short_texts_in_a_detected_encoding(saved, caplog, text, encoding):
     assert f"as {encoding}, with letters such as" in caplog.text
 
 
+@pytest.mark.parametrize("text", ["£5", "Você já viu", "La città è bella", "It’s fine", "Die Lieferung kam zu spät"])
+def test_a_few_letters_are_never_read_in_a_wrong_code_page(saved, text):
+    file = saved(f"text\n{text}\n", encoding="cp1252")
+    with pytest.raises(DataError, match="too few special letters.*--encoding cp1252"):
+        texts(file)
+    assert texts(file, encoding="cp1252") == [text]
+
+
 def test_a_named_encoding_is_taken_unless_the_file_has_a_mark(saved):
     assert texts(saved("text\n£5\n", encoding="cp1252"), encoding="cp1252") == ["£5"]
     assert texts(saved("text\n£5\n", encoding="utf-8-sig"), encoding="cp1252") == ["£5"]
