@@ -2,11 +2,11 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
 
 import datasets
 import evaluate
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pairlab.evaluation.weighted import as_floats, classification_metrics, correlations, tag_metrics
 
@@ -40,7 +40,7 @@ class CorrelationMetrics(evaluate.Metric):
 
 
 def compute_metrics(
-    predictions: Any, references: Any, names: Sequence[str] | None, positive: str | None = None
+    predictions: ArrayLike, references: ArrayLike, names: Sequence[str] | None, positive: str | None = None
 ) -> dict[str, float]:
     """Score predicted classes or numbers against the references.
 

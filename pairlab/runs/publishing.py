@@ -4,9 +4,9 @@ import hashlib
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
 from huggingface_hub.errors import HTTPError, RepositoryNotFoundError
 
 from data_utils.hub import hub_answers
@@ -27,6 +27,16 @@ KeptWords = Literal["training", "unlabelled", "all"] | None
 DESCRIPTIONS = (CARD_FILE, RUN_FILE, RESULTS_FILE, LOG_FILE, CHECKSUM_FILE)
 HUB_FILE = ".gitattributes"  # which the Hub puts into every new repository
 HUB_ERRORS = (HTTPError, OSError, ValueError)
+
+
+class HubFlags(Protocol):
+    """The flags of `TrainingArguments` that say where a run goes."""
+
+    output_dir: str
+    hub_model_id: str | None
+    hub_private_repo: bool | None
+    hub_revision: str | None
+    hub_token: str | None
 
 
 def published_files(folder: Path) -> list[str]:
@@ -66,11 +76,11 @@ def _counts_other_texts(record: Record, keeps_words: KeptWords) -> bool:
     return False
 
 
-def _is_public(args: Any) -> bool:
+def _is_public(args: HubFlags) -> bool:
     return args.hub_private_repo is False
 
 
-def _refuse_another_model(hub: HfApi, repo: ModelInfo, args: Any, record: Record | None) -> None:
+def _refuse_another_model(hub: HfApi, repo: ModelInfo, args: HubFlags, record: Record | None) -> None:
     """Refuse a repository with other files than a run's. Another run is replaced only if --hub_model_id names it."""
     files = {file.rfilename for file in repo.siblings or ()} - {HUB_FILE}
     if not files:
@@ -90,7 +100,7 @@ def _refuse_another_model(hub: HfApi, repo: ModelInfo, args: Any, record: Record
         )
 
 
-def _destination(args: Any, record: Record | None) -> tuple[str, ModelInfo | None]:
+def _destination(args: HubFlags, record: Record | None) -> tuple[str, ModelInfo | None]:
     """Return the repository's full name and, if it exists, its state. Refuses one that the run must not go to."""
     hub = HfApi(token=args.hub_token)
     name = args.hub_model_id or Path(args.output_dir).resolve().name
@@ -111,11 +121,11 @@ def _destination(args: Any, record: Record | None) -> tuple[str, ModelInfo | Non
     return name, repo
 
 
-def check_publishing(args: Any, record: Record | None = None, keeps_words: KeptWords = None) -> str:
+def check_publishing(args: HubFlags, record: Record | None = None, keeps_words: KeptWords = None) -> str:
     """Refuse `--push_to_hub` now, if the finished run could not or should not be uploaded.
 
     Args:
-        args: Has `output_dir` and the `hub_*` flags.
+        args: Where it would go.
         record: The run's record, or None if the run is yet to be chosen.
         keeps_words: The texts whose words its model holds.
 
@@ -141,7 +151,7 @@ def check_publishing(args: Any, record: Record | None = None, keeps_words: KeptW
         raise UsageError(f"--push_to_hub would fail: {reason} Check --hub_model_id and your token. {remedy}") from error
 
 
-def publish(args: Any, record: Record, keeps_words: KeptWords) -> None:
+def publish(args: HubFlags, record: Record, keeps_words: KeptWords) -> None:
     """Upload the finished run in `args.output_dir`, in one commit that replaces all of an earlier run."""
     folder = Path(args.output_dir)
     has_own_words = keeps_words or record["arguments"].get("extend_vocabulary")
@@ -149,7 +159,7 @@ def publish(args: Any, record: Record, keeps_words: KeptWords) -> None:
         logger.warning("This model holds words from your training and validation texts, which become public with it.")
     hub = HfApi(token=args.hub_token)
     uploads = _uploads(folder)
-    changes: list[Any] = [CommitOperationAdd(name, content) for name, content in uploads.items()]
+    changes: list[CommitOperation] = [CommitOperationAdd(name, content) for name, content in uploads.items()]
     try:
         name, repo = _destination(args, record)  # again, since training may have taken days
         if repo:

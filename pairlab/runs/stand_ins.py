@@ -30,7 +30,9 @@ def _has_semrel_size(split: str, about: Mapping[str, Any]) -> bool:
         return True
     sizes = [SEMREL_SIZES[language][SEMREL_SPLITS[split]] for language in about["languages"]]
     known = sum(size or 0 for size in sizes)
-    return bool(about["rows"] >= known if None in sizes else about["rows"] == known)
+    if None in sizes:
+        return about["rows"] >= known
+    return about["rows"] == known
 
 
 def stand_in_splits(record: Mapping[str, Any]) -> list[str]:

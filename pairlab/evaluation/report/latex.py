@@ -50,20 +50,23 @@ def _number_cell(cell: str, bold: bool) -> str:
     return f"{number} & {deviation}".rstrip()
 
 
+def _column(table: Table, title: str, cells: Sequence[str]) -> tuple[str, list[str]]:
+    """Render a column. Returns its alignment, and its title and cells."""
+    if title in table.name_columns:
+        return "l", [_escape(text) for text in (title, *cells)]
+    if not _holds_numbers(cells):
+        return "l", [_escape(title), *map(_with_minus_signs, cells)]
+    heading = _with_minus_signs(title) if title == "A - B" else _escape(title)
+    numbers = [_number_cell(cell, bold=(row, title) in table.best) for row, cell in enumerate(cells)]
+    return "r@{}l", [rf"\multicolumn{{2}}{{c}}{{{heading}}}", *numbers]
+
+
 def _tabular(table: Table) -> list[str]:
-    header, *rows = table.rows
     alignments, columns = [], []
-    for number, title in enumerate(header):
-        cells = [row[number] for row in rows]
-        if title in table.name_columns or not _holds_numbers(cells):
-            render = _escape if title in table.name_columns else _with_minus_signs
-            alignments.append("l")
-            columns.append([_escape(title), *map(render, cells)])
-        else:
-            alignments.append("r@{}l")
-            rendered = [_number_cell(cell, (row, title) in table.best) for row, cell in enumerate(cells)]
-            title = _with_minus_signs(title) if title == "A - B" else _escape(title)
-            columns.append([rf"\multicolumn{{2}}{{c}}{{{title}}}", *rendered])
+    for title, *cells in zip(*table.rows, strict=True):
+        alignment, rendered = _column(table, title, cells)
+        alignments.append(alignment)
+        columns.append(rendered)
     lines = [" & ".join(row) + r" \\" for row in zip(*columns, strict=True)]
     if table.baselines:
         lines.insert(len(lines) - table.baselines, r"\midrule")
