@@ -1,8 +1,7 @@
 """The activations that sentence-transformers stores by name, and the one that turns a model's logits into scores."""
 
-from typing import Any
-
 from torch import nn
+from transformers import PreTrainedConfig
 
 from .errors import CheckpointError
 from .stored_files import read_json_file
@@ -33,7 +32,7 @@ def build_activation(name: str) -> nn.Module:
     return getattr(nn, name)()
 
 
-def _stored_activation(name: str, config: Any) -> str | None:
+def _stored_activation(name: str, config: PreTrainedConfig) -> str | None:
     """Find a CrossEncoder's activation, in the places where that library's versions have kept it."""
     path = read_json_file(name, MODEL_FILE).get("activation_fn")
     path = path or getattr(config, "sentence_transformers", {}).get("activation_fn")
@@ -43,7 +42,7 @@ def _stored_activation(name: str, config: Any) -> str | None:
     return activation_name(path, name)
 
 
-def output_activation(name: str, config: Any) -> str:
+def output_activation(name: str, config: PreTrainedConfig) -> str:
     """Name the activation that turns the logits of the classifier `name` into probabilities or a score.
 
     A single score gets what `CrossEncoder` would apply, unless the config says that it is a regression.

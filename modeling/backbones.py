@@ -12,6 +12,7 @@ from transformers import (
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
+    PreTrainedTokenizerBase,
 )
 
 from .architectures import check_encodes_text, encoder_class, ends_with_class_token
@@ -69,7 +70,7 @@ def _require_saved_files(name: str, config: PreTrainedConfig) -> None:
         require_file(path, TOKENIZER_FILE)
 
 
-def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code: bool) -> Any:
+def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code: bool) -> PreTrainedTokenizerBase:
     _require_saved_files(name, config)
     path = backbone_path(name)
     with checkpoint_errors(name, "tokenizer"):
@@ -90,7 +91,7 @@ def _load_saved_tokenizer(name: str, config: PreTrainedConfig, trust_remote_code
     return tokenizer
 
 
-def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
+def load_tokenizer(name: str, trust_remote_code: bool = False) -> PreTrainedTokenizerBase:
     """Load a backbone's tokenizer, with its sentence-transformers settings and a separator for pairs."""
     tokenizer = _load_saved_tokenizer(name, load_config(name, trust_remote_code), trust_remote_code)
     add_missing_special_tokens(tokenizer)
@@ -98,7 +99,7 @@ def load_tokenizer(name: str, trust_remote_code: bool = False) -> Any:
     return tokenizer
 
 
-def _pad_for_stock_head(tokenizer: Any, config: PreTrainedConfig) -> None:
+def _pad_for_stock_head(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> None:
     if ends_with_class_token(config):
         tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "left"
     else:
@@ -107,7 +108,9 @@ def _pad_for_stock_head(tokenizer: Any, config: PreTrainedConfig) -> None:
         config.pad_token_id = tokenizer.pad_token_id
 
 
-def load_stock_classifier(name: str, trust_remote_code: bool = False) -> tuple[PreTrainedModel, Any]:
+def load_stock_classifier(
+    name: str, trust_remote_code: bool = False
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """Load a trained stock classifier, and its tokenizer as it was in training."""
     model, new = load_stock(AutoModelForSequenceClassification, name, trust_remote_code=trust_remote_code)
     refuse_missing_weights(name, new)
@@ -116,7 +119,9 @@ def load_stock_classifier(name: str, trust_remote_code: bool = False) -> tuple[P
     return model, tokenizer
 
 
-def new_stock_classifier(name: str, tokenizer: Any, loading: dict[str, Any], **settings: Any) -> PreTrainedModel:
+def new_stock_classifier(
+    name: str, tokenizer: PreTrainedTokenizerBase, loading: dict[str, Any], **settings: Any
+) -> PreTrainedModel:
     """Put a backbone under its stock head, and make `tokenizer` pad as that head needs.
 
     `loading` has arguments for `load_stock`, and `settings` entries for the config.
@@ -127,7 +132,7 @@ def new_stock_classifier(name: str, tokenizer: Any, loading: dict[str, Any], **s
     return model
 
 
-def checked_tokenizer(tokenizer: Any, name: object) -> Any:
+def checked_tokenizer(tokenizer: PreTrainedTokenizerBase, name: object) -> PreTrainedTokenizerBase:
     """Refuse a tokenizer that knows only the special tokens, which transformers builds when files are missing."""
     if len(tokenizer) <= len(set(tokenizer.all_special_tokens)):
         raise CheckpointError(f"{name} lacks its tokenizer files. Copy the whole folder again.")

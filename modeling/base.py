@@ -2,18 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, PreTrainedModel
 from transformers.configuration_utils import SubConfigSpec
 from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
+from .encoders import embed
 from .errors import CheckpointError
 from .own_code import UnloadedConfig, is_from_folder, load_own_code, save_own_code
 from .stored_files import hub_options, needs_trust
 
 FORMAT_VERSION = 1
 BACKBONE = SubConfigSpec(config_class=AutoConfig, model_type="bert")
+LAYER_OPTIONS = ("output_hidden_states", "output_attentions")
 MODELS: dict[str, type["PairlabModel"]] = {}  # each model class that has a config and a processor, by its name
 
 
@@ -75,6 +78,22 @@ def is_pairlab_config(config: PreTrainedConfig) -> bool:
     return any(base.__name__ == PairlabConfig.__name__ for base in type(config).__mro__)
 
 
+class SentenceEncoder(NamedTuple):
+    """The part of a model that embeds single texts.
+
+    Attributes:
+        encoder: The encoder.
+        pooling: How its token states are pooled.
+        prefix: What the names of its tokenizer and length begin with in the processor, such as `bi_`.
+        pooled_only: False if the model also reads the states of single tokens.
+    """
+
+    encoder: PreTrainedModel
+    pooling: str
+    prefix: str = ""
+    pooled_only: bool = True
+
+
 class PairlabModel(PreTrainedModel):
     """The base of our models. Defining a subclass registers it with the Auto classes.
 
@@ -96,9 +115,32 @@ class PairlabModel(PreTrainedModel):
         if cls.processor_class is not None and not is_from_folder(PairlabModel):
             _register(cls)
 
-    def get_input_embeddings(self) -> Any:
+    def get_input_embeddings(self) -> nn.Embedding | None:
         """Return the model's own word table. It is None where the tables belong to nested encoders."""
         return getattr(self, "embeddings", None)
+
+    def sentence_encoder(self) -> SentenceEncoder | None:
+        """Return the part that embeds single texts, if there is one."""
+        return None
+
+    def get_text_features(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """Compute the `sentence_encoder`'s vector for each text. sentence-transformers looks for this method."""
+        part = self.sentence_encoder()
+        if part is None:
+            raise ValueError(f"{type(self).__name__} gives labels or scores, and no vectors for single texts.")
+        return embed(part.encoder, input_ids, attention_mask, part.pooling)
+
+    def wanted_layers(self, options: dict[str, Any]) -> dict[str, bool]:
+        """Read the further keywords of `forward`, or else the config, for which layers `encode` should return."""
+        for name, value in options.items():
+            if name not in LAYER_OPTIONS and value is not None:  # PEFT passes `inputs_embeds=None`
+                raise TypeError(f"{type(self).__name__} takes no {name}.")
+        wanted = {}
+        for name in LAYER_OPTIONS:
+            asked = options.get(name)
+            if asked or (asked is None and getattr(self.config, name)):
+                wanted[name] = True
+        return wanted
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Self:

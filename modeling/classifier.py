@@ -1,13 +1,16 @@
 """The base of every model that gives labels or scores, with its loss and its pipeline."""
 
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
-from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel, TextClassificationPipeline
+from transformers import AutoModel, AutoModelForSequenceClassification, TextClassificationPipeline
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from .activations import NO_ACTIVATION
+from .adapters import train_head_in_full
 from .base import PairlabConfig, PairlabModel
+from .encoders import Encoded
 from .losses import supervised_loss
 
 
@@ -26,28 +29,13 @@ class ClassifierConfig(PairlabConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
+        self.update(NO_ACTIVATION)  # or `CrossEncoder` would put a score through a sigmoid
         self.custom_pipelines = {
             "text-classification": {
                 "impl": "classifier.ProcessorPipeline",
                 "pt": ["AutoModelForSequenceClassification"],
             }
         }
-
-
-class SentenceEncoder(NamedTuple):
-    """The part of a model that embeds single texts.
-
-    Attributes:
-        encoder: The encoder.
-        pooling: How its token states are pooled.
-        prefix: What the names of its tokenizer and length begin with in the processor, such as `bi_`.
-        pooled_only: False if the model also reads the states of single tokens.
-    """
-
-    encoder: PreTrainedModel
-    pooling: str
-    prefix: str = ""
-    pooled_only: bool = True
 
 
 class Classifier(PairlabModel):
@@ -62,18 +50,21 @@ class Classifier(PairlabModel):
     reads_token_types = True
     packs_sequences = False
 
-    def sentence_encoder(self) -> SentenceEncoder | None:
-        """Return the part that embeds single texts, if there is one."""
-        return None
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "peft_config" and hasattr(self, "head"):  # PEFT sets this once it has adapted the layers
+            train_head_in_full(self.head, value)
+        super().__setattr__(name, value)
 
-    def output(self, logits: Tensor, labels: Tensor | None) -> SequenceClassifierOutput:
-        """Add the loss if there are labels, and clip predicted scores to their range."""
+    def output(self, logits: Tensor, labels: Tensor | None, encoded: Encoded | None = None) -> SequenceClassifierOutput:
+        """Add the loss if there are labels, and the encoder's layers. Predicted scores are clipped to their range."""
         loss = None
         if labels is not None:
             loss = supervised_loss(logits, labels, self.config.class_weights)
         if self.config.score_range and not self.training:
             logits = logits.clamp(*self.config.score_range)
-        return SequenceClassifierOutput(loss=loss, logits=logits)
+        if encoded is None:
+            return SequenceClassifierOutput(loss, logits)
+        return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions)
 
 
 class ProcessorPipeline(TextClassificationPipeline):

@@ -1,7 +1,5 @@
 """Dropout for CPUs, where drawing a mask takes longer than applying it."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,7 +19,7 @@ def _mask(like: Tensor, p: float) -> Tensor:
     return _factors[key][start : start + like.numel()].view(like.shape)
 
 
-def drop(states: Tensor, dropout: Any, residual: Tensor | None = None) -> Tensor:
+def drop(states: Tensor, dropout: nn.Dropout, residual: Tensor | None = None) -> Tensor:
     """Apply an `nn.Dropout`, and add `residual`."""
     if dropout.training and dropout.p > 0:
         mask = _mask(states, dropout.p)

@@ -1,7 +1,9 @@
 """Running a stock encoder, and pooling its token states."""
 
 import inspect
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +16,8 @@ from .sentence_layers import apply_sentence_layers, layer_settings, set_sentence
 POOLINGS = ("mean", "max", "cls", "lasttoken", "weightedmean", "mean_sqrt_len_tokens")
 # Pooling copies of one vector in these ways gives that vector.
 IDEMPOTENT_POOLINGS = ("mean", "max", "cls", "lasttoken", "weightedmean")
+
+Layers = tuple[Tensor, ...] | None
 
 
 def drop_pooler(encoder: PreTrainedModel) -> PreTrainedModel:
@@ -41,12 +45,43 @@ def own_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None) -> Pre
     return drop_pooler(encoder)
 
 
-def token_states(encoder: Any, input_ids: Tensor, attention_mask: Tensor | None, types: Tensor | None = None) -> Tensor:
-    """Run an encoder, and return its last layer: (batch, length, hidden)."""
+class Encoded(NamedTuple):
+    """What an encoder gives. The last two are None unless they were asked for.
+
+    Attributes:
+        states: Its last layer: (batch, length, hidden).
+        hidden_states: The embeddings' output, then each layer's.
+        attentions: Each layer's weights: (batch, heads, length, length).
+    """
+
+    states: Tensor
+    hidden_states: Layers = None
+    attentions: Layers = None
+
+
+@contextmanager
+def _eager_attention(encoder: PreTrainedModel) -> Iterator[None]:
+    """Within the block, use the only implementation of attention that gives its weights."""
+    previous = encoder.config._attn_implementation
+    encoder.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        encoder.set_attn_implementation(previous)
+
+
+def encode(
+    encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, types: Tensor | None = None, **wanted: bool
+) -> Encoded:
+    """Run an encoder. `wanted` may switch on `output_hidden_states` and `output_attentions`."""
     inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
     if types is not None:  # not every encoder takes token types
         inputs["token_type_ids"] = types
-    return encoder(**inputs).last_hidden_state
+    wants_attentions = wanted.get("output_attentions")
+    with _eager_attention(encoder) if wants_attentions else nullcontext():
+        output = encoder(**inputs, **wanted)
+    hidden_states = output.hidden_states if wanted.get("output_hidden_states") else None
+    return Encoded(output.last_hidden_state, hidden_states, output.attentions if wants_attentions else None)
 
 
 def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
@@ -86,9 +121,25 @@ def embedding_width(config: PreTrainedConfig, pooling: str) -> int:
     return width
 
 
+def embed_with_layers(
+    encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, pooling: str, **wanted: bool
+) -> tuple[Tensor, Encoded]:
+    """Do as `embed`, and also return what `encode` gave, with the leading dimensions of `input_ids` as its batch."""
+    mask = attention_mask.flatten(0, -2)
+    encoded = encode(encoder, input_ids.flatten(0, -2), mask, None, **wanted)
+    vectors = apply_sentence_layers(encoder, pool(encoded.states, mask, pooling))
+    texts = input_ids.shape[:-1]
+
+    def regrouped(layers: Layers) -> Layers:
+        return layers and tuple(layer.unflatten(0, texts) for layer in layers)
+
+    encoded = Encoded(
+        encoded.states.unflatten(0, texts), regrouped(encoded.hidden_states), regrouped(encoded.attentions)
+    )
+    return vectors.unflatten(0, texts), encoded
+
+
 def embed(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
     """Compute one vector for each text, in one pass: (..., length) -> (..., hidden)."""
-    mask = attention_mask.flatten(0, -2)
-    states = token_states(encoder, input_ids.flatten(0, -2), mask)
-    vectors = apply_sentence_layers(encoder, pool(states, mask, pooling))
-    return vectors.unflatten(0, input_ids.shape[:-1])
+    vectors, _ = embed_with_layers(encoder, input_ids, attention_mask, pooling)
+    return vectors

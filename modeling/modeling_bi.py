@@ -1,14 +1,18 @@
 """Sentence-BERT: each sentence encoded alone, by one shared encoder."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
-from .classifier import Classifier, ClassifierConfig, SentenceEncoder
-from .encoders import embed, embedding_width
+from .base import SentenceEncoder
+from .classifier import Classifier, ClassifierConfig
+from .encoders import embed_with_layers, embedding_width
 from .processing_text import BiEncoderProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -39,15 +43,19 @@ class BiEncoderForSequenceClassification(SingleEncoderModel, Classifier):
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.encoder, self.config.pooling)
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, 2, length)
         attention_mask: Tensor,
         labels: Tensor | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
-        u, v = embed(self.encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
+        wanted = self.wanted_layers(options)
+        vectors, encoded = embed_with_layers(self.encoder, input_ids, attention_mask, self.config.pooling, **wanted)
+        u, v = vectors.unbind(1)
         if self.config.num_labels == 1:
             features = F.cosine_similarity(u, v)[:, None]
         else:
             features = torch.cat([u, v, (u - v).abs()], -1)
-        return self.output(self.classifier(features), labels)
+        return self.output(self.classifier(features), labels, encoded)

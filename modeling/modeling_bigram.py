@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .processing_terms import WordProcessor
 from .scorer import Scale, Scorer, ScorerConfig
@@ -48,6 +49,7 @@ class BigramModel(Scorer):
         self.scale = Scale()
         self.post_init()
 
+    @can_return_tuple
     def forward(self, word_ids: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
         known = word_ids.clamp(min=0)
         first, second = self.vectors[known].sum(2).unbind(1)

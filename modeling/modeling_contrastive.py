@@ -1,15 +1,18 @@
 """Contrastive pre-training: SimCSE, and its instance-weighted form."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
+from transformers.utils import can_return_tuple
 
+from .base import SentenceEncoder
 from .devices import off_mps
-from .encoders import embed
+from .encoders import embed, embed_with_layers
 from .losses import contrastive_loss, neighbour_loss
 from .negatives import (
     ANCHOR,
@@ -19,6 +22,7 @@ from .negatives import (
     guide_cosines,
     noise_negatives,
     repeats,
+    token_hashes,
     without_hard_negatives,
 )
 from .processing_text import TextProcessor
@@ -37,6 +41,7 @@ class SimCSEConfig(SingleEncoderConfig):
     """
 
     model_type = "pairlab-simcse"
+    keys_to_ignore_at_inference = ["statistics"]  # the Trainer would gather them as if they were predictions
 
     temperature: float = 0.05
     noise_negatives: bool = False
@@ -58,7 +63,10 @@ class WeightedContrastConfig(SimCSEConfig):
 
 
 class SimCSEModel(SingleEncoderModel):
-    """Embeds texts. Given `text_ids`, it takes the views of negatives.py and gives the loss too."""
+    """Embeds texts. In training mode, or given `text_ids` or `guide`, it gives the loss too.
+
+    The inputs are the views of negatives.py, or plain texts, each of which is then its own positive under dropout.
+    """
 
     config_class = SimCSEConfig
     processor_class = TextProcessor
@@ -66,6 +74,9 @@ class SimCSEModel(SingleEncoderModel):
     def __init__(self, config: SimCSEConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
         self.post_init()
+
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.pooling)
 
     def embed_views(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Embed texts in passes of similar length: (..., length) -> (..., hidden). An empty slot gets zeros."""
@@ -101,21 +112,40 @@ class SimCSEModel(SingleEncoderModel):
         """Compute what a guide adds to the loss, from the (anchors, candidates) cosines. SimCSE has no guide."""
         return 0.0
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, length), or (batch, views, length)
         attention_mask: Tensor,
-        text_ids: Tensor | None = None,  # (batch, views): equal for equal texts
-        guide: Tensor | None = None,  # (batch, views, guide width)
+        text_ids: Tensor | None = None,  # (batch) or (batch, views): equal for equal texts
+        guide: Tensor | None = None,  # (batch, guide width) or (batch, views, guide width)
         token_type_ids: Tensor | None = None,
         return_loss: bool = True,  # tells the Trainer that there is a loss without labels
+        **options: Any,
     ) -> PretrainingOutput:
-        vectors = self.embed_views(input_ids, attention_mask)
+        hidden_states = attentions = None
+        if wanted := self.wanted_layers(options):  # in one pass, so that the layers keep the shape of the batch
+            vectors, encoded = embed_with_layers(self.encoder, input_ids, attention_mask, self.config.pooling, **wanted)
+            vectors = vectors.float().masked_fill(attention_mask[..., :1] == 0, 0)
+            hidden_states, attentions = encoded.hidden_states, encoded.attentions
+        else:
+            vectors = self.embed_views(input_ids, attention_mask)
+        if not return_loss or (text_ids is None and guide is None and not self.training):
+            return PretrainingOutput(None, vectors, hidden_states, attentions)
+
         if text_ids is None:
-            return PretrainingOutput(embeddings=vectors)
+            text_ids = token_hashes(input_ids, attention_mask)
+        if input_ids.dim() == 2:
+            vectors = torch.stack([vectors, self.embed_views(input_ids, attention_mask)], 1)
+            attention_mask = torch.stack([attention_mask, attention_mask], 1)
+        views = vectors.size(1)
+        if text_ids.dim() == 1:
+            text_ids = text_ids[:, None].expand(-1, views)
+        if guide is not None and guide.dim() == 2:
+            guide = guide[:, None].expand(-1, views, -1)
         with torch.autocast(vectors.device.type, enabled=False):
             loss, statistics = self._contrast(F.normalize(vectors, dim=-1), attention_mask, text_ids, guide)
-        return PretrainingOutput(loss=loss, embeddings=vectors[:, ANCHOR], statistics=statistics)
+        return PretrainingOutput(loss, vectors[:, ANCHOR], hidden_states, attentions, statistics)
 
     def _contrast(
         self, views: Tensor, attention_mask: Tensor, text_ids: Tensor, guide: Tensor | None

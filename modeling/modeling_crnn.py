@@ -1,15 +1,17 @@
 """CRNN: convolutions and then a BiLSTM, over embeddings that are learnt from the training texts."""
 
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .classifier import Classifier, ClassifierConfig
 from .convolution import TokenConvolution
-from .encoders import pool
+from .encoders import Encoded, pool
 from .processing_text import TextProcessor
 
 
@@ -50,18 +52,23 @@ class CrnnForSequenceClassification(Classifier):
             init.kaiming_normal_(module.weight, nonlinearity="relu")
             init.zeros_(module.bias)
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, length)
         attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
         states = self.dropout(self.embeddings(input_ids))
+        layers = [states]
         for convolution in self.convolutions:
             states = convolution(states, attention_mask)
+            layers.append(states)
         lengths = attention_mask.sum(1).cpu()
         packed, _ = self.lstm(pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False))
         states, _ = pad_packed_sequence(packed, batch_first=True, total_length=input_ids.size(1))
         sentence = pool(states, attention_mask, "max")
-        return self.output(self.classifier(self.dropout(sentence)), labels)
+        hidden_states = (*layers, states) if "output_hidden_states" in self.wanted_layers(options) else None
+        return self.output(self.classifier(self.dropout(sentence)), labels, Encoded(states, hidden_states))

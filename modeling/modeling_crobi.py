@@ -1,16 +1,18 @@
 """Sentence-CROBI: a cross-encoder and a bi-encoder under one head."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .architectures import summary_pooling
-from .base import BACKBONE
-from .classifier import Classifier, ClassifierConfig, SentenceEncoder
-from .encoders import embed, embedding_width, own_encoder, pool, token_states
+from .base import BACKBONE, SentenceEncoder
+from .classifier import Classifier, ClassifierConfig
+from .encoders import Layers, embed_with_layers, embedding_width, encode, own_encoder, pool
 from .processing_crobi import CrobiProcessor
 from .sentence_encoder import load_sentence_encoder, load_token_encoder
 
@@ -38,6 +40,14 @@ class CrobiConfig(ClassifierConfig):
     feature_dropout: float = 0.3
     head_dropout: float = 0.1
     head_hidden_size: int | None = None
+
+
+@dataclass
+class CrobiOutput(SequenceClassifierOutput):
+    """`hidden_states` and `attentions` are the cross-encoder's. The bi-encoder's begin with (batch, 2)."""
+
+    bi_hidden_states: Layers = None
+    bi_attentions: Layers = None
 
 
 class CrobiHead(nn.Module):
@@ -123,12 +133,13 @@ class CrobiForSequenceClassification(Classifier):
 
     def pair_vectors(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
         """Compute the cross-encoder's vector for each joined pair."""
-        states = token_states(self.cross_encoder, input_ids, attention_mask, token_type_ids)
+        states = encode(self.cross_encoder, input_ids, attention_mask, token_type_ids).states
         return pool(states, attention_mask, self.config.cross_pooling)
 
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.bi_encoder, self.config.pooling, "bi_")
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, pair length)
@@ -137,7 +148,12 @@ class CrobiForSequenceClassification(Classifier):
         bi_attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-    ) -> SequenceClassifierOutput:
-        joint = self.pair_vectors(input_ids, attention_mask, token_type_ids)
-        u, v = embed(self.bi_encoder, bi_input_ids, bi_attention_mask, self.config.pooling).unbind(1)
-        return self.output(self.head(joint, u, v), labels)
+        **options: Any,
+    ) -> CrobiOutput:
+        wanted = self.wanted_layers(options)
+        cross = encode(self.cross_encoder, input_ids, attention_mask, token_type_ids, **wanted)
+        joint = pool(cross.states, attention_mask, self.config.cross_pooling)
+        vectors, bi = embed_with_layers(self.bi_encoder, bi_input_ids, bi_attention_mask, self.config.pooling, **wanted)
+        u, v = vectors.unbind(1)
+        output = self.output(self.head(joint, u, v), labels, cross)
+        return CrobiOutput(**output, bi_hidden_states=bi.hidden_states, bi_attentions=bi.attentions)

@@ -1,11 +1,15 @@
 """A pretrained encoder under one linear layer: Eq. 5 and 6 of the weighted-contrast paper."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
-from .classifier import Classifier, ClassifierConfig, SentenceEncoder
-from .encoders import embed, embedding_width
+from .base import SentenceEncoder
+from .classifier import Classifier, ClassifierConfig
+from .encoders import embed_with_layers, embedding_width
 from .processing_text import TextProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -32,12 +36,15 @@ class EncoderForSequenceClassification(SingleEncoderModel, Classifier):
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.encoder, self.config.pooling)
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, length)
         attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
-        sentence = embed(self.encoder, input_ids, attention_mask, self.config.pooling)
-        return self.output(self.classifier(self.dropout(sentence)), labels)
+        wanted = self.wanted_layers(options)
+        sentence, encoded = embed_with_layers(self.encoder, input_ids, attention_mask, self.config.pooling, **wanted)
+        return self.output(self.classifier(self.dropout(sentence)), labels, encoded)

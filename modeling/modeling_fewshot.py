@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
-from .base import BACKBONE
-from .classifier import Classifier, ClassifierConfig, SentenceEncoder
+from .base import BACKBONE, SentenceEncoder
+from .classifier import Classifier, ClassifierConfig
 from .encoders import embed, embedding_width, own_encoder
 from .processing_fewshot import FewShotProcessor
 
@@ -87,6 +88,9 @@ class FewShotForSequenceClassification(Classifier):
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.encoder, self.config.poolings[0])
 
+    def get_text_features(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return embed_chunks(self.encoder, input_ids, attention_mask, self.config.poolings[0])
+
     def vector_features(self, vectors: Tensor) -> Tensor:
         """Centre and scale the encoders' unit vectors, which stand side by side: (batch, width)."""
         parts = []
@@ -100,6 +104,7 @@ class FewShotForSequenceClassification(Classifier):
         weights = F.normalize(weights, dim=1) * self.config.term_weight**0.5
         return weights.new_zeros(term_ids.size(0), self.config.buckets).scatter_add(1, term_ids, weights)
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, chunks, length)

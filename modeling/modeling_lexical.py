@@ -2,6 +2,7 @@
 
 from torch import Tensor
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .processing_terms import TermProcessor
 from .scorer import Scale, Scorer, ScorerConfig
@@ -31,6 +32,7 @@ class LexicalModel(Scorer):
         self.scale = Scale()
         self.post_init()
 
+    @can_return_tuple
     def forward(self, term_ids: Tensor, term_counts: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
         if self.config.measure == "tfidf":
             language = self.terms.language(term_ids, term_counts)

@@ -1,13 +1,16 @@
 """LFCN: local features from a CNN over an encoder's token states, fused with its sentence vector."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .classifier import Classifier, ClassifierConfig
 from .convolution import TokenConvolution
-from .encoders import embedding_width, pool, token_states
+from .encoders import embedding_width, encode, pool
 from .processing_lead import LeadProcessor
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
 
@@ -50,13 +53,15 @@ class LfcnForSequenceClassification(SingleEncoderModel, Classifier):
     def first_token_backbones(self) -> list[PreTrainedModel]:
         return []
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, length)
         attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
-        states = token_states(self.encoder, input_ids, attention_mask)
-        sentence = pool(states, attention_mask, self.config.pooling)
-        return self.output(self.head(states, attention_mask, sentence), labels)
+        encoded = encode(self.encoder, input_ids, attention_mask, None, **self.wanted_layers(options))
+        sentence = pool(encoded.states, attention_mask, self.config.pooling)
+        return self.output(self.head(encoded.states, attention_mask, sentence), labels, encoded)

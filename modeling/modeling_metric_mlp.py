@@ -6,8 +6,10 @@ from torch.nn import functional as F
 from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
-from .classifier import Classifier, SentenceEncoder
+from .base import SentenceEncoder
+from .classifier import Classifier
 from .devices import off_mps, to_float64
 from .encoders import embed, embedding_width
 from .losses import supervised_loss
@@ -107,6 +109,7 @@ class MetricMlpModel(SingleEncoderModel, Classifier):
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.encoder, self.config.pooling)
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, 2, length)

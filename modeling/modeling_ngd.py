@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .processing_terms import WordProcessor
 from .scorer import Scale, Scorer, ScorerConfig
@@ -46,6 +47,7 @@ class NgdModel(Scorer):
         distance = ((commoner / together).log() / normaliser).clamp(0, 1)
         return torch.where(together > 0, distance, 1.0)
 
+    @can_return_tuple
     def forward(self, word_ids: Tensor, labels: Tensor | None = None) -> SequenceClassifierOutput:
         first = word_ids[:, 0, :, None]
         second = word_ids[:, 1, None, :]

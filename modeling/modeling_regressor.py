@@ -1,11 +1,14 @@
 """IITK's regressor: a cross-encoder under three linear layers."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
 from .classifier import Classifier
-from .encoders import embedding_width, pool, token_states
+from .encoders import embedding_width, encode, pool
 from .processing_text import TextProcessor
 from .scorer import ScorerConfig
 from .single_encoder import SingleEncoderConfig, SingleEncoderModel
@@ -41,12 +44,14 @@ class RegressorModel(SingleEncoderModel, Classifier):
         self.head = RegressorHead(embedding_width(self.encoder.config, config.pooling))
         self.post_init()
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, pair length)
         attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
-        states = token_states(self.encoder, input_ids, attention_mask, token_type_ids)
-        return self.output(self.head(pool(states, attention_mask, self.config.pooling)), labels)
+        encoded = encode(self.encoder, input_ids, attention_mask, token_type_ids, **self.wanted_layers(options))
+        return self.output(self.head(pool(encoded.states, attention_mask, self.config.pooling)), labels, encoded)

@@ -7,11 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
 
-from .base import BACKBONE
-from .classifier import Classifier, SentenceEncoder
+from .base import BACKBONE, SentenceEncoder
+from .classifier import Classifier
 from .devices import to_float64
-from .encoders import embed, embedding_width, own_encoder, pool, token_states
+from .encoders import embed, embedding_width, encode, own_encoder, pool
 from .modeling_regressor import RegressorHead
 from .processing_terms import StackProcessor
 from .scorer import ScorerConfig
@@ -101,7 +102,7 @@ class StackModel(Classifier):
         self,
         config: StackConfig,
         bi_encoder: PreTrainedModel | None = None,
-        regressor: Any = None,
+        regressor: PreTrainedModel | None = None,
         second_encoder: PreTrainedModel | None = None,
     ) -> None:
         super().__init__(config)
@@ -166,13 +167,15 @@ class StackModel(Classifier):
             columns += [shared.log1p(), fewer.log1p(), more.log1p()]
         return torch.stack(columns, 1)
 
-    def _trained_score(self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, types: Tensor | None) -> Tensor:
+    def _trained_score(
+        self, encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, types: Tensor | None
+    ) -> Tensor:
         """Score each pair with the trained encoder."""
         if self.config.siamese:
             u, v = embed(encoder, input_ids, attention_mask, self.config.pooling).unbind(1)
             features = F.cosine_similarity(u, v)[:, None]
         else:
-            states = token_states(encoder, input_ids, attention_mask, types)
+            states = encode(encoder, input_ids, attention_mask, types).states
             features = pool(states, attention_mask, self.config.pooling)
         return self.cross_head(features)[:, 0].float()
 
@@ -279,7 +282,30 @@ class StackModel(Classifier):
     def sentence_encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.bi_encoder, self.config.bi_pooling, "bi_", pooled_only=False)
 
-    def forward(self, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
-        """Score a batch from `StackProcessor`."""
-        signals = self.signals(**inputs)
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        bi_input_ids: Tensor,
+        bi_attention_mask: Tensor,
+        term_ids: Tensor,
+        term_counts: Tensor,
+        token_type_ids: Tensor | None = None,
+        second_input_ids: Tensor | None = None,
+        second_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> SequenceClassifierOutput:
+        """Score a batch from `StackProcessor`. The Trainer keeps only the columns that are named here."""
+        signals = self.signals(
+            input_ids,
+            attention_mask,
+            bi_input_ids,
+            bi_attention_mask,
+            term_ids,
+            term_counts,
+            token_type_ids,
+            second_input_ids=second_input_ids,
+            second_attention_mask=second_attention_mask,
+        )
         return self.output(self.blended(self.members(signals), signals["language"]), labels)

@@ -5,9 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.utils import can_return_tuple
 
-from .encoders import embed
+from .base import SentenceEncoder
+from .encoders import embed_with_layers
 from .errors import CheckpointError
 from .processing_text import TextProcessor
 from .single_encoder import PretrainingOutput, SingleEncoderConfig, SingleEncoderModel
@@ -15,7 +17,7 @@ from .single_encoder import PretrainingOutput, SingleEncoderConfig, SingleEncode
 DECODABLE = ("bert", "roberta", "xlm-roberta", "camembert")
 
 
-def check_decodable(encoder_config: Any) -> None:
+def check_decodable(encoder_config: PreTrainedConfig) -> None:
     if encoder_config.model_type not in DECODABLE:
         raise CheckpointError(
             f"tsdae cannot tie a decoder to {encoder_config.model_type}. Choose a model of type {', '.join(DECODABLE)}."
@@ -31,7 +33,7 @@ class TsdaeConfig(SingleEncoderConfig):
 class CrossAttention(nn.Module):
     """Attention to a single vector. Its one weight is always 1, so it needs no queries or keys."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: PreTrainedConfig) -> None:
         super().__init__()
         self.value = nn.Linear(config.hidden_size, config.hidden_size)
         self.dense = nn.Linear(config.hidden_size, config.hidden_size)
@@ -46,14 +48,14 @@ class CrossAttention(nn.Module):
 class TiedDecoder(nn.Module):
     """Runs the encoder's own embeddings and layers from left to right, so the two cannot come untied."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: PreTrainedConfig) -> None:
         super().__init__()
         width = config.hidden_size
         self.cross_attention = nn.ModuleList(CrossAttention(config) for _ in range(config.num_hidden_layers))
         self.transform = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width, config.layer_norm_eps))
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
-    def forward(self, sentence: Tensor, encoder: Any, input_ids: Tensor, wanted: Tensor) -> Tensor:
+    def forward(self, sentence: Tensor, encoder: PreTrainedModel, input_ids: Tensor, wanted: Tensor) -> Tensor:
         """Compute the logits of the next token at the `wanted` positions: (positions, vocabulary)."""
         states = encoder.embeddings(input_ids=input_ids)
         length = input_ids.size(1)
@@ -79,6 +81,10 @@ class TsdaeModel(SingleEncoderModel):
         self.decoder = TiedDecoder(config.encoder_config)
         self.post_init()
 
+    def sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.encoder, self.config.pooling)
+
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,  # (batch, length)
@@ -87,13 +93,16 @@ class TsdaeModel(SingleEncoderModel):
         target_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         return_loss: bool = True,  # tells the Trainer that there is a loss without labels
+        **options: Any,
     ) -> PretrainingOutput:
-        sentence = embed(self.encoder, input_ids, attention_mask, self.config.pooling)
+        layers = self.wanted_layers(options)
+        sentence, encoded = embed_with_layers(self.encoder, input_ids, attention_mask, self.config.pooling, **layers)
         if target_ids is None or target_mask is None:
-            return PretrainingOutput(embeddings=sentence)
+            return PretrainingOutput(None, sentence, encoded.hidden_states, encoded.attentions)
         wanted = target_mask[:, 1:].bool()
         logits = self.decoder(sentence, self.encoder, target_ids[:, :-1], wanted)
         losses = F.cross_entropy(logits.float(), target_ids[:, 1:][wanted], reduction="none")
         # A mean within each text and then over texts, so that small batches add up to a large one.
         weights = (wanted / wanted.sum(1, keepdim=True))[wanted]
-        return PretrainingOutput(loss=(losses * weights).sum() / len(input_ids), embeddings=sentence)
+        loss = (losses * weights).sum() / len(input_ids)
+        return PretrainingOutput(loss, sentence, encoded.hidden_states, encoded.attentions)

@@ -11,6 +11,7 @@ from torch import Tensor, distributed
 from torch.nn import functional as F
 
 ANCHOR, POSITIVE, HARD_NEGATIVE = 0, 1, 2
+HASH_BASE = 1_000_003
 
 
 class _Gather(torch.autograd.Function):
@@ -32,6 +33,12 @@ def gather(local: Tensor, across_processes: bool) -> tuple[Tensor, int]:
     if not (across_processes and distributed.is_available() and distributed.is_initialized()):
         return local, 0
     return _Gather.apply(local), distributed.get_rank() * len(local)
+
+
+def token_hashes(input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    """Hash each right-padded text to 64 bits, alike in every process and batch: (..., length) -> (...)."""
+    powers = torch.full_like(input_ids, HASH_BASE).cumprod(-1)  # which overflow, as a hash should
+    return ((input_ids + 1) * attention_mask * powers).sum(-1)
 
 
 def repeats(ids: Tensor, all_ids: Tensor) -> Tensor:

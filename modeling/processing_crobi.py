@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from transformers import BatchEncoding
+from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from .processing_text import PairlabProcessor, Texts, encode_joined, encode_separately
 
@@ -16,14 +16,20 @@ class CrobiProcessor(PairlabProcessor):
         bi_max_length: The most tokens in one text.
     """
 
-    def __init__(self, tokenizer: Any, bi_tokenizer: Any, max_length: int = 128, bi_max_length: int = 35) -> None:
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        bi_tokenizer: PreTrainedTokenizerBase,
+        max_length: int = 128,
+        bi_max_length: int = 35,
+    ) -> None:
         self.max_length = max_length
         self.bi_max_length = bi_max_length
         if bi_tokenizer is tokenizer:  # transformers cannot save one object under two names
             bi_tokenizer = copy.deepcopy(tokenizer)
         super().__init__(tokenizer, bi_tokenizer)
 
-    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
+    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> BatchEncoding:
         """Make the inputs of the first encoder."""
         return encode_joined(self.tokenizer, text, text_pair, self.max_length, **kwargs)
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BatchEncoding
+from transformers import BatchEncoding, PreTrainedTokenizerBase
 
-from .processing_text import CHARACTERS_PER_TOKEN, PairlabProcessor, Texts, as_list, encode_joined
+from .processing_text import CHARACTERS_PER_TOKEN, PairlabProcessor, Texts, as_columns, as_list, encode_joined
 from .tokenization import prepare_texts
 from .words import KINDS, WORD, term_ids
 
@@ -24,7 +24,9 @@ def count_buckets(text: str, buckets: int, chunks: int = 1) -> tuple[np.ndarray,
     return np.unique(ids[np.isin(ids % KINDS, TERM_KINDS)] // KINDS % buckets, return_counts=True)
 
 
-def encode_chunks(tokenizer: Any, text: Texts, max_length: int, chunks: int) -> dict[str, torch.Tensor]:
+def encode_chunks(
+    tokenizer: PreTrainedTokenizerBase, text: Texts, max_length: int, chunks: int
+) -> dict[str, torch.Tensor]:
     """Tokenize each text as up to `chunks` sequences: (batch, chunks, length). With only one: (batch, length)."""
     if chunks == 1:
         return dict(encode_joined(tokenizer, text, None, max_length, return_token_type_ids=False))
@@ -52,8 +54,8 @@ class FewShotProcessor(PairlabProcessor):
 
     def __init__(
         self,
-        tokenizer: Any,
-        second_tokenizer: Any,
+        tokenizer: PreTrainedTokenizerBase,
+        second_tokenizer: PreTrainedTokenizerBase,
         max_length: int = 128,
         second_max_length: int = 0,
         buckets: int = 1,
@@ -68,6 +70,7 @@ class FewShotProcessor(PairlabProcessor):
         super().__init__(tokenizer, second_tokenizer)
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
+        text, text_pair = as_columns(text, text_pair)
         if text_pair is not None:
             raise ValueError("This model reads single texts, and was given pairs.")
         batch = encode_chunks(self.tokenizer, text, self.max_length, self.chunks)

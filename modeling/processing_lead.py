@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import BatchEncoding
 
-from .processing_text import TextProcessor, Texts, as_list
+from .processing_text import TextProcessor, Texts, as_columns, as_list
 
 SENTENCE = re.compile(r".+?(?:[。！？]+|[.!?]+\s+|$)")
 
@@ -14,6 +14,7 @@ class LeadProcessor(TextProcessor):
     """Shortens a long text to the lead sentences of its paragraphs before it is tokenized."""
 
     def __call__(self, text: Texts, text_pair: Texts | None = None, **kwargs: Any) -> BatchEncoding:
+        text, text_pair = as_columns(text, text_pair)
         leads = [self.lead(one) for one in as_list(text)]
         return super().__call__(leads, text_pair, **kwargs)
 

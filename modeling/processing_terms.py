@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoTokenizer, BatchEncoding
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase
 
 from .backbones import TOKENIZER_FILE, checked_tokenizer
 from .processing_crobi import CrobiProcessor
@@ -102,8 +102,8 @@ class StackProcessor(CrobiProcessor):
 
     def __init__(
         self,
-        tokenizer: Any,
-        bi_tokenizer: Any,
+        tokenizer: PreTrainedTokenizerBase,
+        bi_tokenizer: PreTrainedTokenizerBase,
         max_length: int = 128,
         bi_max_length: int = 35,
         siamese: bool = False,
@@ -135,7 +135,7 @@ class StackProcessor(CrobiProcessor):
         settings.pop(SECOND_TOKENIZER, None)
         return settings
 
-    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> Any:
+    def encode_first(self, text: Texts, text_pair: Texts | None, **kwargs: Any) -> BatchEncoding:
         if self.siamese:
             return encode_separately(self.tokenizer, text, text_pair, self.max_length, **kwargs)
         return super().encode_first(text, text_pair, **kwargs)

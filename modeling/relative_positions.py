@@ -7,11 +7,12 @@ from typing import Any
 
 from torch import Tensor
 from torch.nn import functional as F
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from .dropout import drop
 
 
-def has_v3_attention(config: Any) -> bool:
+def has_v3_attention(config: PreTrainedConfig) -> bool:
     """True for a DeBERTa whose attention is that of v3: both position terms, shared projections, no convolution."""
     return (
         config.model_type == "deberta-v2"
@@ -28,7 +29,7 @@ class RelativePositions:
     With `kept`, each layer projects the whole table once, into that dict, and later batches take their part of it.
     """
 
-    def __init__(self, encoder: Any, hidden_states: Tensor, kept: dict[Any, Tensor] | None = None) -> None:
+    def __init__(self, encoder: PreTrainedModel, hidden_states: Tensor, kept: dict[Any, Tensor] | None = None) -> None:
         table = encoder.get_rel_embedding()
         index = (encoder.get_rel_pos(hidden_states)[0] + len(table) // 2).clamp(0, len(table) - 1)
         first, last = int(index.min()), int(index.max())

@@ -3,16 +3,16 @@
 import copy
 import logging
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from .architectures import UNLIMITED, longest_input
 from .backbones import backbone_path, encoder_config, load_encoder
 from .encoders import embedding_width, random_encoder
 from .errors import CheckpointError
 from .own_code import point_to_saved_code
+from .processing_text import TextProcessor
 from .sentence_files import TRANSFORMER_FILE, load_layer_weights, read_layers, read_modules, read_pooling, write_modules
 from .sentence_layers import layer_settings, set_sentence_layers
 from .stored_files import read_json_file
@@ -108,7 +108,7 @@ def load_token_encoder(name: str, num_layers: int | None = None, trust_remote_co
     return encoder
 
 
-def change_pooling(config: Any, pooling: str | None) -> None:
+def change_pooling(config: PreTrainedConfig, pooling: str | None) -> None:
     """Give a trained model another pooling, unless its layers are made for the present one. None changes nothing."""
     if pooling is None or pooling == config.pooling:
         return
@@ -137,7 +137,7 @@ def _stock_copy(encoder: PreTrainedModel) -> PreTrainedModel:
     return stock
 
 
-def save_sentence_encoder(encoder: PreTrainedModel, processor: Any, pooling: str, folder: Path) -> None:
+def save_sentence_encoder(encoder: PreTrainedModel, processor: TextProcessor, pooling: str, folder: Path) -> None:
     """Write a folder that both `AutoModel` and `SentenceTransformer` load."""
     _stock_copy(encoder).save_pretrained(folder, save_original_format=False)
     # The library's own files take over these settings. With our processor, it would apply them a second time.

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
+from transformers import PreTrainedModel
 
 from .activations import MODEL_FILE, activation_name
 from .errors import CheckpointError
@@ -188,7 +189,9 @@ def _write_layer(folder: Path, settings: dict[str, Any], layer: nn.Module) -> No
         save_file(layer.state_dict(), folder / "model.safetensors")
 
 
-def write_modules(folder: Path, encoder: Any, pooling: str, max_length: int, prompt: str, lower_case: bool) -> None:
+def write_modules(
+    folder: Path, encoder: PreTrainedModel, pooling: str, max_length: int, prompt: str, lower_case: bool
+) -> None:
     """Write the files from which sentence-transformers builds the modules around the encoder in `folder`."""
     _write_json(folder / TRANSFORMER_FILE, {"max_seq_length": max_length, "do_lower_case": lower_case})
     _write_json(folder / POOLING_FILE, _pooling_settings(pooling, encoder.config.hidden_size))

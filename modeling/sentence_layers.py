@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from .activations import build_activation
 
@@ -60,12 +61,12 @@ class Truncate(nn.Module):
 LAYERS = {"Dense": Dense, "LayerNorm": LayerNorm, "Normalize": Normalize, "Truncate": Truncate}
 
 
-def layer_settings(config: Any) -> list[dict[str, Any]]:
+def layer_settings(config: PreTrainedConfig) -> list[dict[str, Any]]:
     """List the sentence layers in an encoder's config. Each has its `type` and the arguments of that class."""
     return getattr(config, "sentence_layers", [])
 
 
-def set_sentence_layers(encoder: Any, settings: list[dict[str, Any]]) -> None:
+def set_sentence_layers(encoder: PreTrainedModel, settings: list[dict[str, Any]]) -> None:
     """Give an encoder new, random sentence layers in place of any that it has. With no settings it gets none."""
     if hasattr(encoder, "sentence_layers"):
         del encoder.sentence_layers
@@ -82,7 +83,7 @@ def set_sentence_layers(encoder: Any, settings: list[dict[str, Any]]) -> None:
     encoder.sentence_layers.train(encoder.training)
 
 
-def apply_sentence_layers(encoder: Any, pooled: Tensor) -> Tensor:
+def apply_sentence_layers(encoder: PreTrainedModel, pooled: Tensor) -> Tensor:
     if hasattr(encoder, "sentence_layers"):
         return encoder.sentence_layers(pooled)
     return pooled

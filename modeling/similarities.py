@@ -1,12 +1,11 @@
 """What a frozen encoder says about a pair, at two depths: its word embeddings and its last layer."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import PreTrainedConfig, PreTrainedModel
 
-from .encoders import pool, token_states
+from .encoders import encode, pool
 from .sentence_layers import apply_sentence_layers, layer_settings
 
 DEPTHS = 2
@@ -25,7 +24,7 @@ class EmbeddingSimilarities(nn.Module):
     centres: Tensor
     whitening: Tensor
 
-    def __init__(self, languages: int, config: Any, pooling: str = "mean") -> None:
+    def __init__(self, languages: int, config: PreTrainedConfig, pooling: str = "mean") -> None:
         super().__init__()
         self.pooling = pooling
         width = config.hidden_size
@@ -45,7 +44,7 @@ class EmbeddingSimilarities(nn.Module):
         weights = (((1 + texts) / (1 + frequencies)).log() + 0.1) * real
         return weights / weights.sum(-1, keepdim=True)
 
-    def _sentence_vectors(self, encoder: Any, last: Tensor, real: Tensor) -> Tensor:
+    def _sentence_vectors(self, encoder: PreTrainedModel, last: Tensor, real: Tensor) -> Tensor:
         """Compute the encoder's own vectors, up to their length: (batch, 2, width)."""
         if self.pooling == "mean" and not layer_settings(encoder.config):
             return (last * real[..., None]).sum(2)
@@ -53,13 +52,13 @@ class EmbeddingSimilarities(nn.Module):
         return apply_sentence_layers(encoder, pooled).float().unflatten(0, (-1, 2))
 
     def forward(
-        self, encoder: Any, input_ids: Tensor, attention_mask: Tensor, language: Tensor
+        self, encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, language: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Compute the pooled vectors, (batch, depths, 2, hidden), and the `MEASURES` of each pair."""
         real = attention_mask.bool()
         both_real = real[:, 0, :, None] & real[:, 1, None, :]
         weights = self._token_weights(input_ids, real, language)
-        last = token_states(encoder, input_ids.flatten(0, 1), attention_mask.flatten(0, 1))
+        last = encode(encoder, input_ids.flatten(0, 1), attention_mask.flatten(0, 1)).states
         last = last.unflatten(0, (-1, 2)).float()
         words = encoder.get_input_embeddings()(input_ids)
         words = F.pad(words, (0, last.size(-1) - words.size(-1))).float()  # ALBERT's word embeddings are narrower

@@ -9,7 +9,7 @@ from transformers.utils import ModelOutput
 
 from .architectures import summary_pooling
 from .base import BACKBONE, PairlabConfig, PairlabModel
-from .encoders import own_encoder
+from .encoders import Layers, own_encoder
 from .sentence_encoder import load_sentence_encoder, load_token_encoder, stored_pooling
 
 
@@ -19,6 +19,8 @@ class PretrainingOutput(ModelOutput):
 
     loss: Tensor | None = None
     embeddings: Tensor | None = None
+    hidden_states: Layers = None
+    attentions: Layers = None
     statistics: dict[str, Tensor] | None = None
 
 

@@ -3,10 +3,9 @@
 The settings are among the tokenizer's own, so they are saved in its tokenizer_config.json and go wherever it goes.
 """
 
-from typing import Any
-
 from tokenizers import normalizers
 from tokenizers.processors import TemplateProcessing
+from transformers import PreTrainedTokenizerBase
 
 from .errors import CheckpointError
 from .sentence_files import TRANSFORMER_FILE, read_pooling_settings, read_prompts
@@ -23,7 +22,7 @@ PAIR_TOKENIZER = [None, "tokenization_pairs.PairTokenizer"]  # as an entry of `a
 SAMPLED_TOKENS = 2000
 
 
-def set_prompt(tokenizer: Any, prompt: str | None) -> None:
+def set_prompt(tokenizer: PreTrainedTokenizerBase, prompt: str | None) -> None:
     """Put `prompt` before each text that is encoded alone, as E5's "query: ". None changes nothing.
 
     The name of one of the model's stored prompts stands for that prompt.
@@ -39,7 +38,7 @@ def set_prompt(tokenizer: Any, prompt: str | None) -> None:
     settings[PROMPT] = prompt
 
 
-def lacks_capitals(tokenizer: Any) -> bool:
+def lacks_capitals(tokenizer: PreTrainedTokenizerBase) -> bool:
     """True if most words of the vocabulary become unknown when they are written in capitals, as in Chinese BERT."""
     step = max(1, len(tokenizer) // SAMPLED_TOKENS)
     tokens = tokenizer.convert_ids_to_tokens(list(range(0, len(tokenizer), step)))
@@ -50,7 +49,7 @@ def lacks_capitals(tokenizer: Any) -> bool:
     return sum(tokenizer.unk_token_id in ids for ids in encoded) > len(words) / 2
 
 
-def _lower_case_inside(tokenizer: Any) -> None:
+def _lower_case_inside(tokenizer: PreTrainedTokenizerBase) -> None:
     """Make the tokenizer itself lower-case, so that it also does where none of this code runs."""
     settings = tokenizer.init_kwargs
     if hasattr(tokenizer, "strip_accents"):  # BERT's is built anew from these at each load
@@ -60,7 +59,7 @@ def _lower_case_inside(tokenizer: Any) -> None:
     backend.normalizer = normalizers.Sequence([*filter(None, [backend.normalizer]), normalizers.Lowercase()])
 
 
-def set_case_folding(tokenizer: Any, fold: bool | None) -> None:
+def set_case_folding(tokenizer: PreTrainedTokenizerBase, fold: bool | None) -> None:
     """Lower-case the texts whose capitals would blind the model, or with False none. None changes nothing.
 
     Those are all texts if the vocabulary has no capitals. Otherwise they are the texts that are mostly in capitals,
@@ -77,7 +76,7 @@ def set_case_folding(tokenizer: Any, fold: bool | None) -> None:
         settings.setdefault(FOLD_CASE, "capitals")
 
 
-def set_pair_sorting(tokenizer: Any, symmetric: bool | None) -> None:
+def set_pair_sorting(tokenizer: PreTrainedTokenizerBase, symmetric: bool | None) -> None:
     """Read each pair in a fixed order, so that swapping its texts changes nothing. None changes nothing."""
     if symmetric:
         tokenizer.init_kwargs[SORT_PAIRS] = True
@@ -89,7 +88,7 @@ def _is_pairlab_model(name: str) -> bool:
     return not {"format_version", "texts_per_example"}.isdisjoint(read_json_file(name, "config.json"))
 
 
-def use_stored_settings(tokenizer: Any, name: str) -> None:
+def use_stored_settings(tokenizer: PreTrainedTokenizerBase, name: str) -> None:
     """Take over the prompts and the lower-casing of the sentence-transformers model `name`.
 
     A plain backbone has no such settings, and reads all texts in lower case if its vocabulary has no capitals.
@@ -112,13 +111,13 @@ def use_stored_settings(tokenizer: Any, name: str) -> None:
         tokenizer.init_kwargs[NAMED_PROMPTS] = prompts
 
 
-def _has_separator(tokenizer: Any) -> bool:
+def _has_separator(tokenizer: PreTrainedTokenizerBase) -> bool:
     """True if some token comes between the two texts of a pair."""
     special = tokenizer("a", "a", return_special_tokens_mask=True)["special_tokens_mask"]
     return "1" in "".join(map(str, special)).strip("1")
 
 
-def add_missing_special_tokens(tokenizer: Any) -> None:
+def add_missing_special_tokens(tokenizer: PreTrainedTokenizerBase) -> None:
     """Give a tokenizer such as GPT-2's a separator for pairs, and a token that stands for an empty text."""
     end = tokenizer.sep_token or tokenizer.eos_token or tokenizer.pad_token
     if tokenizer.num_special_tokens_to_add() == 0:
@@ -148,20 +147,20 @@ def _folded(text: str, which: str | None) -> str:
     return text
 
 
-def in_order(tokenizer: Any, first: str, second: str) -> tuple[str, str]:
+def in_order(tokenizer: PreTrainedTokenizerBase, first: str, second: str) -> tuple[str, str]:
     """Sort a pair if the tokenizer's settings say so. Letter case only breaks a tie."""
     if tokenizer.init_kwargs.get(SORT_PAIRS) and (second.lower(), second) < (first.lower(), first):
         return second, first
     return first, second
 
 
-def prepare_pair(tokenizer: Any, first: str, second: str) -> tuple[str, str]:
+def prepare_pair(tokenizer: PreTrainedTokenizerBase, first: str, second: str) -> tuple[str, str]:
     """Apply a tokenizer's settings to a pair that is encoded as one sequence."""
     which = tokenizer.init_kwargs.get(FOLD_CASE)
     return in_order(tokenizer, _folded(first, which), _folded(second, which))
 
 
-def prepare_texts(tokenizer: Any, texts: list[str]) -> list[str]:
+def prepare_texts(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> list[str]:
     """Apply a tokenizer's settings to texts that are encoded alone."""
     settings = tokenizer.init_kwargs
     texts = [_folded(text, settings.get(FOLD_CASE)) for text in texts]

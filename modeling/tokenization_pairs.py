@@ -3,17 +3,17 @@
 from functools import partial
 from typing import Any
 
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from .tokenization import prepare_pair
 
 
-def _prepared(tokenizer: Any, item: Any) -> Any:
+def _prepared(tokenizer: PreTrainedTokenizerBase, item: Any) -> Any:
     is_pair = isinstance(item, list | tuple) and len(item) == 2 and all(isinstance(text, str) for text in item)
     return prepare_pair(tokenizer, *item) if is_pair else item
 
 
-def _encode_prepared(tokenizer: Any, text: Any, text_pair: Any = None, **options: Any) -> Any:
+def _encode_prepared(tokenizer: PreTrainedTokenizerBase, text: Any, text_pair: Any = None, **options: Any) -> Any:
     """Stand in for the method that every call of a tokenizer ends in: with one pair, two lists, or a list of pairs."""
     if not options.get("is_split_into_words"):
         if isinstance(text, str) and isinstance(text_pair, str):

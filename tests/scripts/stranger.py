@@ -13,6 +13,8 @@ torch.set_grad_enabled(False)
 job, answers = json.loads(Path(sys.argv[1]).read_text()), {}
 for folder, examples in job["classifiers"].items():
     model = AutoModelForSequenceClassification.from_pretrained(folder, trust_remote_code=True)
+    if model.is_remote_code():
+        model = AutoModel.from_pretrained(folder, trust_remote_code=True)
     processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
     logits = model(**processor(*map(list, zip(*examples, strict=True)), padding=True, return_tensors="pt")).logits
     if model.config.problem_type == "multi_label_classification":
