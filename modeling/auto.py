@@ -26,7 +26,7 @@ def load_checkpoint(name: str, trust_remote_code: bool = False) -> tuple[PreTrai
         trust_remote_code: Run the code in the folder, where its backbone or its model class is not installed.
     """
     config = load_config(name, trust_remote_code)
-    if backbone_path(name) != name:
+    if backbone_path(name) != name or (is_pairlab_config(config) and not config.has_head):
         raise CheckpointError(f"{name} holds a pre-trained encoder, which gives no labels. Fine-tune it first.")
     if is_pairlab_config(config):
         with checkpoint_errors(name, "model"):

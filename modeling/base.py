@@ -45,6 +45,8 @@ def hub_kernels_wanted() -> bool:
 class PairlabConfig(PreTrainedConfig):
     """The base of our configs. It refuses a checkpoint of a newer format."""
 
+    has_head = False  # true of a model that gives labels or scores
+
     format_version: int = FORMAT_VERSION
     initializer_range: float = 0.02
 

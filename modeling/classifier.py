@@ -23,6 +23,8 @@ class ClassifierConfig(PairlabConfig):
         score_range: The lowest and highest score. Predictions are clipped to it.
     """
 
+    has_head = True
+
     positive_label: str | None = None
     class_weights: list[float] | None = None
     score_range: list[float] | None = None

@@ -53,7 +53,8 @@ def stored_pooling(name: str) -> str | None:
     if pooling is None:
         config = read_json_file(path, "config.json")
         nested = config.get("encoder_config") or config.get("cross_encoder_config") or {}
-        if nested.get("sentence_layers"):
+        is_pretrained_only = "format_version" in config and "encoder_config" in config and "score_range" not in config
+        if nested.get("sentence_layers") or is_pretrained_only:
             only_frozen = config.get("use_cross_encoder") is False  # a stack that has just its bi-encoder
             return config["bi_pooling" if only_frozen else "pooling"]
     return pooling

@@ -35,7 +35,7 @@ _shortcut_lock = threading.Lock()
 def is_encoder(name: str, config: PreTrainedConfig) -> bool:
     """True if `name` is a plain encoder, without a head."""
     if is_pairlab_config(config):
-        return False
+        return not config.has_head
     if any(architecture.endswith("ForSequenceClassification") for architecture in config.architectures or ()):
         return False
     # A run has trained a head, even if its config no longer names the architecture.

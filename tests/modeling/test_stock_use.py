@@ -57,7 +57,19 @@ def test_the_page_on_models_runs(tiny, tmp_path, monkeypatch):
     assert list(answer["probabilities"].values()) == pytest.approx(names["logits"][0].softmax(0).tolist(), abs=1e-5)
     batch = names["batch"].to("cpu")
     torch.testing.assert_close(names["reloaded"](**batch).logits, names["adapted"].cpu().eval()(**batch).logits)
-    assert names["vectors"].shape == (1, 16)
+    vectors = pairlab.load("out/my-encoder", "cpu").embed(["The room was clean."])
+    np.testing.assert_allclose(vectors, names["vectors"].detach(), atol=1e-5)
+
+
+def test_a_saved_contrastive_model_is_an_encoder_with_its_own_pooling(tiny, tmp_path):
+    model = modeling.SimCSEModel.from_backbone(tiny.bert, pooling="max").eval()
+    processor = modeling.TextProcessor(load_tokenizer(tiny.bert))
+    model.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    expected = model(**processor(SECOND)).embeddings.detach()
+    np.testing.assert_allclose(pairlab.load(tmp_path, "cpu").embed(SECOND), expected, atol=1e-5)
+    with pytest.raises(modeling.CheckpointError, match="Fine-tune it first"):
+        modeling.load_checkpoint(str(tmp_path))
 
 
 @pytest.mark.parametrize("method", PAIR_METHODS + TEXT_METHODS)
