@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import json
 import logging
+import shutil
 import signal
 
 import datasets
@@ -56,6 +58,27 @@ def test_a_function_gives_the_command_s_weights_and_results(call, trained, metho
     assert largest_difference(run.folder, expected) == 0 and capsys.readouterr().out == ""
     assert run.results.keys() == results(expected).keys()
     assert run.results["train_loss"] == results(expected)["train_loss"]
+
+
+@pytest.mark.parametrize("case", ["chain", "teacher", "folds", "control", "fewshot"])
+def test_a_function_takes_the_script_s_steps_in_each_kind_of_run(call, train, trained, tmp_path, case):
+    (tmp_path / "mnli").mkdir()
+    shutil.copy(SAMPLES / "nli.csv", tmp_path / "mnli/train.csv")
+    chain = {"intermediate_tasks": "mnli", "data_dir": tmp_path, "intermediate_max_train_samples": 8}
+    method, flags = {
+        "chain": ("cross", chain | {"smart": True, "class_weights": "balanced"}),
+        "teacher": ("cross", {"teacher": trained("crobi"), "teacher_cache_dir": tmp_path}),
+        "folds": ("regressor", {"folds": 2}),
+        "control": ("encoder", {"model_name_or_path": trained("simcse")}),
+        "fewshot": ("fewshot", {}),
+    }[case]
+    expected = train(method, tmp_path / "command", **flags)
+    run = call(method, **flags)
+    assert largest_difference(run.folder, expected) == 0
+    scores = {name: value for name, value in results(expected).items() if not name.startswith("train_")}
+    assert {name: run.results[name] for name in scores} == scores
+    ours, theirs = (read_json(folder / "run.json")["arguments"] for folder in (run.folder, expected))
+    assert json.dumps(ours | {"output_dir": None}) == json.dumps(theirs | {"output_dir": None})
 
 
 def test_a_run_loads_stands_for_its_folder_and_is_not_trained_twice(call, tmp_path):

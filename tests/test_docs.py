@@ -15,7 +15,7 @@ from tests.helpers import ROOT, SAMPLES, parse_only, python, sample_rows, write_
 PAGES = [ROOT / "README.md", ROOT / "recipes/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOK = ROOT / "docs/quickstart.ipynb"
 # The examples of these pages run in the tests of what they describe, which also check their answers.
-TESTED_ELSEWHERE = ("export.md", "models.md")
+TESTED_ELSEWHERE = ("export.md", "models.md", "extending.md")
 NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 ENCODERS = (
     "google-bert/bert-base-uncased",
@@ -27,6 +27,7 @@ COMMANDS = [
     ((found["script"] or found["name"]).replace("-", "_"), found[3])
     for page in PAGES
     for block in page.read_text("utf-8").split("```")[1::2]
+    if page.name != "extending.md"  # its command names a method that it adds
     for found in COMMAND.finditer(block)
 ]
 

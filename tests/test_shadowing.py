@@ -5,7 +5,7 @@ import pytest
 from tests.helpers import ROOT, python
 
 CHECK = """
-import pairlab.api
+import pairlab
 from pairlab.tasks.pairs.setup import DataArguments
 import data_utils
 print(getattr(data_utils, "OWNER", "pairlab"))

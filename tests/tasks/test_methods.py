@@ -1,5 +1,6 @@
 """The tables of methods: a run continues as its own method, and a flag either acts or is refused."""
 
+import importlib
 import shutil
 from dataclasses import fields
 
@@ -31,6 +32,7 @@ def predictions(folder, split="test"):
 @pytest.mark.parametrize("script", TASKS)
 def test_every_row_names_real_flags_and_a_registered_model_and_is_tested(methods, script):
     task = TASKS[script]
+    assert importlib.import_module(f"run_{script}").FLAG_GROUPS == task.FLAG_GROUPS
     flags = {field.name for kind in task.FLAG_GROUPS for field in fields(kind)}
     model_types = {model.config_class.model_type for model in MODELS.values()}
     for method in task.METHODS.values():

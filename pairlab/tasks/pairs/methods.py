@@ -60,9 +60,5 @@ BI = PairMethod(
     restore=models.restore_bi,
     max_length=SENTENCE_LENGTH,
 )
-ROWS = [
-    CROBI,
-    CROSS,
-    BI,
-]
+ROWS = [CROBI, CROSS, BI]
 METHODS = {method.name: method for method in ROWS}
