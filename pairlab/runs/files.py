@@ -121,12 +121,18 @@ def read_record(name: str | Path | None) -> dict[str, Any] | None:
     return read_json(file)
 
 
-def stored_arguments(folder: str | None) -> dict[str, Any]:
-    """Return the flags of the run in `folder`, finished or not. They are empty if it has no readable record."""
+def begun_record(folder: str | None) -> dict[str, Any]:
+    """Return the record of the run in `folder`, finished or not. It is empty if there is no readable one."""
     for name in (RUN_FILE, STARTED_FILE):
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return dict(read_json(Path(str(folder), name))["arguments"])
+            record = read_json(Path(str(folder), name))
+            return {**record, "arguments": dict(record["arguments"])}
     return {}
+
+
+def stored_arguments(folder: str | None) -> dict[str, Any]:
+    """Return the flags of the run in `folder`, finished or not. They are empty if it has no readable record."""
+    return begun_record(folder).get("arguments", {})
 
 
 def write_predictions(folder: Path, split: str, records: Iterable[Mapping[str, Any]]) -> None:

@@ -16,7 +16,7 @@ from modeling.hub import used_revision
 from pairlab.inference.stored_models import model_input
 from pairlab.parsing import Flags
 from pairlab.runs.checksums import verify_model
-from pairlab.runs.files import run_folder
+from pairlab.runs.files import begun_record, run_folder
 from pairlab.runs.folder import Run, open_run
 from pairlab.runs.identity import older_behaviour, parent_run
 from pairlab.tasks.arguments import BackboneArguments
@@ -117,6 +117,19 @@ def fold_case_by_default(flags: Flags) -> None:
         flags.values.fold_case = True
 
 
+def keep_stored_encoder(setup: Setup, flags: Flags) -> None:
+    """If this run is stored already, give it the default encoder that it began with, whatever today's default is."""
+    record = begun_record(setup.training_args.output_dir)
+    stored = record.get("arguments", {}).get("model_name_or_path")
+    named = {getattr(flags.values, name) for name in flags.given if name.endswith("name_or_path")}
+    is_default = setup.model_args.model_name_or_path not in {None, *named}
+    is_repeated = record.get("given_flags") is not None and record["method"] == setup.method.name
+    if not (stored and is_default and is_repeated):
+        return
+    if not any(name.endswith("name_or_path") for name in flags.given ^ set(record["given_flags"])):
+        setup.model_args.model_name_or_path = stored
+
+
 def task_name(data: Data, data_args: SourceArguments) -> str | None:
     """Name the known task or Hub data set, if the data is one."""
     return data.task.name if data.task else data_args.dataset_name
@@ -162,6 +175,7 @@ def claim_folder(setup: Setup) -> Iterator[Run]:
     args, name, words = setup.training_args, setup.method.name, setup.method.keeps_words
     with open_run(args, groups, name, setup.task, data, parent, setup.data_check, keeps_words=words) as run:
         revisions = {flag.removesuffix("_name_or_path"): used_revision(name) for flag, name in models.items()}
+        revisions["data"] = setup.data.revision
         run.record["revisions"] = {role: revision for role, revision in revisions.items() if revision}
         yield run
 

@@ -72,3 +72,13 @@ def test_an_older_run_keeps_a_split_that_separates_reversed_pairs(train, tmp_pat
     without_flags(train("cross", tmp_path / "run", group_reversed_pairs=False, **flags), "group_reversed_pairs")
     train("cross", tmp_path / "run", **flags)
     assert "already holds this run, finished" in caplog.text
+
+
+def test_a_run_keeps_the_default_encoder_that_it_began_with(train, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("pairlab.tasks.pairs.setup.CROSS_ENCODER", tiny.roberta)
+    folder = train("cross", tmp_path, model_name_or_path=None)
+    monkeypatch.setattr("pairlab.tasks.pairs.setup.CROSS_ENCODER", tiny.bert)
+    train("cross", folder, model_name_or_path=None)
+    assert read_json(folder / "run.json")["arguments"]["model_name_or_path"] == tiny.roberta
+    with pytest.raises(UsageError, match="--model_name_or_path was"):
+        train("cross", folder, model_name_or_path=tiny.bert)

@@ -30,6 +30,7 @@ from pairlab.tasks.setup import (
     data_arguments,
     fold_case_by_default,
     idle_flags,
+    keep_stored_encoder,
     run_arguments,
     task_name,
     warn_of_idle_flags,
@@ -185,6 +186,7 @@ def set_up(flags: Flags) -> TextSetup:
     setup = choose_method(flags)
     method = setup.method
     trains_network = bool(setup.train_rows) and not method.frozen
+    keep_stored_encoder(setup, flags)
     setup.token_checks = [_token_check(setup)]
     if not method.frozen:
         follow_data(setup, new_model=trains_network, trains_encoder=trains_network and method.has_encoder)

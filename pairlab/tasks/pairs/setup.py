@@ -29,6 +29,7 @@ from pairlab.tasks.setup import (
     data_arguments,
     fold_case_by_default,
     idle_flags,
+    keep_stored_encoder,
     run_arguments,
     task_name,
     warn_of_idle_flags,
@@ -213,6 +214,7 @@ def set_up(flags: Flags) -> PairSetup:
         _add_distillation(setup, distillation_args)
     for stage in stages:
         setup.other_data[f"stage {stage.number} ({stage.data_args.task_name}) train"] = stage.data.describe()["train"]
+    keep_stored_encoder(setup, flags)
     setup.token_checks = _token_checks(setup)
     follow_data(setup, new_model=bool(train_rows), trains_encoder=bool(train_rows))
     warn_of_idle_flags(flags, _idle_flags(setup))

@@ -24,6 +24,7 @@ from pairlab.tasks.setup import (
     Setup,
     fold_case_by_default,
     idle_flags,
+    keep_stored_encoder,
     run_arguments,
     task_name,
     warn_of_idle_flags,
@@ -125,6 +126,7 @@ def set_up(flags: Flags) -> PretrainingSetup:
         presets.point_to_cpu_preset(training_args)
     language = common_language([row["texts"][0] for row in setup.train_rows])
     setup.model_args = _choose_encoders(method, model_args, language, preset_args.preset)
+    keep_stored_encoder(setup, flags)
     setup.token_checks = [main_token_check(setup)]
     follow_data(setup, new_model=True, trains_encoder=True)
     warn_of_idle_flags(flags, _idle_flags(setup, flags))
