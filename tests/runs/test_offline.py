@@ -180,6 +180,8 @@ def test_a_data_set_knows_its_revision_also_without_a_network(hub, disconnect, t
     name = "someone/reviews"
     hub.repos[name] = {"train.csv": (SAMPLES / "reviews_en.csv").read_bytes()}
     assert load_data(DataArguments(dataset_name=name), texts=1).revision == hub.revision(name)
+    run = pairlab.train_classifier(dataset_name=name, output_dir=tmp_path / "run", model="crnn", max_steps=1)
+    assert read_json(run.folder / "run.json")["revisions"] == {"data": hub.revision(name)}
     disconnect()
     assert load_corpus(SourceArguments(dataset_name=name)).revision == hub.revision(name)
     assert load_data(DataArguments(train_file=str(SAMPLES / "reviews_en.csv")), texts=1).revision is None
