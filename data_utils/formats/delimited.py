@@ -27,6 +27,8 @@ _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _DIGIT = re.compile(r"\d")
+# A number or amount, with its decimal mark. That of `1,000` or `1.000` may as well part the thousands.
+_DECIMAL = re.compile(r"[^\w.,]*(?![1-9]\d{0,2}[.,]\d{3}\b(?![.,]))\d+(?:[.,\s]\d{3})*([.,])\d+[^\w.,]*")
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,19 @@ def find_layout(open_text: Opener, tabs: bool, headless: bool) -> Layout:
     if headless:
         return Layout(layout.delimiter)
     return layout
+
+
+def has_decimal_commas(open_text: Opener, layout: Layout, from_spreadsheet: bool) -> bool:
+    """True for a file with semicolons whose first rows have more decimal commas than points.
+
+    Where they do not tell, a file `from_spreadsheet` has them: it is for their sake that Excel writes semicolons.
+    """
+    if layout.delimiter != ";":
+        return False
+    marks: Counter[str] = Counter()
+    for cells in first_rows(open_text, layout).values():
+        marks.update(found[1] for found in map(_DECIMAL.fullmatch, cells) if found)
+    return marks[","] > marks["."] if marks[","] != marks["."] else from_spreadsheet
 
 
 def _count_widths(records: Records) -> Counter[int]:

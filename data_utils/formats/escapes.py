@@ -8,6 +8,7 @@ import re
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER_OR_DASH = re.compile(r"[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?|-")
+_AMOUNT = re.compile(r"[+-] ?[$€£¥]?\d[\d.,\xa0\u202f ]*[%$€£¥]?")  # such as -1 234,50 €
 
 
 def _is_formula(text: str) -> bool:
@@ -20,7 +21,7 @@ def _looks_escaped(text: str) -> bool:
 
 def escape(text: str, formulas: bool = True) -> str:
     """Write a text so that `unescape` gives it back. Without `formulas`, those are left to run."""
-    if _looks_escaped(text) or (formulas and _is_formula(text)):
+    if _looks_escaped(text) or (formulas and _is_formula(text) and not _AMOUNT.fullmatch(text)):
         return f"'{text}"
     return text
 

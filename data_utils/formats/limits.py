@@ -17,6 +17,9 @@ LARGEST_JSON_ARRAY = 500 * 10**6  # characters
 DEEPEST_JSON = 100
 LARGEST_WORKBOOK = 2 * 10**9  # bytes when unpacked
 MOST_SHEET_CELLS = 50_000_000  # rows x columns, up to the last value
+MOST_SHEET_ROWS = 1_048_575  # below a header
+MOST_SHEET_COLUMNS = 16_384
+LARGEST_SHEET_NUMBER = 10**15  # Excel keeps 15 digits
 MOST_RATIO = 200  # of unpacked to packed size
 FREE_OF_RATIO = 500 * 10**6  # bytes up to which any ratio is allowed
 

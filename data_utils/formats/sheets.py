@@ -7,9 +7,9 @@ import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..errors import DataError
 from .cells import FormulaError, Typed, Uncomputed, as_text
 from .delimited import Records
 from .escapes import unescape
-from .headers import is_blank
+from .headers import HEADER_SEARCH_ROWS, is_blank
 from .limits import check_file, check_workbook, xml_blocks
 
 logger = logging.getLogger(__name__)
@@ -36,11 +36,49 @@ _CODE_FORMAT = re.compile(r'(?:0|[-() ]|"[^"0]*"|\\[^0])+')
 
 
 @dataclass
+class Origin:
+    """Where in an xlsx workbook a table was read, so that it can be written back. Rows and columns count from 1.
+
+    Attributes:
+        content: The file as it was read. The user may save another in its place while the command runs.
+        sheet: The name of the sheet.
+        header_line: The row of the header.
+        header: Its cells, by column.
+        columns: The sheet's column for each of the table's.
+        earlier: The columns that an earlier round has added, by name. They are written anew in their places.
+        edited: The row and column of each of the user's cells that is to be written anew.
+    """
+
+    content: bytes = field(repr=False)
+    sheet: str
+    header_line: int
+    header: dict[int, str]
+    columns: list[int]
+    earlier: dict[str, int] = field(default_factory=dict)
+    edited: set[tuple[int, int]] = field(default_factory=set)
+
+    def without(self, added: Mapping[str, int]) -> "Origin":
+        """Take the columns that an earlier round has `added` out of the table. Each name maps to its index there."""
+        earlier = {name: self.columns[index] for name, index in added.items()}
+        kept = [column for column in self.columns if column not in earlier.values()]
+        return replace(self, columns=kept, earlier=earlier)
+
+    def edit(self, line: int, index: int) -> None:
+        """Note that a row has a new value in the table's column `index`. Columns that it has gained are all new."""
+        if index < len(self.columns):
+            self.edited.add((line, self.columns[index]))
+
+
+@dataclass
 class _CellDetails:
     """The number formats of a sheet's cells, and the `values` that take the place of calamine's."""
 
     values: dict[Place, Any] = field(default_factory=dict)
     formats: dict[Place, str] = field(default_factory=dict)
+
+
+def _is_labelled(sheet: Any) -> bool:
+    return any("as_written" in row for row in sheet.to_python(nrows=HEADER_SEARCH_ROWS))
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, name: str | None) -> Any:
@@ -49,16 +87,18 @@ def _choose_sheet(book: CalamineWorkbook, path: Path, name: str | None) -> Any:
             raise DataError(f"{path} has no sheet {name!r}. Set --sheet from: {', '.join(book.sheet_names)}.")
         return book.get_sheet_by_name(name)
     chosen = None
+    count = 0
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
             continue
         sheet = book.get_sheet_by_name(about.name)
         if not sheet.height:
             continue
-        if chosen is not None:
-            logger.warning(f"{path} has several sheets. Reading {chosen.name!r}; --sheet names another.")
-            break
-        chosen = sheet
+        count += 1
+        if chosen is None or (_is_labelled(sheet) and not _is_labelled(chosen)):
+            chosen = sheet
+    if chosen is not None and count > 1:
+        logger.warning(f"{path} has several sheets. Reading {chosen.name!r}; --sheet names another.")
     return chosen
 
 
@@ -189,12 +229,12 @@ def _records(path: Path, sheet: Any, details: _CellDetails) -> Records:
         yield row + 1, cells
 
 
-def read_sheet(path: Path, name: str | None) -> Records:
-    """Read the rows of a sheet. A formula gives its stored result.
+def read_sheet(path: Path, name: str | None) -> tuple[Records, str, int]:
+    """Return the rows of a sheet, its name, and the column in which the rows begin. A formula gives its stored result.
 
     Args:
         path: The workbook.
-        name: The sheet. By default the first that is visible and not empty.
+        name: The sheet. By default the first that `label` has written, or else the first that is visible and not empty.
     """
     check_file(path)
     try:
@@ -205,5 +245,5 @@ def read_sheet(path: Path, name: str | None) -> Records:
     except (CalamineError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from error
     if sheet is None or not sheet.height:
-        return iter(())
-    return _records(path, sheet, _read_details(path, sheet))
+        return iter(()), "", 1
+    return _records(path, sheet, _read_details(path, sheet)), sheet.name, sheet.start[1] + 1

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import DataError
 from .cells import as_text
-from .delimited import Records, find_layout, first_rows, read_delimited
+from .delimited import Records, find_layout, first_rows, has_decimal_commas, read_delimited
 from .escapes import unescape
 from .headers import (
     HEADER_SEARCH_ROWS,
@@ -25,7 +25,7 @@ from .json_rows import json_columns, json_objects
 from .limits import check_cells, check_width
 from .memory import FIRST_LINE, InMemory, as_source, read_memory
 from .parquet import read_parquet
-from .sheets import WORKBOOKS, read_sheet
+from .sheets import WORKBOOKS, Origin, read_sheet
 from .text_files import Opener, text_opener
 
 logger = logging.getLogger(__name__)
@@ -49,6 +49,8 @@ class Table:
         delimiter: The delimiter of a CSV or TSV file.
         text_columns: The columns that are read as text, once they have been chosen.
         revision: The commit of the Hub dataset that it is a split of.
+        decimal_comma: True for a CSV file whose numbers are written as `0,5`.
+        origin: Its place in an xlsx workbook, if it has a header there and was read with its blank rows.
     """
 
     source: str
@@ -60,6 +62,8 @@ class Table:
     delimiter: str | None = None
     text_columns: Sequence[str] = ()
     revision: str | None = None
+    decimal_comma: bool = False
+    origin: Origin | None = None
 
 
 def suffix_of(path: Path) -> str:
@@ -149,6 +153,28 @@ def _skip_title(records: Records, named_columns: Collection[str], path: Path) ->
     return dropwhile(lambda record: record[0] < header_line, chain(read, records))
 
 
+def _sheet_table(
+    path: Path,
+    sheet: str | None,
+    columns: Sequence[str] | None,
+    keep_blank_rows: bool,
+    more_columns: bool,
+    named: Collection[str],
+) -> Table:
+    records, name, first_column = read_sheet(path, sheet)
+    origin = None
+    if not columns:
+        records = _skip_title(records, named, path)
+        top = list(islice(records, 1))
+        records = chain(top, records)
+        if top and keep_blank_rows and path.suffix.lower() == ".xlsx":
+            line, cells = top[0]
+            header = dict(enumerate(cells, first_column))
+            origin = Origin(path.read_bytes(), name, line, header, list(header))
+    table = _table_of_records(path, records, columns, keep_blank_rows, more_columns)
+    return replace(table, from_spreadsheet=True, origin=origin)
+
+
 def _is_from_spreadsheet(open_text: Opener) -> bool:
     with open_text() as file:
         return codecs.lookup(file.encoding).name != "utf-8"
@@ -184,7 +210,7 @@ def read_table(
         file: A path, a DataFrame, a `datasets.Dataset`, a list of dicts, a dict of columns, or a list of strings.
         encoding: The encoding of a text file. By default it is detected.
         columns: The names of the columns of a file that has no header.
-        sheet: The sheet of a workbook. By default the first that is visible and not empty.
+        sheet: The sheet of a workbook. By default it is chosen as in `read_sheet`.
         keep_blank_rows: Keep blank rows, so that answers line up with the input. Those at a file's end are dropped.
         more_columns: Read a TSV file whose rows may have more cells than `columns`, and drop those cells.
         named_columns: Columns that the user has named, which show where the header is.
@@ -203,11 +229,7 @@ def read_table(
         return replace(table_of(str(path), schema.names, enumerate(rows, 1)), types=schema.types)
 
     if suffix in WORKBOOKS:
-        records = read_sheet(path, sheet)
-        if not columns:
-            records = _skip_title(records, named_columns, path)
-        table = _table_of_records(path, records, columns, keep_blank_rows, more_columns)
-        return replace(table, from_spreadsheet=True)
+        return _sheet_table(path, sheet, columns, keep_blank_rows, more_columns, named_columns)
 
     open_text = text_opener(path, encoding)
     if suffix in JSON_SUFFIXES:
@@ -219,7 +241,9 @@ def read_table(
         layout = replace(layout, start=confirm_header(top, layout.start, named_columns, path))
     records = ((line, list(map(unescape, cells))) for line, cells in read_delimited(open_text, layout, str(path)))
     table = _table_of_records(path, records, columns, keep_blank_rows, more_columns)
-    return replace(table, from_spreadsheet=_is_from_spreadsheet(open_text), delimiter=layout.delimiter)
+    from_spreadsheet = _is_from_spreadsheet(open_text)
+    decimal_comma = has_decimal_commas(open_text, layout, from_spreadsheet)
+    return replace(table, from_spreadsheet=from_spreadsheet, delimiter=layout.delimiter, decimal_comma=decimal_comma)
 
 
 def _stripped_lines(open_text: Opener) -> Records:

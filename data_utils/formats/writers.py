@@ -4,8 +4,8 @@ import csv
 import datetime
 import gzip
 import json
+import logging
 import math
-import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,18 +18,20 @@ from ..atomic import temporary_sibling
 from ..errors import DataError
 from .cells import Typed, as_text, value_of
 from .escapes import escape
+from .limits import LARGEST_SHEET_NUMBER, MOST_SHEET_COLUMNS, MOST_SHEET_ROWS
+from .markup import sheet_text
 from .replacing import replacing
+from .sheets import WORKBOOKS
 from .tables import Table, suffix_of
+
+logger = logging.getLogger(__name__)
 
 Rows = Iterable[Sequence[str]]
 
 TEXT_FORMS = (".csv", ".tsv", ".jsonl")
-MOST_SHEET_ROWS = 1_048_575
-MOST_SHEET_COLUMNS = 16_384
 LONGEST_SHEET_CELL = 32_767
 PARQUET_GROUP_ROWS = 8192
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # JSON allows these in strings, but some readers take them for the end of a line.
 _UNICODE_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
@@ -69,10 +71,14 @@ def _parquet_value(cell: str, as_string: bool) -> Any:
     return value
 
 
+def _with_decimal_comma(cell: str) -> str:
+    return cell.replace(".", ",") if isinstance(value_of(cell), float) else cell
+
+
 def _has_sheet_type(value: Any) -> bool:
     """True if a workbook can hold `value` as a number, date, time or duration."""
     if isinstance(value, int | float):
-        return abs(value) < 10**15  # Excel keeps 15 digits
+        return abs(value) < LARGEST_SHEET_NUMBER
     if isinstance(value, datetime.date | datetime.time):
         return not getattr(value, "tzinfo", None)
     return isinstance(value, datetime.timedelta)
@@ -87,7 +93,7 @@ class Output:
 
     Attributes:
         path: The file.
-        source: The table whose columns come first.
+        source: The table whose columns come first. If it and `path` are xlsx, a copy of its workbook gets the columns.
         added: The new columns, each with its type: str, float, int, bool, or list for a list of strings.
         escape_formulas: In CSV and TSV, put a `'` before text that a spreadsheet would run as a formula.
     """
@@ -170,6 +176,8 @@ class Output:
         encoding = "utf-8-sig" if self.source and self.source.from_spreadsheet else "utf-8"
         with self._open_text(temporary, encoding) as file:
             writer = csv.writer(file, delimiter=self._delimiter())
+            if self.source and self.source.decimal_comma and self._delimiter() == ";":
+                rows = (list(map(_with_decimal_comma, row)) for row in rows)
             for row in chain([self.columns], rows):
                 writer.writerow(escape(cell, self.escape_formulas) for cell in row)
 
@@ -214,6 +222,26 @@ class Output:
             yield row
 
     def _write_workbook(self, temporary: Path, rows: Rows) -> None:
+        """Write into a copy of the source's workbook. Where that cannot be done, say so and write a new one."""
+        from .own_workbook import OwnWorkbook  # openpyxl takes a while to import
+
+        source = self.source
+        if source and source.columns and suffix_of(Path(source.source)) in WORKBOOKS:
+            reason = "only an .xlsx file with a header row can be copied"
+            if source.origin:
+                try:
+                    book = OwnWorkbook(source.origin, self.columns, list(self.added))
+                except (LookupError, ValueError, TypeError, SyntaxError) as error:
+                    reason = f"it cannot be extended ({error})"
+                else:
+                    return book.write(temporary, self._check_sheet_size(rows))
+            logger.warning(
+                f"{self.path} gets the values of {source.source} without its formulas, formatting and other sheets: "
+                f"{reason}."
+            )
+        return self._write_new_workbook(temporary, rows)
+
+    def _write_new_workbook(self, temporary: Path, rows: Rows) -> None:
         from openpyxl import Workbook
         from openpyxl.cell import WriteOnlyCell
         from openpyxl.writer.excel import ExcelWriter
@@ -232,7 +260,7 @@ class Output:
                     cell.number_format = text.number_format
                 return cell
             # Set directly: openpyxl would take `=...` for a formula and `#N/A` for an error, and cut the escaped text.
-            cell._value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(text, formulas=False))
+            cell._value = sheet_text(escape(text, formulas=False))
             cell.data_type = "s"
             return cell
 

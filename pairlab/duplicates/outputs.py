@@ -10,8 +10,9 @@ from typing import Any
 
 from data_utils.atomic import atomic_write
 from data_utils.errors import DataError
+from data_utils.formats.limits import MOST_SHEET_ROWS
 from data_utils.formats.tables import read_table, suffix_of
-from data_utils.formats.writers import MOST_SHEET_ROWS, Output
+from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab.duplicates import page, tables
 from pairlab.duplicates.finding import Found
@@ -111,7 +112,7 @@ def write_files(files: OutputFiles, inputs: MiningInputs, found: Found, review: 
     summary = tables.summarise(found, values, inputs.archive_name)
 
     table, escape = inputs.rows.table, files.target.escape_formulas
-    conventions = replace(table, columns=[], types=None)  # such as the delimiter
+    conventions = replace(table, columns=[], types=None, origin=None)  # such as the delimiter
     written = [files.target.path, files.pairs]
     with ExitStack() as together:
         rows = ([*cells, *own] for cells, own in zip(inputs.rows.cells, values, strict=True))

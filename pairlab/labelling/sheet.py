@@ -80,6 +80,7 @@ def _split_off_earlier_round(table: Table) -> tuple[Sheet, list[rounds.Cells]]:
         types=table.types and [table.types[index] for index in kept],
         records=zip(lines, cells, strict=True),
         header_is_certain=table.header_is_certain or bool(added),
+        origin=table.origin and table.origin.without(added),
     )
     return Sheet(own, cells, lines, kept), earlier
 
@@ -154,6 +155,8 @@ def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
     index = sheet.table.columns.index(sheet.label_column)
     for row in sheet.corrections:
         sheet.cells[row][index] = sheet.labels[row]
+        if sheet.table.origin:
+            sheet.table.origin.edit(sheet.lines[row], index)
     if sheet.table.types:
         sheet.table.types[index] = None  # they are text, whatever the column held
 

@@ -102,6 +102,29 @@ def test_a_file_from_excel_gets_the_mark_that_excel_needs(tmp_path, encoding, ma
     assert convert(tmp_path / "a.csv", tmp_path / "b.csv").read_bytes().startswith(b"\xef\xbb\xbf") == marked
 
 
+@pytest.mark.parametrize(
+    ("line", "encoding", "written"),
+    [
+        ("Nr. 1.5;-1.234,50 €", "utf-8", "Nr. 1.5;-1.234,50 €;0,25;1.10"),
+        ("01.02.2024;3,5", "utf-8", "01.02.2024;3,5;0,25;1.10"),
+        ("1,000;3.5", "utf-8-sig", "1,000;3.5;0.25;1.10"),
+        ("1.000;7", "utf-8-sig", "1.000;7;0,25;1.10"),
+        ("1,000;7", "utf-8", "1,000;7;0.25;1.10"),
+        ('"1,2",7', "utf-8-sig", '"1,2",7,0.25,1.10'),
+    ],
+)
+def test_new_numbers_take_the_decimal_mark_of_a_csv_file(tmp_path, line, encoding, written):
+    (tmp_path / "a.csv").write_text(("text;price\n" if ";" in line else "text,price\n") + line, encoding)
+    for name in ("b.csv", "b.jsonl"):
+        table = read_table(tmp_path / "a.csv")
+        Output(tmp_path / name, table, {"p": float, "class": str}).write(
+            [*row, 0.25, "1.10"] for _, row in table.records
+        )
+    assert (tmp_path / "b.csv").read_text("utf-8").splitlines()[1] == written
+    assert read_table(tmp_path / "b.csv").decimal_comma == ("0,25" in written)
+    assert json.loads((tmp_path / "b.jsonl").read_text())["p"] == 0.25
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, form):
     def rows():

@@ -73,8 +73,8 @@ def test_a_user_over_several_rounds(flags, tmp_path_factory):
             rows = table(output)
             assert given(rows) == self.labels
             assert sorted((row["key"], row["text"]) for row in rows) == sorted((r["key"], r["text"]) for r in ROWS)
-            assert list(rows[0])[3:] == OUR_COLUMNS
-            self.own_column = list(rows[0])[2]
+            assert set(rows[0]) > set(OUR_COLUMNS)
+            (self.own_column,) = set(rows[0]) - {"key", "text", *OUR_COLUMNS}  # in a workbook, a restored one is last
             assert {row["key"]: row[self.own_column] for row in rows if row[self.own_column]} == self.labels
 
         @rule(place=st.integers(0, 23), column=st.sampled_from(["own", "final_label", "prediction", "label_source"]))
