@@ -23,6 +23,12 @@ def _cells_of(row: Element | None) -> Iterator[tuple[int, Element]]:
         yield column, cell
 
 
+def _formula_of(cell: Element) -> Element | None:
+    """Return a cell's formula, unless it is only how LibreOffice saves a boolean."""
+    formula = elements("f").search(cell[0])
+    return formula if formula and formula["content"] not in ("TRUE()", "FALSE()") else None
+
+
 class Cells:
     """The rows of a sheet, from its `sheetData` element.
 
@@ -56,9 +62,9 @@ class Cells:
     def _cell(self, reference: str, text: str, style: str) -> str:
         """Write a number, a boolean or a text. A text is never a formula."""
         prefix, value = self._prefix, value_of(text)
-        start = f'<{prefix}c r="{reference}"' + (f' s="{style}"' if style else "")
+        start = f'<{prefix}c r="{reference}" s="{style or 0}"'  # with no style, LibreOffice shows TRUE as 1
         if not text:
-            return f"{start}/>" if style else ""
+            return f"{start}/>" if style not in ("", "0") else ""
         if isinstance(value, bool):
             return f'{start} t="b"><{prefix}v>{value:d}</{prefix}v></{prefix}c>'
         if isinstance(value, int | float) and abs(value) < LARGEST_SHEET_NUMBER:
@@ -101,7 +107,7 @@ class Cells:
         cells = []
         for column in sorted({*old, *values}):
             cell = old.get(column)
-            formula = elements("f").search(cell[0]) if cell and column in values else None
+            formula = _formula_of(cell) if cell and column in values else None
             if cell and (column not in values or (formula and not values[column])):
                 cells.append(self._kept(cell, line, column))
                 continue

@@ -78,7 +78,9 @@ class _CellDetails:
 
 
 def _is_labelled(sheet: Any) -> bool:
-    return any("as_written" in row for row in sheet.to_python(nrows=HEADER_SEARCH_ROWS))
+    with suppress(OverflowError):  # which is reported if this sheet is read
+        return any("as_written" in row for row in sheet.to_python(nrows=HEADER_SEARCH_ROWS))
+    return False
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, name: str | None) -> Any:

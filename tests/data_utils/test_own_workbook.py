@@ -147,6 +147,7 @@ def test_a_table_that_excel_would_refuse_is_left_with_a_warning(tmp_path, caplog
 def test_earlier_columns_are_written_in_their_places(tmp_path):
     def prepare(sheet):
         sheet["C2"].fill = PatternFill("solid", fgColor="FFFF00")
+        sheet["D2"] = "=TRUE()"  # as LibreOffice saves a boolean
         sheet["D6"] = "=COUNTA(D2:D5)"
 
     rows = [["text", "label", "guess", "gone", "mine"], *([*row, "old", "old", "=C2"] for row in ROWS[1:])]
@@ -226,7 +227,7 @@ def test_predict_and_mine_return_the_workbook(trained, tiny, tmp_path):
 
 
 @pytest.mark.parametrize("resaved", [False, pytest.param(True, marks=[needs_libreoffice, pytest.mark.slow])])
-def test_rounds_of_labelling_go_on_in_the_workbook(tiny, tmp_path, resaved):
+def test_rounds_of_labelling_go_on_in_the_workbook(tiny, tmp_path, caplog, resaved):
     flags = {"model_name_or_path": tiny.bert, "vector_cache_dir": tmp_path / "cache", "use_cpu": True}
     source, first, second = reviews_workbook(tmp_path / "in.xlsx"), tmp_path / "1.xlsx", tmp_path / "2.xlsx"
     command("label", input_file=source, sheet="Guest reviews", output_file=first, **flags)
@@ -246,3 +247,4 @@ def test_rounds_of_labelling_go_on_in_the_workbook(tiny, tmp_path, resaved):
     assert sheet_of(second).auto_filter.ref == f"A3:{openpyxl.utils.get_column_letter(len(header))}33"
     assert sheet_of(second)["B4"].comment.text == "Call back"
     assert "xl/charts/chart1.xml" in parts(second)
+    assert "take the place of the formulas" not in caplog.text
