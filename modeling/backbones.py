@@ -52,6 +52,8 @@ def backbone_path(name: str) -> str:
 
 def load_config(name: str, trust_remote_code: bool = False) -> PreTrainedConfig:
     path = backbone_path(name)
+    if Path(name, "adapter_config.json").is_file() and not Path(name, "config.json").is_file():
+        raise CheckpointError(f"{name} holds only a PEFT adapter. Merge it into its model, and save that.")
     with checkpoint_errors(name, "config"):
         config = AutoConfig.from_pretrained(loadable(path), trust_remote_code=trust_remote_code, **hub_source(path))
         config.name_or_path = path

@@ -1,6 +1,7 @@
 """What pairlab's own configs and models have in common."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -64,6 +65,12 @@ class PairlabConfig(PreTrainedConfig):
         for nested, implementation in implementations:
             nested._attn_implementation = nested._attn_implementation or implementation
         check_format_version(self)
+
+    @classmethod
+    def refuse_unknown(cls, settings: Iterable[str]) -> None:
+        """Refuse the names that are no settings of this config. transformers would store them, to no effect."""
+        if unknown := [name for name in settings if not hasattr(cls, name)]:
+            raise TypeError(f"{cls.__name__} has no setting {unknown[0]!r}. Those of the encoders go in `loading`.")
 
     def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
         """Save as transformers does, with the code of each backbone that has its own."""

@@ -119,6 +119,7 @@ class CrobiForSequenceClassification(Classifier):
             loading: Arguments for `load_encoder`.
             settings: Arguments for the config.
         """
+        cls.config_class.refuse_unknown(settings)
         loading = loading or {}
         cross = load_token_encoder(cross_name, **loading)
         bi = load_sentence_encoder(bi_name, settings.get("pooling", cls.config_class.pooling), **loading)

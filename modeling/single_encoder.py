@@ -52,6 +52,7 @@ class SingleEncoderModel(PairlabModel):
             loading: Arguments for `load_encoder`.
             settings: Arguments for the config.
         """
+        cls.config_class.refuse_unknown(settings)
         loading = loading or {}
         pooling = settings.pop("pooling", cls.config_class.pooling)
         if cls.embeds_sentences:

@@ -243,10 +243,12 @@ def _typed_keyword(name: str, value: Any, hint: Any) -> Any:
     """Give a keyword the type of its flag. One value can stand for a list of one."""
     if name in TABLE_FLAGS:
         return as_source(value, name)
-    if isinstance(value, list | tuple):
+    if isinstance(value, Mapping) and _takes_list(hint):  # class weights, say
+        value = [f"{key}={one}" for key, one in value.items()]
+    elif isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+        value = [_plain(one) for one in value]
         if not value and name != "report_to":
             raise UsageError(f"--{name} needs at least one value.")
-        value = [_plain(one) for one in value]
     elif _takes_list(hint):
         value = [_plain(value)]
     elif isinstance(value, bool) and hint == str | None:  # the name of a class, say

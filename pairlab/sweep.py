@@ -280,7 +280,9 @@ class Ranking:
             spread = f" ± {stdev(scores):.4f}" if len(scores) > 1 else ""
             rows.append([name, str(len(scores)), f"{fmean(scores):.4f}{spread}"])
         flags = shlex.join(self.best.setting.words) or "the only setting"
-        return f"{markdown_table(rows)}\n\nBest by {self.key}: {flags}"
+        level = sum(fmean(scores) == fmean(self.scores[self.best.setting.name]) for scores in self.scores.values())
+        tie = f" (the first of {level} that tie)" if level > 1 else ""
+        return f"{markdown_table(rows)}\n\nBest by {self.key}{tie}: {flags}"
 
 
 def _rank_by(key: str, trials: Sequence[Trial]) -> Ranking | None:

@@ -143,6 +143,12 @@ def test_a_mistake_raises_a_pairlab_error(call, tmp_path, changes, message):
     assert not (tmp_path / "run").exists()
 
 
+def test_keywords_take_arrays_and_dicts_for_lists(call):
+    run = call("cross", text_columns=pd.Index(["sentence1", "sentence2"]), class_weights={"paraphrase": 2})
+    used = read_json(run.folder / "run.json")["arguments"]
+    assert (used["text_columns"], used["class_weights"]) == (["sentence1", "sentence2"], ["paraphrase=2"])
+
+
 def test_checking_the_data_trains_nothing(call, capsys):
     run = call("cross", check_data=True, report_to=[])
     assert run.results == {} and not run.folder.exists() and capsys.readouterr().out.startswith("train: 40 rows")

@@ -82,3 +82,8 @@ def test_any_stock_encoder_works_on_both_sides(tiny, tmp_path, kind):
     for one in (model, CrobiForSequenceClassification.from_pretrained(tmp_path / "crobi")):
         alone = torch.cat([one(**processor(*pair)).logits for pair in zip(FIRST, SECOND, strict=True)])
         torch.testing.assert_close(alone, padded, atol=1e-6, rtol=1e-4)
+
+
+def test_a_misspelt_setting_is_refused(tiny):
+    with pytest.raises(TypeError, match="no setting 'head_hiden_size'"):
+        CrobiForSequenceClassification.from_backbones(tiny.bert, tiny.bert, head_hiden_size=8)
