@@ -1,6 +1,7 @@
 """A classifier for few labels: the vectors of one or two frozen encoders and TF-IDF, under one linear layer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -37,6 +38,13 @@ def embed_chunks(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Te
     return F.normalize((F.normalize(vectors.float(), dim=-1) * lengths).sum(1), dim=-1)
 
 
+@dataclass
+class FewShotOutput(SequenceClassifierOutput):
+    """With prototypes, `familiarity` is below 0 for a text that is like none of the labelled ones: (batch, 1)."""
+
+    familiarity: Tensor | None = None
+
+
 class FewShotConfig(ClassifierConfig):
     """The settings of `FewShotForSequenceClassification`.
 
@@ -45,6 +53,8 @@ class FewShotConfig(ClassifierConfig):
         vector_weights: The squared length of each encoder's vector among the features.
         term_weight: The squared length of the TF-IDF vector.
         buckets: The number of buckets that terms are hashed into.
+        num_prototypes: The number of mean vectors of labelled texts, by which unfamiliar texts are told. 0 for none.
+        least_likeness: The cosine with its nearest prototype below which a text is unfamiliar.
     """
 
     model_type = "pairlab-fewshot"
@@ -56,6 +66,8 @@ class FewShotConfig(ClassifierConfig):
     vector_weights: list[float] | tuple[float, ...] = (1.0,)
     term_weight: float = 0.5
     buckets: int = 2**17
+    num_prototypes: int = 0
+    least_likeness: float = 0.0
 
 
 class FewShotForSequenceClassification(Classifier):
@@ -65,6 +77,7 @@ class FewShotForSequenceClassification(Classifier):
     processor_class = FewShotProcessor
     centre: Tensor  # the mean of the fitting texts' unit vectors
     rarity: Tensor  # the inverse document frequency of each bucket
+    prototypes: Tensor
 
     def __init__(self, config: FewShotConfig, encoders: Sequence[PreTrainedModel | None] = (None, None)) -> None:
         super().__init__(config)
@@ -76,6 +89,8 @@ class FewShotForSequenceClassification(Classifier):
             self.widths.append(embedding_width(encoder.config, pooling))
         self.register_buffer("centre", torch.zeros(sum(self.widths)))
         self.register_buffer("rarity", torch.ones(config.buckets))
+        if config.num_prototypes:
+            self.register_buffer("prototypes", torch.zeros(config.num_prototypes, sum(self.widths)))
         self.classifier = nn.Linear(sum(self.widths) + config.buckets, config.num_labels)
         self.post_init()
 
@@ -98,6 +113,15 @@ class FewShotForSequenceClassification(Classifier):
             parts.append(F.normalize(part, dim=1, eps=1e-4) * weight**0.5)
         return torch.cat(parts, 1)
 
+    def set_prototypes(self, prototypes: Tensor, least_likeness: float) -> None:
+        """Make the model tell unfamiliar texts."""
+        self.register_buffer("prototypes", prototypes.to(self.centre))
+        self.config.update({"num_prototypes": len(prototypes), "least_likeness": least_likeness})
+
+    def familiarity(self, vector_features: Tensor) -> Tensor:
+        """Compute by how much each text's cosine with its nearest prototype exceeds the least: (batch, 1)."""
+        return (vector_features @ self.prototypes.T).amax(1, keepdim=True) - self.config.least_likeness
+
     def term_features(self, term_ids: Tensor, term_counts: Tensor) -> Tensor:
         """Compute the TF-IDF vector of each text: (batch, buckets)."""
         weights = (term_counts.clamp(min=1).float().log() + 1) * (term_counts > 0) * self.rarity[term_ids]
@@ -114,10 +138,12 @@ class FewShotForSequenceClassification(Classifier):
         second_input_ids: Tensor | None = None,
         second_attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
-    ) -> SequenceClassifierOutput:
+    ) -> FewShotOutput:
         inputs: list[Any] = [(input_ids, attention_mask), (second_input_ids, second_attention_mask)]
         vectors = []
         for encoder, (ids, mask), pooling in zip(self.encoders, inputs, self.config.poolings, strict=False):
             vectors.append(embed_chunks(encoder, ids, mask, pooling))
         features = [self.vector_features(torch.cat(vectors, 1)), self.term_features(term_ids, term_counts)]
-        return self.output(self.classifier(torch.cat(features, 1).to(self.classifier.weight.dtype)), labels)
+        output = self.output(self.classifier(torch.cat(features, 1).to(self.classifier.weight.dtype)), labels)
+        familiarity = self.familiarity(features[0]) if self.config.num_prototypes else None
+        return FewShotOutput(loss=output.loss, logits=output.logits, familiarity=familiarity)

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 Answer = dict[str, Any]  # see `Predictor.predict`
 
 DIGITS = 6
+UNFAMILIAR_TRUST = 0.1  # the weight of the model's answer for an unfamiliar text, against that of a blind guess
 
 
 def no_answer(model: Member) -> Answer:
@@ -49,10 +50,19 @@ def make_answer(values: np.ndarray, model: Member, rule: DecisionRule) -> Answer
     return {"prediction": prediction, "score": score, "probabilities": probabilities}
 
 
+def doubted(answer: Answer) -> Answer:
+    """Lower the confidence of an answer for an unfamiliar text. Its prediction stays."""
+    if isinstance(answer["prediction"], list):
+        return answer | {"score": UNFAMILIAR_TRUST * answer["score"]}
+    chance = (1 - UNFAMILIAR_TRUST) / len(answer["probabilities"])
+    probabilities = {name: UNFAMILIAR_TRUST * value + chance for name, value in answer["probabilities"].items()}
+    return answer | {"score": UNFAMILIAR_TRUST * answer["score"] + chance, "probabilities": probabilities}
+
+
 def needs_review(answer: Answer, below: float) -> bool:
-    """True if there is no prediction, or if its class or its least sure tag is less likely than `below`."""
+    """True for an empty or unfamiliar text, or if its class or its least sure tag is less likely than `below`."""
     prediction = answer["prediction"]
-    if prediction is None:
+    if prediction is None or answer.get("unfamiliar"):
         return True
     if isinstance(prediction, list):
         return answer["score"] < below
@@ -61,21 +71,24 @@ def needs_review(answer: Answer, below: float) -> bool:
 
 @dataclass
 class Tally:
-    """Counts of the rows that were answered: in all, with an empty text, flagged for review, and by class."""
+    """Counts of the answered rows: in all, with an empty text, unfamiliar, flagged for review, and by class."""
 
     rows: int = 0
     empty: int = 0
+    unfamiliar: int = 0
     flagged: int = 0
     classes: Counter[str] = field(default_factory=Counter)
 
 
-def answer_columns(model: Member, review: bool) -> dict[str, type]:
+def answer_columns(model: Member, unfamiliar: bool, review: bool) -> dict[str, type]:
     """Name the columns that `answered_rows` adds, with their types."""
     columns: dict[str, type] = {"prediction": str if model.classes else float, "score": float}
     if model.gives_tags:
         columns["prediction"] = list
     for name in model.classes or ():
         columns[f"probability_{name}"] = float
+    if unfamiliar:
+        columns["unfamiliar"] = bool
     if review:
         columns["review"] = bool
     return columns
@@ -103,6 +116,9 @@ def answered_rows(
         else:
             prediction = score
         row = [*cells, prediction, score, *map(_rounded, answer.get("probabilities", {}).values())]
+        if "unfamiliar" in answer:
+            row.append(answer["unfamiliar"])
+            tally.unfamiliar += bool(answer["unfamiliar"])
         if "review" in answer:
             row.append(answer["review"])
             tally.flagged += answer["review"]

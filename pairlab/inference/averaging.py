@@ -95,13 +95,18 @@ def _outputs(member: Member, output: Output, items: Sequence[Item], size: int | 
 
 
 def mean_values(members: Sequence[Member], examples: Examples, size: int | None, advance: Advance) -> np.ndarray:
-    """Average the members' uncalibrated probabilities, in the order of the first one's classes, or their scores."""
+    """Average the members' uncalibrated probabilities, in the order of the first one's classes, or their scores.
+
+    If all members mark unfamiliar texts, a last column has their mean familiarity.
+    """
     outputs = []
     for member in members:
         values = _outputs(member, "values", examples, size, advance)
         columns = [0]
         if member.classes:
             columns = [member.classes.index(name) for name in members[0].classes or ()]
+        if all(one.marks_unfamiliar for one in members):
+            columns.append(-1)
         outputs.append(values[:, columns])
     return np.mean(outputs, axis=0)
 

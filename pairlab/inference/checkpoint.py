@@ -142,7 +142,8 @@ class Checkpoint(Member):
     def logits(self, batch: BatchEncoding, cached: bool = False) -> np.ndarray:
         model = with_caches(self.model, self.caches) if cached else self.model
         with self._shortcuts():
-            logits = model(**batch.to(self.model.device)).logits
+            output = model(**batch.to(self.model.device))
+        logits = torch.hstack([output.logits, output.familiarity]) if self.marks_unfamiliar else output.logits
         return logits.float().cpu().numpy()
 
     @torch.inference_mode()

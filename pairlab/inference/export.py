@@ -89,17 +89,21 @@ class Graph(nn.Module):
         batch = dict(zip(self.inputs, tensors, strict=True))
         if self.member.encoder_only:
             return (embed(self.model, batch["input_ids"], batch["attention_mask"], self.member.pooling),)
-        logits = self.model(**batch).logits
+        output = self.model(**batch)
+        logits = output.logits
         if self.member.score_range:  # a stock model does not clip by itself
             logits = logits.clamp(*self.member.score_range)
         if self.member.activation == "Identity":
             return (logits,)
-        return logits, self.activation(logits / self.member.rule.temperature)
+        values = self.activation(logits / self.member.rule.temperature)
+        return (logits, values, output.familiarity) if self.member.marks_unfamiliar else (logits, values)
 
 
 def _output_names(member: Checkpoint) -> list[str]:
     if member.encoder_only:
         return ["embeddings"]
+    if member.marks_unfamiliar:
+        return ["logits", "probabilities", "familiarity"]
     if member.classes:
         return ["logits", "probabilities"]
     if member.activation != "Identity":

@@ -131,13 +131,13 @@ class Exported(Member):
             return super().count_cut(examples)
         return count_cut(examples, self._tokenizers, self._tokenizers.tokenizers[""].max_length)
 
-    def run(self, output: str, batch: Any) -> np.ndarray:
-        """Compute the graph's output of this name for a batch from the processor."""
+    def run(self, outputs: list[str], batch: Any) -> np.ndarray:
+        """Compute the graph's outputs of these names, side by side, for a batch from the processor."""
         inputs = {node.name: np.asarray(batch[node.name]) for node in self.model.get_inputs()}
-        return self.model.run([output], inputs)[0]
+        return np.hstack(self.model.run(outputs, inputs))
 
     def logits(self, batch: Any, cached: bool = False) -> np.ndarray:
-        return self.run("logits", batch)
+        return self.run(["logits", "familiarity"] if self.marks_unfamiliar else ["logits"], batch)
 
     def vectors(self, texts: Sequence[str], cached: bool = False) -> np.ndarray:
-        return self.run("embeddings", self.model_inputs([(text,) for text in texts]))
+        return self.run(["embeddings"], self.model_inputs([(text,) for text in texts]))

@@ -29,7 +29,7 @@ def predict_file(
     if predictor.rule.rows and not args.plain and args.threshold is None:
         logger.info(predictor.rule.describe())
     table, rows = predictor.input.open(source)
-    added = answer_columns(predictor.members[0], review=args.review_below is not None)
+    added = answer_columns(predictor.members[0], predictor.marks_unfamiliar, review=args.review_below is not None)
     output = Output(target.path, table, added, target.escape_formulas)
     tally = Tally()
     with tqdm(total=total, delay=1, smoothing=0, unit=" rows") as bar:
@@ -49,6 +49,8 @@ def predict_file(
     if predictor.classes:
         counts = [[name, f"{tally.classes[name]:,}"] for name in predictor.classes]
         lines.append(markdown_table([["prediction", "rows"], *counts]))
+    if tally.unfamiliar:
+        lines.append(f"{tally.unfamiliar:,} rows are unfamiliar: like none of those that the model has learnt from.")
     if args.review_below is not None:
         lines.append(f"{tally.flagged:,} rows are flagged for review.")
     return "\n".join(lines)

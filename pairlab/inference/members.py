@@ -57,6 +57,7 @@ class Member:
         texts: The number of texts in one example, or None if the model does not say.
         score_range: The lowest and the highest score that the model may give, or None.
         rule: The stored decision rule.
+        marks_unfamiliar: True if its logits and values have one more column, which is below 0 for an unfamiliar text.
         activation: The name of the function that turns logits into probabilities or a score.
         prompt: The prompt that was given in place of the model's own, or None.
         reader: Tokenizes the inputs of `vectors`. None if the model gives no sentence embeddings.
@@ -75,6 +76,7 @@ class Member:
         self.positive: str | None = None
         self.rule = DecisionRule()
         self.score_range: tuple[float, float] | None = None
+        self.marks_unfamiliar = bool(getattr(config, "num_prototypes", 0))
         self.activation = "Identity"
         self.prompt: str | None = None
         if not encoder_only:
@@ -128,6 +130,8 @@ class Member:
             vectors = unit(self.vectors([text for example in examples for text in example], cached))
             return (vectors[::2] * vectors[1::2]).sum(1, keepdims=True, dtype=float)
         logits = self.logits(self.model_inputs(examples), cached).astype(float)
+        if self.marks_unfamiliar:
+            return np.hstack([_activate(self.activation, logits[:, :-1]), logits[:, -1:]])
         if self.score_range:  # a stock model does not clip by itself
             logits = logits.clip(*self.score_range)
         return _activate(self.activation, logits)

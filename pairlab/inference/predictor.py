@@ -1,8 +1,9 @@
 """Get predictions and sentence embeddings from one model of any kind, or from several as an ensemble."""
 
+import copy
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -16,7 +17,16 @@ from data_utils.rows import has_all_texts
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import Records
 from pairlab.inference import averaging, tables
-from pairlab.inference.answers import Answer, Tally, answer_columns, answered_rows, make_answer, needs_review, no_answer
+from pairlab.inference.answers import (
+    Answer,
+    Tally,
+    answer_columns,
+    answered_rows,
+    doubted,
+    make_answer,
+    needs_review,
+    no_answer,
+)
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import Member, Source, unit
 from pairlab.inference.stored_models import ModelInput, load_member, model_input, model_names
@@ -47,6 +57,7 @@ class Predictor:
         classes: The names of the classes, or None if the model gives a score.
         tags: True if a prediction is a list of any number of the classes.
         positive: The positive class of a binary classifier.
+        marks_unfamiliar: True if each answer says whether its text is like none of the labelled ones.
         texts: The number of texts in one example, or None if the model does not say.
         rule: The temperature and threshold that turn probabilities into a prediction.
         device: The device that was asked for, or None.
@@ -76,6 +87,7 @@ class Predictor:
         self.classes = first.classes
         self.tags = first.gives_tags
         self.positive = first.positive
+        self.marks_unfamiliar = all(member.marks_unfamiliar for member in self.members)
         self.texts = next((member.texts for member in self.members if member.texts), None)
         self.rule = first.rule
         if len(self.members) > 1:
@@ -109,6 +121,19 @@ class Predictor:
             return replace(self.rule, tag_thresholds=dict.fromkeys(self.classes or (), threshold))
         return replace(self.rule, threshold=threshold)
 
+    def _answers(self, values: np.ndarray, rule: DecisionRule, plain: bool) -> Iterator[Answer]:
+        """Turn the members' mean values into an answer for each row."""
+        familiarity = values[:, -1]
+        if self.marks_unfamiliar:
+            values = values[:, :-1]
+        if self.classes and not self.tags:
+            values = rule.calibrated(values)
+        for row, is_unfamiliar in zip(values, (familiarity < 0).tolist(), strict=True):
+            answer = make_answer(row, self.members[0], rule)
+            if self.marks_unfamiliar:
+                answer = (doubted(answer) if is_unfamiliar and not plain else answer) | {"unfamiliar": is_unfamiliar}
+            yield answer
+
     def stream(
         self,
         inputs: Any,
@@ -138,16 +163,14 @@ class Predictor:
             complete = list(filter(has_all_texts, window))
             if progress and len(complete) < len(window):
                 progress(len(window) - len(complete))
-            values: Iterable[np.ndarray] = ()
+            answers: Iterator[Answer] = iter(())
             if complete:
                 advance = averaging.row_counter(progress, len(complete), len(self.members))
-                values = average(self.members, complete, batch_size, advance)
-                if self.classes and not self.tags:
-                    values = rule.calibrated(values)
+                answers = self._answers(average(self.members, complete, batch_size, advance), rule, plain)
             cut += first.count_cut(complete)
-            rows = iter(values)
+            empty = no_answer(first) | ({"unfamiliar": None} if self.marks_unfamiliar else {})
             for example in window:
-                answer = make_answer(next(rows), first, rule) if has_all_texts(example) else no_answer(first)
+                answer = next(answers) if has_all_texts(example) else copy.deepcopy(empty)
                 if review_below is not None:
                     answer["review"] = needs_review(answer, review_below)
                 yield answer
@@ -180,6 +203,7 @@ class Predictor:
             `score` is the probability of the positive class, or without one of the predicted class. A model
             without classes gives its score as both. For tags, `prediction` is a list, and `score` the probability
             that the least sure tag is rightly given or left out. Where a text is empty, all of these are None.
+            A model from `label` adds `unfamiliar`; where that is true, its confidence is lowered, unless `plain`.
         """
         return list(self.stream(inputs, batch_size, **options))
 
@@ -200,7 +224,7 @@ class Predictor:
             Rows with a missing text are kept, and a DataFrame keeps its index and types.
         """
         read, rows = tables.open_table(table, self.input, options.pop("text_columns", None))
-        added = answer_columns(self.members[0], review=options.get("review_below") is not None)
+        added = answer_columns(self.members[0], self.marks_unfamiliar, review=options.get("review_below") is not None)
         answered = answered_rows(rows, partial(self.stream, batch_size=batch_size, **options), Tally())
         return tables.as_frame(table, read, added, list(answered))
 

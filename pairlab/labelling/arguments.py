@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from data_utils.arguments import SKIP_DOUBTFUL_HELP, flag
+from pairlab.errors import UsageError
 from pairlab.inference.arguments import DTYPE_HELP, Dtype
 
 
@@ -17,7 +18,9 @@ class LabelArguments:
         "auto", "Whether a row has one class or any number of tags. auto tells them apart by the labels."
     )
     skip_doubtful_labels: bool = flag(True, SKIP_DOUBTFUL_HELP)
-    class_weights: list[str] | None = flag(None, "Favour some classes: balanced, or CLASS=WEIGHT.")
+    classes: list[str] | None = flag(None, "Classes that need no labelled row: NAME, or 'NAME=a short description'.")
+    target_precision: float = flag(0.95, "The fraction of the rows marked accept that must be right.")
+    class_weights: list[str] | None = flag(None, "Favour some classes by CLASS=WEIGHT, or the rare ones by balanced.")
     output_dir: str | None = flag(None, "Also save the model in this folder. A later round replaces it.")
     model_name_or_path: str | None = flag(None, "A sentence encoder. Default: one or two that suit the language.")
     second_model_name_or_path: str | None = flag(None, "A second encoder, beside --model_name_or_path.")
@@ -25,7 +28,22 @@ class LabelArguments:
     max_seq_length: int | None = flag(None, "Read only this many tokens of a text. Default: up to 4,096, in chunks.")
     fold_case: bool = flag(True, "Lower-case the texts whose capitals would blind the model.")
     vector_cache_dir: str | None = flag(None, "Where to keep the texts' vectors. Default: $HF_HOME/pairlab.")
-    seed: int = flag(42, "Seeds the folds of the cross-validation.")
+    seed: int = flag(42, "Seeds the folds, and the draw of audit rows. Keep it from round to round.")
     use_cpu: bool = flag(False, "Do not use a GPU.")
     dtype: Dtype = flag("auto", DTYPE_HELP)
     trust_remote_code: bool = flag(False, "Run the code that comes with an encoder.")
+
+    def __post_init__(self) -> None:
+        if not 0 < self.target_precision < 1:
+            raise UsageError("--target_precision must be above 0 and below 1, such as 0.95.")
+        if not all(self.described_classes):
+            raise UsageError("--classes takes NAME or 'NAME=a short description', and a name is empty.")
+
+    @property
+    def described_classes(self) -> dict[str, str]:
+        """Map each of `classes` to the text that stands for it."""
+        described = {}
+        for entry in self.classes or ():
+            name, _, description = (part.strip() for part in entry.partition("="))
+            described[name] = description or name.replace("_", " ")
+        return described

@@ -26,7 +26,7 @@ from pairlab.runs.folder import Run
 from pairlab.runs.summary import PREFIXES
 from pairlab.runtime import peak_memory
 from pairlab.tasks.classification.arguments import TextModelArguments
-from pairlab.tasks.classification.methods import METHODS
+from pairlab.tasks.classification.methods import FEWSHOT, METHODS
 from pairlab.tasks.classification.models import bucket_count, new_fewshot_model
 from pairlab.tasks.classification.setup import TextSetup
 from pairlab.tasks.classification.steps import finish
@@ -34,6 +34,7 @@ from pairlab.tasks.methods import ModelAndProcessor, trained_method
 from pairlab.tasks.self_check import CHECKED_ROWS, check_saved_predictions
 from pairlab.tasks.setup import remember_columns
 from pairlab.training import steps, supervised
+from pairlab.training.arguments import RunArguments
 from pairlab.training.heads import Targets
 from pairlab.training.heads import fit_head as match_classes
 from pairlab.training.supervised import Evaluation, Rows
@@ -53,6 +54,7 @@ class FittedModel:
         model: The model.
         processor: Its processor.
         encoders: Its encoders, with their caches.
+        name_texts: The text that stands for each class: its name, or a description.
         held_out: For each training row, the record of a prediction that was made without its label.
         results: What fitting took.
     """
@@ -62,12 +64,18 @@ class FittedModel:
     model: FewShotForSequenceClassification
     processor: FewShotProcessor
     encoders: list[FrozenEncoder]
+    name_texts: dict[str, str]
     held_out: list[dict[str, Any]] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
 
     @property
     def rule(self) -> DecisionRule:
         return DecisionRule(**(getattr(self.model.config, "decision_rule", None) or {}))
+
+    @property
+    def tested(self) -> list[dict[str, Any]]:
+        """The `held_out` records that test the model: not those whose text is just their class's name."""
+        return [record for record in self.held_out if record["texts"][0] != self.name_texts.get(str(record["label"]))]
 
 
 def _build_model(setup: TextSetup, targets: Targets) -> ModelAndProcessor:
@@ -82,8 +90,9 @@ def _build_model(setup: TextSetup, targets: Targets) -> ModelAndProcessor:
     return new_fewshot_model(model.encoders, model.config.poolings, targets.settings), processor
 
 
-def _freeze_encoders(flags: TextModelArguments, model: Any, processor: Any) -> list[FrozenEncoder]:
-    """Give each of the model's encoders its cache of vectors, and its number format."""
+def _freeze_encoders(flags: TextModelArguments, args: RunArguments, model: Any, processor: Any) -> list[FrozenEncoder]:
+    """Move the model to its device, and give each of its encoders its cache of vectors and its number format."""
+    model.to(args.device).eval()
     readers = [
         TextProcessor(processor.tokenizer, processor.max_length),
         TextProcessor(processor.second_tokenizer, processor.second_max_length),
@@ -105,6 +114,8 @@ def _freeze_encoders(flags: TextModelArguments, model: Any, processor: Any) -> l
             Precision(encoder, flags.dtype or "auto", str(names[index])),
         )
         encoders.append(frozen)
+    if args.uses_fast_path:
+        use_unpadded_layers(model)
     return encoders
 
 
@@ -129,7 +140,7 @@ def _examples(fitted: FittedModel, row_of_text: Mapping[str, int]) -> Examples:
     for number, row in enumerate(fitted.setup.train_rows):
         own = row["label"] if fitted.targets.tags else [row["label"]]
         targets[number, [column_of[name] for name in own]] = 1
-        if fitted.setup.class_weights:
+        if fitted.setup.class_weights and fitted.setup.model_args.class_weights != ["balanced"]:  # as they are anyway
             weights[number] = fitted.setup.class_weights[row["label"]]
     rows = np.array([row_of_text[row["texts"][0]] for row in fitted.setup.train_rows])
     return Examples(rows, targets, weights, fitted.targets.tags)
@@ -141,7 +152,7 @@ def _fit_head(fitted: FittedModel) -> list[dict[str, Any]]:
     labelled = [row["texts"][0] for row in fitted.setup.train_rows]
     unlabelled = sorted({row["texts"][0] for row in fitted.setup.data.unlabelled} - set(labelled))
     unlabelled = sample(unlabelled, MOST_UNLABELLED, seed=0)
-    names = [name.replace("_", " ") for name in fitted.targets.names or ()]
+    names = list(fitted.name_texts.values())
     texts = list(dict.fromkeys([*labelled, *unlabelled, *names]))
     logger.info(f"Learning from {len(labelled):,} labelled and {len(unlabelled):,} unlabelled texts.")
 
@@ -155,6 +166,7 @@ def _fit_head(fitted: FittedModel) -> list[dict[str, Any]]:
         [row_of_text[name] for name in names],
         fitted.setup.training_args.seed,
         progress=not fitted.setup.training_args.disable_tqdm,
+        shift_rare=not fitted.setup.class_weights,
     )
     with torch.no_grad():
         model.classifier.weight.copy_(torch.from_numpy(found.head.weights.T).float())
@@ -175,15 +187,14 @@ def _fit_rule(fitted: FittedModel) -> None:
         apply_tag_thresholds(fitted.held_out, fitted.rule.tag_thresholds)
 
 
-def fit(setup: TextSetup) -> FittedModel:
-    """Load the encoders, and fit the head if there are training rows."""
+def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None) -> FittedModel:
+    """Load the encoders, and fit the head if there are training rows. `descriptions` stand in for classes' names."""
     targets = Targets.of_data(setup.data)
     model, processor = _build_model(setup, targets)
     started = time.monotonic()
-    model.to(setup.training_args.device).eval()
-    fitted = FittedModel(setup, targets, model, processor, _freeze_encoders(setup.model_args, model, processor))
-    if setup.training_args.uses_fast_path:
-        use_unpadded_layers(model)
+    encoders = _freeze_encoders(setup.model_args, setup.training_args, model, processor)
+    name_texts = {name: name.replace("_", " ") for name in targets.names or ()} | dict(descriptions or {})
+    fitted = FittedModel(setup, targets, model, processor, encoders, name_texts)
     if setup.train_rows:
         fitted.held_out = _fit_head(fitted)
         fitted.results["train_runtime"] = time.monotonic() - started
@@ -192,13 +203,22 @@ def fit(setup: TextSetup) -> FittedModel:
     return fitted
 
 
-def predict(fitted: FittedModel, rows: Rows) -> list[dict[str, Any]]:
-    """Predict a record for each row, from cached vectors where there are any."""
+def dense_features(flags: TextModelArguments, args: RunArguments, texts: Sequence[str]) -> np.ndarray:
+    """Compute the dense features of some texts, centred on those texts. No label is needed."""
+    model, processor = FEWSHOT.build(FEWSHOT, flags, Targets(None).settings)
+    encoders = _freeze_encoders(flags, args, model, processor)
+    vectors = torch.from_numpy(np.hstack([encoder.vectors(texts) for encoder in encoders])).to(model.device)
+    model.centre.copy_(vectors.mean(0))
+    return model.vector_features(vectors).cpu().numpy()
+
+
+def predict(fitted: FittedModel, rows: Rows, known: Features | None = None) -> list[dict[str, Any]]:
+    """Predict a record for each row, from its `known` features, or else from cached vectors where there are any."""
     if not rows:
         return []
     layer = fitted.model.classifier
     head = Head(layer.weight.detach().cpu().numpy().T, layer.bias.detach().cpu().numpy())
-    logits = head.logits(features(fitted, [row["texts"][0] for row in rows]))
+    logits = head.logits(known or features(fitted, [row["texts"][0] for row in rows]))
     records = prediction_records(rows, logits, fitted.targets.names, fitted.targets.tags)
     if fitted.targets.tags:
         apply_tag_thresholds(records, fitted.rule.tag_thresholds)
@@ -207,7 +227,7 @@ def predict(fitted: FittedModel, rows: Rows) -> list[dict[str, Any]]:
 
 def evaluate(fitted: FittedModel) -> Evaluation:
     """Score the cross-validation, and the validation and test splits."""
-    predictions = {"folds": fitted.held_out} if fitted.held_out else {}
+    predictions = {"folds": fitted.tested} if fitted.tested else {}
     for split in PREFIXES:
         if split in fitted.setup.data.splits:
             predictions[split] = predict(fitted, fitted.setup.data.splits[split])

@@ -1,147 +1,133 @@
-"""Work out what a fitted model says about a sheet, and sum it up for its user."""
+"""Work out what a fitted model, and the labels of the random rows, say about a sheet."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import torch
 
-from data_utils.columns import quoted
-from pairlab.labelling import fewshot, review
+from pairlab.evaluation.records import Record, tag_marks
+from pairlab.inference.answers import doubted
+from pairlab.labelling import fewshot, ranking
+from pairlab.labelling.audit import Draw, draw_audit, passed_over
+from pairlab.labelling.claims import Audit, accepted
+from pairlab.labelling.familiarity import fit_familiarity
 from pairlab.labelling.fewshot import FittedModel
-from pairlab.labelling.sheet import Sheet
-from pairlab.markdown import markdown_table
-from pairlab.training.supervised import score_records
-
-Records = Sequence[Mapping[str, Any]]
-
-PRECISIONS = (0.9, 0.95)
-MOST_NAMED = 10
-
-
-def _probabilities(records: Records, outputs: int) -> np.ndarray:
-    return np.array([list(record["probabilities"].values()) for record in records]).reshape(-1, outputs)
-
-
-def confidences(records: Records) -> np.ndarray:
-    """Return the probability that each prediction is right: for tags, that all of them are."""
-    values = []
-    for record in records:
-        prediction, probabilities = record["prediction"], record["probabilities"]
-        if isinstance(prediction, list):
-            values.append(np.prod([p if tag in prediction else 1 - p for tag, p in probabilities.items()]))
-        else:
-            values.append(probabilities[prediction])
-    return np.array(values)
-
-
-def _suspects(fitted: FittedModel, held_out: Records) -> np.ndarray:
-    probabilities = _probabilities(held_out, len(fitted.targets.names or ()))
-    labels = np.array([fitted.targets.encode(record["label"]) for record in held_out])
-    if fitted.targets.tags:
-        return review.suspect_tags(probabilities, labels.astype(bool))
-    return review.suspect_classes(probabilities, labels)
-
-
-def _ranks(fitted: FittedModel, predicted: Records) -> np.ndarray:
-    """Rank the unlabelled rows from 1, by how much their labels would help."""
-    ranks = np.zeros(len(predicted), int)
-    if predicted:
-        doubts = review.doubt(_probabilities(predicted, len(fitted.targets.names or ())), fitted.targets.tags)
-        vectors = fewshot.features(fitted, [record["texts"][0] for record in predicted]).dense
-        ranks[review.labelling_order(doubts, vectors)] = np.arange(1, len(predicted) + 1)
-    return ranks
+from pairlab.labelling.sheet import Sheet, rows_with_text
+from pairlab.labelling.suspects import suspect_classes, suspect_tags
 
 
 @dataclass
-class Review:
-    """What a fitted model says about a sheet.
+class Findings:
+    """What is known about a sheet. Each list and array has an entry for every row with a text.
 
     Attributes:
-        held_out: The record of each labelled row, predicted without its label.
-        predicted: The record of each unlabelled row.
-        misspelt: The record of each row whose label looks like a slip, and was not learnt.
-        suspects: Whether each given label looks wrong.
-        ranks: Each unlabelled row's place in the order of labelling, from 1.
-        accuracy: The accuracy to expect on the unlabelled rows.
+        rows: The rows' places in the sheet.
+        records: Their predictions. That of a labelled row was made without its label.
+        given: Whether the model has learnt each class or tag from each row: (rows, classes).
+        guessed: Whether it predicts each.
+        confidence: In each prediction; lowered for an unfamiliar row.
+        unfamiliar: True for an unlabelled row that is like none of the labelled ones.
+        suspect: True for a label that looks wrong.
+        ranks: Each unlabelled row's place in the order of labelling, from 1, and else 0.
+        draw: The random rows.
+        audit: The evidence for claims.
+        accept: True where the model's label can be taken at the target precision.
     """
 
-    held_out: Records
-    predicted: Records
-    misspelt: Records
-    suspects: np.ndarray
+    rows: list[int]
+    records: list[Record]
+    given: np.ndarray
+    guessed: np.ndarray
+    confidence: np.ndarray
+    unfamiliar: np.ndarray
+    suspect: np.ndarray
     ranks: np.ndarray
-    accuracy: review.Estimate
-
-    @classmethod
-    def of(cls, fitted: FittedModel, misspelt_ids: Collection[str] = ()) -> "Review":
-        held_out = fitted.held_out
-        records = fewshot.predict(fitted, fitted.setup.data.unlabelled)
-        predicted = [record for record in records if record["id"] not in misspelt_ids]
-        misspelt = [record for record in records if record["id"] in misspelt_ids]
-        right = np.array([record["prediction"] == record["label"] for record in held_out])
-        accuracy = review.expected_accuracy(right, confidences(held_out), confidences(predicted))
-        return cls(held_out, predicted, misspelt, _suspects(fitted, held_out), _ranks(fitted, predicted), accuracy)
+    draw: Draw
+    audit: Audit
+    accept: np.ndarray
 
 
-def _count_table(fitted: FittedModel, held_out: Records, predicted: Records) -> str:
-    given: Counter[str] = Counter()
-    guessed: Counter[str] = Counter()
-    for counts, records, key in ((given, held_out, "label"), (guessed, predicted, "prediction")):
-        for record in records:
-            counts.update(record[key] if fitted.targets.tags else [record[key]])
-    scores = score_records(held_out, fitted.targets, "held-out")
-    rows = [["tag" if fitted.targets.tags else "class", "given", "predicted", "held-out F1"]]
-    for name in fitted.targets.names or ():
-        rows.append([name, f"{given[name]:,}", f"{guessed[name]:,}", f"{scores.get(f'f1/{name}', 0):.2f}"])
-    return markdown_table(rows)
+def _confidence(record: Record, is_unfamiliar: bool = False) -> float:
+    """Return the probability that a prediction is right: for tags, that all of them are."""
+    prediction, probabilities = record["prediction"], record["probabilities"]
+    if isinstance(prediction, list):
+        score = float(np.prod([p if tag in prediction else 1 - p for tag, p in probabilities.items()]))
+    else:
+        score = probabilities[prediction]
+    return doubted(record | {"score": score})["score"] if is_unfamiliar else score
 
 
-def _remarks(fitted: FittedModel, sheet: Sheet, cut: int) -> list[str]:
-    """Say which labels were moved or not learnt, which classes rest on one row, and how many texts were cut."""
-    lines = []
-    if sheet.corrections:
-        lines.append(f"{len(sheet.corrections):,} labels from our columns were copied into {sheet.label_column!r}.")
-    if sheet.tags and sheet.label_column:
-        lines.append("The labels are read as tags, any number to a row. --problem_type classification reads classes.")
-    doubted = defaultdict(list)
-    for row, reason in sheet.doubts.items():
-        doubted[reason].append(str(sheet.lines[row]))
-    if doubted:
-        reasons = [f"{reason} (line {', '.join(own[:MOST_NAMED])})" for reason, own in doubted.items()]
-        lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
-    counts = Counter(
-        name for row in fitted.setup.train_rows for name in (row["label"] if sheet.tags else [row["label"]])
+def _marks(records: Sequence[Record], key: str, fitted: FittedModel) -> np.ndarray:
+    cells = [record[key] for record in records]
+    return tag_marks([(cell or []) if fitted.targets.tags else [cell] for cell in cells], fitted.targets.names or [])
+
+
+def _familiar_rows(fitted: FittedModel, texts: Sequence[str], vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Give the model its prototypes, and mark the familiar rows. A labelled one is judged without its own label."""
+    names = list(fitted.name_texts.values())
+    row_of_text = {texts[row]: row for row in np.flatnonzero(given.any(1)).tolist() if texts[row] not in names}
+    learnt = list(row_of_text.values())
+    found = fit_familiarity(vectors[learnt], given[learnt], fewshot.features(fitted, names).dense)
+    if found is None:
+        return np.ones(len(texts), bool)
+    model = fitted.model
+    model.set_prototypes(torch.from_numpy(found.prototypes), found.least_likeness)
+    familiar = model.familiarity(torch.from_numpy(vectors).to(model.device)).cpu().numpy()[:, 0] >= 0
+    familiar[learnt] = found.held_out >= found.least_likeness
+    return familiar
+
+
+def _suspects(probabilities: np.ndarray, given: np.ndarray, tags: bool) -> np.ndarray:
+    if not len(given):
+        return np.zeros(0, bool)
+    return suspect_tags(probabilities, given) if tags else suspect_classes(probabilities, given.argmax(1))
+
+
+def _telling_order(doubts: np.ndarray, vectors: np.ndarray, unfamiliar: np.ndarray, rows: np.ndarray) -> list[int]:
+    """Order some `rows` by what their labels would teach: groups of unfamiliar rows and doubtful rows, in turn."""
+    doubts = np.where(unfamiliar, ranking.UNFAMILIAR_DOUBT * doubts, doubts)
+    doubtful = rows[list(ranking.labelling_order(doubts[rows], vectors[rows]))].tolist()
+    return ranking.in_turns(ranking.group_leaders(vectors, rows[unfamiliar[rows]]), doubtful)
+
+
+def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> Findings:
+    """Predict every row of the sheet, and judge the predictions. A record's id is its row's place in the sheet."""
+    rows = rows_with_text(sheet)
+    read = {row["id"]: row for row in (*fitted.setup.train_rows, *fitted.setup.data.unlabelled)}
+    texts = [read[str(row)]["texts"][0] for row in rows]
+    features = fewshot.features(fitted, texts)
+    held_out = {record["id"]: record for record in fitted.held_out}
+    predicted = fewshot.predict(fitted, [read[str(row)] for row in rows], features)
+    records = [held_out.get(record["id"], record) for record in predicted]
+    probabilities = np.array([list(record["probabilities"].values()) for record in records])
+    given, guessed = _marks(records, "label", fitted), _marks(records, "prediction", fitted)
+
+    labelled = np.array([bool(sheet.labels[row]) for row in rows])
+    learnt = np.array([record["id"] in held_out for record in records])
+    suspect = labelled & ~learnt  # a likely typo
+    suspect[learnt] = _suspects(probabilities[learnt], given[learnt], fitted.targets.tags)
+    familiar = _familiar_rows(fitted, texts, features.dense, given)
+    unfamiliar = ~familiar & ~labelled
+
+    draw = draw_audit(sheet, seed)
+    marked_unsure = np.array([row in sheet.doubts for row in rows])
+    wrong = np.where(learnt, (given != guessed).any(1), labelled | draw.sampled)
+    audit = Audit(draw.sampled, labelled, wrong, np.array(list(map(_confidence, records))), familiar & ~marked_unsure)
+
+    last = ~labelled & (draw.sampled | marked_unsure | passed_over(sheet))
+    doubts = ranking.doubt(probabilities, fitted.targets.tags)
+    telling = _telling_order(doubts, features.dense, unfamiliar, np.flatnonzero(~labelled & ~last & ~draw.marked))
+    return Findings(
+        rows=rows,
+        records=records,
+        given=given,
+        guessed=guessed,
+        confidence=np.array(list(map(_confidence, records, unfamiliar))),
+        unfamiliar=unfamiliar,
+        suspect=suspect,
+        ranks=ranking.ranks(len(rows), telling, draw.next_rows, np.flatnonzero(last).tolist()),
+        draw=draw,
+        audit=audit,
+        accept=accepted(audit, precision),
     )
-    if lone := [name for name, count in counts.items() if count == 1]:
-        lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
-    if cut:
-        lines.append(f"{cut:,} texts were too long to be read to their end.")
-    return lines
-
-
-def summarise(fitted: FittedModel, found: Review, sheet: Sheet, cut: int) -> str:
-    """Write what the command prints. `cut` is the number of texts that were not read whole."""
-    held_out, predicted, accuracy = found.held_out, found.predicted, found.accuracy
-    lines = [_count_table(fitted, held_out, predicted), ""]
-    lines.append(f"{len(held_out):,} rows have your label, and {len(predicted):,} the model's.")
-    lines.append(
-        f"Expected accuracy{', with every tag right' if fitted.targets.tags else ''}: {accuracy.value:.0%} "
-        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%})."
-    )
-    for precision in PRECISIONS if predicted else ():
-        count, lowest = review.acceptable(confidences(predicted), precision)
-        where = f": those with a confidence of {lowest:.3f} or more" if count else ""
-        lines.append(f"At {precision:.0%} precision, about {count:,} rows can be accepted{where}.")
-    if review.too_doubtful(confidences(held_out), confidences(predicted)):
-        lines.append(
-            "Your labelled rows are more doubtful than the others, so these figures tend to be too high. "
-            "To check them, also label some rows picked at random."
-        )
-    if suspects := int(found.suspects.sum()) + len(found.misspelt):
-        lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
-    lines += _remarks(fitted, sheet, cut)
-    if predicted:
-        lines.append("To improve it, label the rows with the lowest label_next, and run this on that file.")
-    return "\n".join(lines)

@@ -1,7 +1,7 @@
 """Find the column into which a user has put labels, among the other columns of a sheet."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from data_utils.columns import holds_marks, quoted
 from data_utils.errors import DataError
@@ -43,10 +43,10 @@ def _clear_winner(columns: Candidates, candidates: Sequence[str]) -> list[str]:
 
 
 def find_label_columns(columns: Candidates, source: str) -> list[str]:
-    """Find the one column of labels, or the several columns of tags.
+    """Find the one column of labels, or the several columns of tags. A sheet may have none yet.
 
     Raises:
-        DataError: If no column qualifies, or several do.
+        DataError: If several columns qualify.
     """
     with_gaps = [name for name, cells in columns.items() if "" in cells and any(cells)]
     usual = [name for name in columns if name_key(name) in LABEL_NAMES]
@@ -55,12 +55,22 @@ def find_label_columns(columns: Candidates, source: str) -> list[str]:
     if not usual and len(marks) > 1 and set(partly_filled) <= set(marks):
         return marks
     candidates = _clear_winner(columns, partly_filled) or usual or with_gaps
-    if len(candidates) != 1:
+    if len(candidates) > 1:
         raise DataError(
             f"Cannot tell which column of {source} holds your labels. Fill in a few for each class, and name "
-            f"their column with --label_column, from: {quoted(candidates or list(columns))}."
+            f"their column with --label_column, from: {quoted(candidates)}."
         )
     return candidates
+
+
+def columns_with_classes(columns: Candidates, classes: Iterable[str]) -> Candidates:
+    """Keep the columns that may hold labels for these `classes`: by their heading, or since they name one of them."""
+    keys = set(map(label_key, classes))
+    return {
+        name: cells
+        for name, cells in columns.items()
+        if _says_label(name) or any(keys & (cell_key(cell) or frozenset()) for cell in set(cells))
+    }
 
 
 def _share(matches: Sequence[bool]) -> float:

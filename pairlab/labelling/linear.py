@@ -47,6 +47,13 @@ class Examples:
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         return Examples(self.rows[chosen], self.targets[chosen], self.weights[chosen], self.tags)
 
+    def balanced(self) -> "Examples":
+        """Weigh the rows so that every class counts alike, but for the weights that they have already."""
+        if not len(self.rows):
+            return self
+        weights = self.weights / (self.targets @ self.targets.sum(0))
+        return Examples(self.rows, self.targets, weights / weights.mean())
+
 
 def prior_head(examples: Examples, width: int) -> Head:
     """Make the head that gives each class or tag its frequency among the examples, whatever the text."""
@@ -78,7 +85,8 @@ def add_name_similarity(prior: Head, features: Features, examples: Examples, nam
         return -float(examples.weights @ (log_probabilities * examples.targets).sum(1))
 
     weights = prior.weights.copy()
-    weights[: len(directions)] += minimize_scalar(loss, bounds=(0, LARGEST_SCALE)).x * directions
+    scale = minimize_scalar(loss, bounds=(0, LARGEST_SCALE)).x if len(examples.rows) else LARGEST_SCALE
+    weights[: len(directions)] += scale * directions
     return Head(weights, prior.bias)
 
 

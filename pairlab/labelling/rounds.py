@@ -13,11 +13,13 @@ from data_utils.errors import DataError
 from data_utils.labels import label_key
 from data_utils.tags import split_tags
 
-ADDED_COLUMNS = ("final_label", "label_source", "prediction", "confidence", "label_next", "suspect", "as_written")
-COMMON_NAMES = ("prediction", "confidence", "suspect")  # which a user's own columns may have too
+FLAG_COLUMNS = ("unfamiliar", "audit", "accept")
+COMMON_NAMES = ("prediction", "confidence", "suspect", *FLAG_COLUMNS, "topic")  # which a user's columns may have too
+TRUE = ("1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина")  # as spreadsheets save it
 GIVEN, MODEL = "given", "model"
 
 _GIVEN_RECORD = re.compile(r"(.*) \(given; model: ?(.*); text: (.*)\)", re.DOTALL)
+_TOPIC = re.compile(r"\d+: .+")
 FEWEST_RENAMED = 3  # rows of one class that have all been changed alike, from which on the class has been renamed
 
 Key = frozenset[str] | None
@@ -45,7 +47,7 @@ class Written(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """A row's cells in the `ADDED_COLUMNS`. Those of a column that has been deleted are empty."""
+    """A row's cells in the columns that a round adds. Those of a column that has been deleted are empty."""
 
     final_label: str = ""
     label_source: str = ""
@@ -53,6 +55,10 @@ class Cells(NamedTuple):
     confidence: str = ""
     label_next: str = ""
     suspect: str = ""
+    unfamiliar: str = ""
+    audit: str = ""
+    accept: str = ""
+    topic: str = ""
     as_written: str = ""
 
     def written(self) -> Written | None:
@@ -62,6 +68,9 @@ class Cells(NamedTuple):
         if self.as_written:
             return Written(self.as_written, False, self.as_written)
         return None
+
+    def is_audit(self) -> bool:
+        return label_key(self.audit) in TRUE
 
     def given_label(self) -> str:
         """Return the label that the user had given this row before the round, if any."""
@@ -96,8 +105,14 @@ def _mostly_equal(first: Sequence[str], second: Sequence[str]) -> bool:
     return 2 * sum(one == other for one, other in zip(first, second, strict=True)) > len(first)
 
 
+def _looks_as_written(name: str, cells: Sequence[str]) -> bool:
+    """True if one of the `FLAG_COLUMNS`, or `topic`, holds nothing but what we write there."""
+    values = set(cells) - {""}
+    return all(map(_TOPIC.fullmatch, values)) if name == "topic" else len(values) <= 2
+
+
 def find_added_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -> dict[str, int]:
-    """Map each of the `ADDED_COLUMNS` that an earlier round has left in a table to its index.
+    """Map each of the `Cells`' columns that an earlier round has left in a table to its index.
 
     Args:
         names: The table's header.
@@ -106,7 +121,7 @@ def find_added_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -
     found = {}
     for index in sorted(range(len(names)), key=lambda index: len(names[index])):  # ours is the one with a prefix
         name = re.sub("^(pairlab_)+", "", names[index])
-        if name in ADDED_COLUMNS:
+        if name in Cells._fields:
             found[name] = index
     if not _is_earlier_round({name: columns[index] for name, index in found.items()}):
         return {}
@@ -116,6 +131,12 @@ def find_added_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -
     labels = columns[found.get("final_label", found.get("as_written", first))]
     for name in COMMON_NAMES:
         if name in found and found[name] < first and not _mostly_equal(columns[found[name]], labels):
+            del found[name]
+    # A round writes several of these, or in an older sheet none, so a single one is the user's.
+    newer = [name for name in (*FLAG_COLUMNS, "topic") if name in found]
+    ours = [name for name in newer if _looks_as_written(name, columns[found[name]])]
+    for name in newer:
+        if name not in ours or len(ours) < 2:
             del found[name]
     return found
 
@@ -150,6 +171,8 @@ def _label_without_record(own: str | None, cells: Cells, classes: frozenset[str]
     is_models = cells.label_source == MODEL or cells.label_next
     if is_models or (cells.prediction and not own and cells.label_source != GIVEN):
         guess = cells.prediction
+        if not guess and not cells.final_label:  # the round had no labels, and gave none
+            return own or ""
         if not guess:
             raise Conflict("there is neither prediction nor as_written to show whether final_label is yours")
         if cells.final_label and not (cell_key(guess) or classes) <= classes:  # the model knew no such class

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import log_expit, softmax
+from scipy.stats import binom
 from tqdm.auto import tqdm
 
 from pairlab.evaluation.decision import fit_temperature
@@ -17,10 +18,19 @@ from pairlab.labelling.self_training import neighbour_graph, self_train
 logger = logging.getLogger(__name__)
 
 FOLDS = 5
-PENALTY = 0.3
-WEAK_PENALTY = 0.05
+PENALTY = 0.1
+WEAK_PENALTY = 0.01
+GUESSING_PENALTY = 0.3  # towards what self-training has learnt
+TAG_PENALTIES = (0.3, 0.05)
+HEAVIER_WORDS = 2.5  # multiplies the TF-IDF vector
 FEWEST_UNLABELLED = 50  # for self-training, which also needs as many as there are labels
 CLEAR_LEAD = 2  # standard errors, by which a variant must beat the one before it
+LEAST_CHANCE = 0.02  # is added to a probability before its logarithm is taken, so that no one row decides
+# How many times as common the largest class is as the next, from which on self-training would swallow the small ones.
+SKEW_OF_LABELS, SKEW_OF_GUESSES = 2.5, 3.0
+UNTESTED_TEMPERATURE = 2.0  # from names alone, nothing can be calibrated, and self-training is too sure
+SIGNIFICANCE = 0.05
+SELF_TRAINED = "self-trained"
 
 
 @dataclass
@@ -60,22 +70,47 @@ def _variants(
 ) -> Iterator[tuple[str, Head]]:
     """Fit each variant, with the one to prefer first."""
     examples = _joined(labelled, names)
+    if examples.tags:
+        prior = prior_head(examples, features.width)
+        for penalty in TAG_PENALTIES:
+            yield f"a penalty of {penalty}", fit_logistic(features, examples, penalty, prior)
+        return
+    examples = examples.balanced()
     prior = prior_head(examples, features.width)
-    if not examples.tags:
-        prior = add_name_similarity(prior, features, labelled, features.dense[names.rows])
+    prior = add_name_similarity(prior, features, labelled.balanced(), features.dense[names.rows])
     plain = fit_logistic(features, examples, PENALTY, prior)
     if graph is not None:
-        yield "self-trained", self_train(features, graph, examples, plain, PENALTY)
+        yield SELF_TRAINED, self_train(features, graph, examples, plain, GUESSING_PENALTY)
     yield "labels only", plain
+    wordy = fit_logistic(
+        Features(features.dense, features.sparse * np.float32(HEAVIER_WORDS)), examples, PENALTY, prior
+    )
+    wordy.weights[features.dense.shape[1] :] *= HEAVIER_WORDS
+    yield "labels only, with heavier words", wordy
     yield "labels only, with a weak penalty", fit_logistic(features, examples, WEAK_PENALTY, prior)
 
 
-def _row_scores(logits: np.ndarray, examples: Examples) -> np.ndarray:
-    """Score each row: for tags by its likelihood, and else by whether it is right, with every class counting alike."""
+def _in_several_folds(examples: Examples, folds: np.ndarray) -> np.ndarray:
+    """Mark the rows whose class also occurs in another fold. Cross-validation says nothing about the others."""
+    classes = examples.targets.argmax(1)
+    folds_with_class = np.bincount(np.unique(np.stack([classes, folds]), axis=1)[0])
+    return folds_with_class[classes] > 1
+
+
+def _temperature(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> float:
+    usable = _in_several_folds(examples, folds)
+    if examples.tags or not usable.any():
+        return 1.0
+    return fit_temperature(softmax(logits[usable].astype(float), axis=1), examples.targets.argmax(1)[usable])
+
+
+def _row_scores(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> np.ndarray:
+    """Score each row by its calibrated likelihood, with every class counting alike."""
     if examples.tags:
         return log_expit(np.where(examples.targets, logits, -logits)).sum(1)
-    classes = examples.targets.argmax(1)
-    return (logits.argmax(1) == classes) / np.bincount(classes)[classes]
+    probabilities = softmax(logits / _temperature(logits, examples, folds), axis=1)
+    likelihoods = np.log((probabilities * examples.targets).sum(1) + LEAST_CHANCE)
+    return likelihoods * examples.balanced().weights * _in_several_folds(examples, folds)
 
 
 def choose_variant(scores: dict[str, np.ndarray]) -> str:
@@ -88,43 +123,103 @@ def choose_variant(scores: dict[str, np.ndarray]) -> str:
     return best
 
 
-def _temperature(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> float:
-    """Fit the temperature on the rows whose class also occurs in another fold."""
-    classes = examples.targets.argmax(1)
-    folds_with_class = np.bincount(np.unique(np.stack([classes, folds]), axis=1)[0])
-    usable = folds_with_class[classes] > 1
-    if examples.tags or not usable.any():
-        return 1.0
-    return fit_temperature(softmax(logits[usable].astype(float), axis=1), classes[usable])
+def _guessed_counts(head: Head, features: Features) -> np.ndarray:
+    """Count the rows that a head puts in each class, and one more."""
+    return np.bincount(head.logits(features).argmax(1), minlength=len(head.bias)) + 1
 
 
-def fit_head(features: Features, examples: Examples, name_rows: Sequence[int], seed: int, progress: bool = True) -> Fit:
-    """Fit the few-shot classifier's head.
+def _is_skewed(counts: np.ndarray, skew: float) -> bool:
+    second, first = np.sort(counts)[-2:]
+    return bool(first >= skew * second)
 
-    Args:
-        features: Those of distinct texts: the labelled ones, the unlabelled ones, and the classes' names.
-        examples: The labels.
-        name_rows: The row of each class's name, which counts as one more example of it, and gives a first guess.
-        seed: Seeds the folds.
-        progress: Show a progress bar.
+
+def rarity_shifts(examples: Examples, held_out_logits: np.ndarray, guessed: np.ndarray) -> np.ndarray:
+    """Lower the logit of each class that is clearly rarer among the `guessed` counts than among the labels.
+
+    Such a class was sought out for labelling, and would swell. Its guessed share has swollen already, so the usual
+    correction for a changed prior is made twice. A class that the model mostly misses is left alone.
     """
-    outputs = len(name_rows)
-    names = Examples(np.array(name_rows), np.eye(outputs, dtype=np.float32), np.ones(outputs, np.float32))
-    unlabelled = len(features) - len({*examples.rows, *name_rows})
-    graph = None
-    if not examples.tags and unlabelled >= max(FEWEST_UNLABELLED, len(examples.rows)):
-        graph = neighbour_graph(features)
+    given = examples.targets.sum(0)
+    shares = guessed / guessed.sum()
+    is_rarer = binom.sf(given - 1, len(examples.rows), shares) < SIGNIFICANCE / len(given)
+    found = examples.targets[held_out_logits.argmax(1) == examples.targets.argmax(1)].sum(0)
+    ratios = shares / (given.clip(min=1) / given.sum())
+    return np.where(is_rarer & (2 * found > given), 2 * np.log(ratios), 0).astype(np.float32)
 
-    folds = assign_folds(examples, seed)
+
+def _cross_validate(
+    features: Features, examples: Examples, names: Examples, graph: csr_array | None, folds: np.ndarray, progress: bool
+) -> dict[str, np.ndarray]:
+    """Give each example its held-out logits under each variant."""
     held_out: dict[str, np.ndarray] = {}
     for fold in tqdm(np.unique(folds), desc="Cross-validating", delay=1, disable=not progress):
         tested = folds == fold
         for variant, head in _variants(features, examples[~tested], names, graph):
             logits = held_out.setdefault(variant, np.empty_like(examples.targets))
             logits[tested] = head.logits(features[examples.rows[tested]])
+    return held_out
 
-    best = choose_variant({variant: _row_scores(logits, examples) for variant, logits in held_out.items()})
-    head = next(head for variant, head in _variants(features, examples, names, graph) if variant == best)
-    temperature = _temperature(held_out[best], examples, folds)
+
+def _fit_best_variant(
+    features: Features, examples: Examples, names: Examples, seed: int, progress: bool, shift_rare: bool
+) -> Fit:
+    unlabelled = np.setdiff1d(np.arange(len(features)), [*examples.rows, *names.rows])
+    graph = None
+    if not examples.tags and len(unlabelled) >= max(FEWEST_UNLABELLED, len(examples.rows)):
+        graph = neighbour_graph(features)
+    heads = dict(_variants(features, examples, names, graph))
+    if not len(examples.rows):
+        variant, head = next(iter(heads.items()))
+        return Fit(
+            Head(head.weights / UNTESTED_TEMPERATURE, head.bias / UNTESTED_TEMPERATURE), examples.targets, variant
+        )
+
+    folds = assign_folds(examples, seed)
+    held_out = _cross_validate(features, examples, names, graph, folds, progress)
+    scores = {variant: _row_scores(logits, examples, folds) for variant, logits in held_out.items()}
+    if graph is not None:
+        guessed = _guessed_counts(heads["labels only"], features[unlabelled])
+        if _is_skewed(examples.targets.sum(0) + 1, SKEW_OF_LABELS) or _is_skewed(guessed, SKEW_OF_GUESSES):
+            scores[SELF_TRAINED] = scores.pop(SELF_TRAINED)  # now it has to lead clearly
+    best = choose_variant(scores)
     logger.info(f"Cross-validation chose: {best}.")
-    return Fit(Head(head.weights / temperature, head.bias / temperature), held_out[best] / temperature, best)
+
+    head, logits = heads[best], held_out[best]
+    temperature = _temperature(logits, examples, folds)
+    shifts = np.zeros_like(head.bias)
+    if shift_rare and not examples.tags and len(unlabelled) >= FEWEST_UNLABELLED:
+        shifts = rarity_shifts(examples, logits, _guessed_counts(head, features[unlabelled]))
+    return Fit(
+        Head(head.weights / temperature, (head.bias + shifts) / temperature), (logits + shifts) / temperature, best
+    )
+
+
+def fit_head(
+    features: Features,
+    examples: Examples,
+    name_rows: Sequence[int],
+    seed: int,
+    progress: bool = True,
+    shift_rare: bool = True,
+) -> Fit:
+    """Fit the few-shot classifier's head.
+
+    Args:
+        features: Those of distinct texts: the labelled ones, the unlabelled ones, and the classes' names.
+        examples: The labels. One that only repeats its class's name adds nothing, and is no test of the head.
+        name_rows: The row of each class's name, which counts as one more example of it, and gives a first guess.
+        seed: Seeds the folds.
+        progress: Show a progress bar.
+        shift_rare: Apply `rarity_shifts`.
+    """
+    outputs = len(name_rows)
+    names = Examples(np.array(name_rows), np.eye(outputs, dtype=np.float32), np.ones(outputs, np.float32))
+    is_name = examples.rows == names.rows[examples.targets.argmax(1)]
+    used, columns = features.without_empty_columns()
+    fit = _fit_best_variant(used, examples[~is_name], names, seed, progress, shift_rare)
+
+    head = Head(np.zeros((features.width, outputs), np.float32), fit.head.bias)
+    head.weights[columns] = fit.head.weights
+    logits = head.logits(features[examples.rows])
+    logits[~is_name] = fit.held_out_logits
+    return Fit(head, logits, fit.variant)

@@ -14,6 +14,7 @@ ROUNDS = 4
 SHARPENING = 3  # multiplies the logits of a guess
 GUESS_PENALTY = 5.0  # of the ridge regression on the guesses
 GUESS_LOGITS = 10.0  # that a sure guess is worth
+LEAST_KEPT = 0.2
 
 
 def neighbour_graph(features: Features) -> csr_array:
@@ -43,6 +44,9 @@ def self_train(features: Features, graph: csr_array, examples: Examples, head: H
         guesses = graph @ guesses
         guesses[examples.rows] = examples.targets
         fitted = fit_ridge(features, guesses, GUESS_PENALTY)
-        prior = Head(GUESS_LOGITS * fitted.weights, GUESS_LOGITS * fitted.bias)
+        # Ridge regression shrinks a small class most, until it vanishes. So each is scaled back to its guesses.
+        kept = (guesses * fitted.logits(features)).sum(0) / np.square(guesses).sum(0)
+        scales = GUESS_LOGITS / kept.clip(LEAST_KEPT, 1)
+        prior = Head(scales * fitted.weights, scales * fitted.bias)
         head = fit_logistic(features, examples, penalty, prior)
     return head

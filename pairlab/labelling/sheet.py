@@ -19,7 +19,12 @@ from data_utils.tags import MULTI_LABEL, marked_tags
 from data_utils.text_columns import choose_text_columns, header_like, join_texts, unread_columns
 from pairlab.labelling import rounds
 from pairlab.labelling.arguments import LabelArguments
-from pairlab.labelling.label_columns import columns_of_earlier_labels, find_label_columns, refuse_further_labels
+from pairlab.labelling.label_columns import (
+    columns_of_earlier_labels,
+    columns_with_classes,
+    find_label_columns,
+    refuse_further_labels,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +48,7 @@ class Sheet:
         corrections: The rows whose label was typed in another column. It has been copied into the label column.
         doubts: For each row whose label is not to be learnt, the reason.
         unread_columns: The columns that may hold text, and are not read.
+        earlier: What an earlier round has added to each row.
     """
 
     table: Table
@@ -56,14 +62,15 @@ class Sheet:
     corrections: list[int] = field(default_factory=list)
     doubts: dict[int, str] = field(default_factory=dict)
     unread_columns: list[str] = field(default_factory=list)
+    earlier: list[rounds.Cells] = field(default_factory=list)
 
 
 def _plain(cell: str) -> str:
     return "" if isinstance(cell, FormulaError) else cell.strip()
 
 
-def _split_off_earlier_round(table: Table) -> tuple[Sheet, list[rounds.Cells]]:
-    """Read a table into a sheet that has no texts or labels yet, and the cells that an earlier round has added."""
+def _split_off_earlier_round(table: Table) -> Sheet:
+    """Read a table into a sheet that has no texts or labels yet."""
     records = list(table.records)
     columns = [[_plain(cells[index]) for _, cells in records] for index in range(len(table.columns))]
     added = rounds.find_added_columns(table.columns, columns)
@@ -82,7 +89,7 @@ def _split_off_earlier_round(table: Table) -> tuple[Sheet, list[rounds.Cells]]:
         header_is_certain=table.header_is_certain or bool(added),
         origin=table.origin and table.origin.without(added),
     )
-    return Sheet(own, cells, lines, kept), earlier
+    return Sheet(own, cells, lines, kept, earlier=earlier)
 
 
 def column_cells(sheet: Sheet, name: str) -> list[str]:
@@ -91,13 +98,14 @@ def column_cells(sheet: Sheet, name: str) -> list[str]:
     return [content_of(row[index]) for row in sheet.cells]
 
 
-def _rows_with_text(sheet: Sheet) -> list[int]:
+def rows_with_text(sheet: Sheet) -> list[int]:
+    """List the rows that get an answer."""
     return [row for row, text in enumerate(sheet.texts) if text]
 
 
 def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
     """Return the cells of the columns that are not the text, in the rows that have one."""
-    rows = _rows_with_text(sheet)
+    rows = rows_with_text(sheet)
     columns: dict[str, list[str]] = {}
     for index, name in enumerate(sheet.table.columns):
         if name not in sheet.table.text_columns and not any(columns.get(name, ())):
@@ -105,17 +113,19 @@ def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
     return columns
 
 
-def _label_columns(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments) -> list[str]:
-    """Find the one column of labels, or those of tags. There is none if it was deleted after an earlier round."""
+def _label_columns(sheet: Sheet, args: LabelArguments) -> list[str]:
+    """Find the one column of labels, or those of tags. There is none if it was deleted, or is yet to be made."""
     table = sheet.table
     if args.tag_columns:
         return [require_column(table, name, "--tag_columns") for name in args.tag_columns]
     if args.label_column:
         return [require_column(table, args.label_column, "--label_column")]
     columns = _other_columns(sheet)
-    given = [earlier[row].given_label() for row in _rows_with_text(sheet)]
+    given = [sheet.earlier[row].given_label() for row in rows_with_text(sheet)]
     candidates = columns_of_earlier_labels(columns, given) if any(given) else columns
-    if any(given) and not candidates:
+    if args.classes and not any(given):
+        candidates = columns_with_classes(columns, args.described_classes)
+    if not candidates:
         return []
     return [require_column(table, name, "--label_column") for name in find_label_columns(candidates, table.source)]
 
@@ -161,8 +171,8 @@ def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
         sheet.table.types[index] = None  # they are text, whatever the column held
 
 
-def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments) -> None:
-    names = _label_columns(sheet, earlier, args)
+def _read_labels(sheet: Sheet, args: LabelArguments) -> None:
+    names = _label_columns(sheet, args)
     if not names:
         _restore_label_column(sheet)
     elif len(names) == 1 and not args.tag_columns:
@@ -173,12 +183,12 @@ def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments
     if args.skip_doubtful_labels:  # a placeholder is no label, and does not stand against one in another column
         typed = ["" if is_placeholder(label) else label for label in own]
     places = [f"{sheet.table.source}, line {line}" for line in sheet.lines]
-    labels = rounds.current_labels(typed if names else [None] * len(own), earlier, places)
+    labels = rounds.current_labels(typed if names else [None] * len(own), sheet.earlier, places)
     sheet.labels = [label or placeholder for label, placeholder in zip(labels, own, strict=True)]
     _copy_corrections(sheet, own)
-    if sheet.label_column and not args.label_column and any(map(any, earlier)):
-        labels = [sheet.labels[row] for row in _rows_with_text(sheet)]
-        renamed = not any(cells.final_label for cells in earlier)
+    if sheet.label_column and not args.label_column and any(map(any, sheet.earlier)):
+        labels = [sheet.labels[row] for row in rows_with_text(sheet)]
+        renamed = not any(cells.final_label for cells in sheet.earlier)
         refuse_further_labels(_other_columns(sheet), sheet.label_column, labels, sheet.table.source, renamed)
 
     sheet.tags = sheet.label_column is None or args.problem_type == MULTI_LABEL
@@ -191,13 +201,13 @@ def _read_labels(sheet: Sheet, earlier: list[rounds.Cells], args: LabelArguments
 
 
 def _read(source: InputArguments, args: LabelArguments) -> Sheet:
-    sheet, earlier = _split_off_earlier_round(source.read())
+    sheet = _split_off_earlier_round(source.read())
     named = [require_column(sheet.table, args.label_column, "--label_column")] if args.label_column else []
-    like = header_like("the earlier round", rounds.earlier_text_columns(earlier), ())
+    like = header_like("the earlier round", rounds.earlier_text_columns(sheet.earlier), ())
     names = choose_text_columns(sheet.table, source.text_columns, 1, like, skip=named)
     sheet.texts = list(map(join_texts, zip(*(column_cells(sheet, name) for name in names), strict=True)))
     unread = unread_columns(sheet.table, Columns(names))
-    _read_labels(sheet, earlier, args)
+    _read_labels(sheet, args)
     sheet.unread_columns = [name for name in unread if name != sheet.label_column]
     return sheet
 

@@ -1,4 +1,4 @@
-"""Score fewshot on one case, beside logistic regression on the same vectors. Usage: DATA_DIR CASE JSON [FLAG ...]"""
+"""Score fewshot on one case, beside logistic regression on its vectors. Usage: DATA_DIR CASE JSON [FLAG ...]"""
 
 import sys
 from collections.abc import Sequence
@@ -28,18 +28,19 @@ def scores(setup: TextSetup, labels: Sequence[Any], predictions: Any) -> dict[st
 
 def run_draw(setup: TextSetup, test: pd.DataFrame) -> dict[str, dict[str, float]]:
     fitted = fewshot.fit(setup)
-    records = fewshot.predict(fitted, [{"id": "", "texts": [text], "label": None} for text in test["text"]])
-    encode = fitted.targets.encode
-    labels = [encode(split_tags(label) if setup.data.tags else label) for label in test["label"]]
-
-    baseline = LogisticRegression(C=10, max_iter=1000)
+    test_features = fewshot.features(fitted, [text.strip() for text in test["text"]])
+    records = fewshot.predict(fitted, [{"id": "", "texts": [""], "label": None}] * len(test), test_features)
+    predictions = [record["prediction"] for record in records]
+    labels, given = list(test["label"]), [row["label"] for row in setup.train_rows]
+    baseline = LogisticRegression(C=100, class_weight="balanced", max_iter=1000)
     if setup.data.tags:
+        labels = list(map(split_tags, labels))
+        labels, given, predictions = (list(map(fitted.targets.encode, one)) for one in (labels, given, predictions))
         baseline = OneVsRestClassifier(LogisticRegression(class_weight="balanced", max_iter=1000))
-    vectors = fewshot.features(fitted, [row["texts"][0] for row in setup.train_rows]).dense
-    baseline.fit(vectors, np.array([encode(row["label"]) for row in setup.train_rows]))
+    baseline.fit(fewshot.features(fitted, [row["texts"][0] for row in setup.train_rows]).dense, np.array(given))
     return {
-        "fewshot": scores(setup, labels, [encode(record["prediction"]) for record in records]),
-        "baseline": scores(setup, labels, baseline.predict(fewshot.features(fitted, list(test["text"])).dense)),
+        "fewshot": scores(setup, labels, predictions),
+        "baseline": scores(setup, labels, baseline.predict(test_features.dense)),
     }
 
 
@@ -51,7 +52,7 @@ def main(argv: Sequence[str]) -> None:
     draws = []
     for labelled in case.draws:
         setup = set_up_fewshot(labelled, case.unlabelled, flags, problem_type=problem_type)
-        draws.append(run_draw(setup, case.test))
+        draws.append(run_draw(setup, case.test.drop(labelled.index) if case.is_one_sheet else case.test))
         print(name, draws[-1], file=sys.stderr)
     rows = {"labelled": len(labelled), "unlabelled": len(case.unlabelled), "test": len(case.test)}
     write_json(Path(result), describe(setup) | {"rows": rows, "draws": draws})

@@ -14,6 +14,7 @@ from pairlab.tasks.classification.setup import FLAG_GROUPS, TextSetup, choose_me
 POOL = 3000  # training texts, which are unlabelled unless they are drawn
 DRAWS = 5
 GOEMOTIONS_ROWS = 2000
+SHEET_ROWS = 1500
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Case:
     draws: list[pd.DataFrame]
     unlabelled: pd.DataFrame
     test: pd.DataFrame
+    is_one_sheet: bool = False  # the labelled rows are among the test rows, and are not scored
 
 
 def read(folder: Path, name: str) -> pd.DataFrame:
@@ -35,10 +37,35 @@ def training_pool(folder: Path) -> pd.DataFrame:
     return read(folder, "train").sample(frac=1, random_state=0).head(POOL).reset_index(drop=True)
 
 
+def is_stray(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows that belong to no class."""
+    return table["label"].str.startswith("stray_")
+
+
+def load_sheet(data_dir: Path, name: str) -> pd.DataFrame:
+    """Take a task's test rows as a user's sheet. A `name` that ends in `_clean` leaves out the strays."""
+    table = read(data_dir / name.removesuffix("_clean"), "test")[["text", "label"]]
+    if name.endswith("_clean"):
+        table = table[~is_stray(table)]
+    return table.sample(frac=1, random_state=0).head(SHEET_ROWS).reset_index(drop=True)
+
+
+def random_rows(table: pd.DataFrame, count: int, seed: int) -> pd.Index:
+    """Draw rows to label at random, and not evenly by class. They are at most half of the table."""
+    return table[~is_stray(table)].sample(min(count, len(table) // 2), random_state=seed).index
+
+
 def load_case(data_dir: Path, name: str) -> Case:
-    """Load a case such as `sst2-16`, with 16 labels drawn evenly by class, or one with official splits."""
+    """Load a case such as `sst2-16`, with 16 labels drawn evenly by class, or one with official splits.
+
+    In `atis-random50`, 50 rows of a sheet are labelled at random, and its other rows are scored.
+    """
     task, _, size = name.partition("-")
     folder = data_dir / task
+    if size.startswith("random"):
+        sheet = load_sheet(data_dir, task)
+        draws = [sheet.loc[random_rows(sheet, int(size.removeprefix("random")), seed)] for seed in range(DRAWS)]
+        return Case(draws, sheet, sheet[~is_stray(sheet)], is_one_sheet=True)
     test = read(folder, "test")
     if task == "goemotions":
         return Case([read(folder, "train").head(GOEMOTIONS_ROWS)], test[:0], test)

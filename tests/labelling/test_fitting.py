@@ -7,10 +7,11 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from pairlab.inference.members import unit
-from pairlab.labelling import linear, review
+from pairlab.labelling import linear, ranking, suspects
+from pairlab.labelling.familiarity import fit_familiarity
 from pairlab.labelling.features import Features
 from pairlab.labelling.linear import Examples, Head, fit_logistic, fit_ridge
-from pairlab.labelling.selection import assign_folds, choose_variant, fit_head
+from pairlab.labelling.selection import assign_folds, choose_variant, fit_head, rarity_shifts
 
 
 def clusters(rows, classes, noise, seed=0, width=64):
@@ -99,49 +100,40 @@ def test_a_variant_must_lead_clearly():
     assert choose_variant({"first": first, "other": np.r_[np.ones(9), first[9:]]}) == "other"
 
 
-def test_the_estimate_allows_for_labelled_rows_that_are_harder():
-    right = np.arange(100) < 60
-    estimate = review.expected_accuracy(right, np.full(100, 0.65), np.full(900, 0.9))
-    assert estimate.value == pytest.approx(0.85) and estimate.low < 0.8 and 0.89 < estimate.high < 0.93
+def test_small_classes_that_share_a_cluster_with_a_large_one_do_not_vanish():
+    generator = np.random.default_rng(0)
+    truth = np.r_[[0] * 40, [1] * 3, [2] * 3, [0] * 400, [1] * 40, [2] * 40]
+    topics = generator.normal(size=(12, 64))[generator.integers(12, size=len(truth))]
+    vectors = unit(topics + 0.6 * generator.normal(size=(3, 64))[truth] + generator.normal(0, 0.4, (len(truth), 64)))
+    dense = np.vstack([vectors - vectors.mean(0), np.zeros((3, 64))]).astype("f")
+    features = Features(dense, csr_array((len(dense), 1), dtype="f"))
+    guessed = fitted(features, examples(range(46), truth)).head.logits(features)[46:-3].argmax(1)
+    assert min((guessed[truth[46:] == small] == small).mean() for small in (1, 2)) > 0.6
 
 
-def sheet_with_errors_among_sure_rows(seed):
-    """Confidences, and whether each answer is right. The model does not know that a tenth of all answers are wrong."""
-    generator = np.random.default_rng(seed)
-    confidence = 1 / (1 + np.exp(-np.abs(generator.normal(3, 2, 3000))))
-    return confidence, generator.random(3000) < np.minimum(confidence, 0.9)
+def test_a_class_that_was_sought_out_is_lowered_unless_the_model_misses_it():
+    labelled = examples(range(20), np.arange(20) % 2)
+    found, missed = labelled.targets, np.tile([1.0, 0.0], (20, 1))
+    assert rarity_shifts(labelled, found, np.array([900, 100])).tolist() == pytest.approx([0, 2 * np.log(0.2)])
+    assert not rarity_shifts(labelled, found, np.array([600, 400])).any()
+    assert not rarity_shifts(labelled, missed, np.array([900, 100])).any()
 
 
-@pytest.mark.parametrize(("doubtful", "coverage"), [(0, 0.93), (80, 0.85)])
-def test_the_interval_mostly_holds_even_if_doubtful_rows_were_labelled_first(doubtful, coverage):
-    held, warned = [], []
-    for seed in range(300):
-        confidence, right = sheet_with_errors_among_sure_rows(seed)
-        labelled = np.arange(3000) < 100 - doubtful
-        labelled[np.argsort(confidence)[:doubtful]] = True
-        estimate = review.expected_accuracy(right[labelled], confidence[labelled], confidence[~labelled])
-        held.append(estimate.low <= right[~labelled].mean() <= estimate.high)
-        warned.append(review.too_doubtful(confidence[labelled], confidence[~labelled]))
-    assert np.mean(held) >= coverage
-    assert set(warned) == {bool(doubtful)}
-
-
-def test_without_unlabelled_rows_the_estimate_is_the_held_out_accuracy():
-    confidence = np.linspace(0, 1, 50)
-    assert review.expected_accuracy(np.arange(50) < 40, confidence, np.zeros(0)).value == pytest.approx(0.8)
-    assert not review.too_doubtful(confidence, np.zeros(0))
-
-
-def test_acceptable_rows_are_the_surest():
-    assert review.acceptable(np.array([0.5, 0.99, 0.85, 0.7]), 0.9) == (2, 0.85)
-    assert review.acceptable(np.array([0.6]), 0.9)[0] == 0
+def test_a_left_out_cluster_is_unfamiliar_and_few_other_rows_are():
+    features, truth = clusters(800, 4, 1.0)
+    vectors, rows = unit(features.dense[:800]), np.flatnonzero(truth < 3)[:90]
+    found = fit_familiarity(vectors[rows], np.eye(3, dtype=bool)[truth[rows]], np.zeros((3, 64), "f"))
+    unfamiliar = (vectors @ found.prototypes.T).max(1) < found.least_likeness
+    assert unfamiliar[truth == 3].mean() > 0.95
+    assert unfamiliar[truth < 3].mean() < 0.1
+    assert (vectors[rows] @ found.prototypes.T).max() < 0.95  # no prototype is one text's vector
 
 
 def test_an_unlikely_label_is_suspect_unless_its_class_is_tiny():
     probabilities = np.array([[0.9, 0.05, 0.05]] * 5)
-    assert review.suspect_classes(probabilities, np.array([0, 1, 1, 1, 2])).tolist() == [0, 1, 1, 1, 0]
+    assert suspects.suspect_classes(probabilities, np.array([0, 1, 1, 1, 2])).tolist() == [0, 1, 1, 1, 0]
 
 
 def test_the_order_of_labelling_passes_over_a_near_copy():
     vectors = np.array([[1, 0], [1, 0], [0, 1.0]])
-    assert list(review.labelling_order(np.array([0.9, 0.8, 0.3]), vectors)) == [0, 2, 1]
+    assert list(ranking.labelling_order(np.array([0.9, 0.8, 0.3]), vectors)) == [0, 2, 1]

@@ -38,7 +38,8 @@ def test_every_row_comes_back_with_a_label_and_a_wrong_one_is_marked(sheet, flag
     assert list(found["label_source"][:-1]) == ["given"] * 30 + ["model"] * 59
     assert list(found.index[found["suspect"].fillna(False)]) == [100] and found.loc[100, "prediction"] == "food"
     assert sorted(found["label_next"].dropna()) == list(range(1, 60))
-    assert "Expected accuracy: 9" in found.attrs["summary"] and "At 95% precision" in found.attrs["summary"]
+    assert "No accuracy can be promised yet" in found.attrs["summary"]
+    assert not found["accept"].any()
 
 
 def test_a_second_round_takes_corrections_and_reuses_the_vectors(sheet, flags, tmp_path, monkeypatch):
@@ -85,7 +86,6 @@ def test_tags_are_found_in_each_form(flags, form):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda sheet: sheet.assign(topic=None), "Fill in a few for each class"),
         (lambda sheet: sheet.assign(team=sheet["topic"]), "--label_column, from: 'topic', 'team'"),
         (lambda sheet: sheet.assign(category=["shop", "web"] * 44 + ["shop", None]), "from: 'topic', 'category'"),
         (lambda sheet: sheet.assign(topic=TOPICS[:3] + [None] * 87, category=["a"] * 89 + [None]), "Cannot tell"),

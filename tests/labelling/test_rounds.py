@@ -22,7 +22,8 @@ ROWS = [
     {"key": f"k{row}", "text": f"{WORDS[CLASSES[row % 3]]} number {row % 21}", "topic": CLASSES[row % 3] * (row < 12)}
     for row in range(24)  # the last three repeat the texts of the first
 ]
-OUR_COLUMNS = ["final_label", "label_source", "prediction", "confidence", "label_next", "suspect", "as_written"]
+OUR_COLUMNS = ["final_label", "label_source", "prediction", "confidence", "label_next", "suspect"]
+OUR_COLUMNS += ["unfamiliar", "audit", "accept", "as_written"]
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,7 @@ def test_every_default_is_what_it_was(stored, name):
     expected = dict(RELEASED["defaults"][name])
     for flag in ("max_seq_length", "bi_max_seq_length"):  # on a user's files, these follow the data
         expected.pop(flag, None)
+    expected.pop("runs", None)  # the report's folders, which are no flag
     assert {flag: values.get(flag) for flag in expected} == expected
 
 

@@ -42,7 +42,7 @@ def test_a_new_head_is_swept_against_the_original_with_nothing_else_differing(ch
     assert {name for name in old_flags if old_flags[name] != new_flags[name]} == {"model", "output_dir"}
     old_config, new_config = (read_json(folder / "config.json") for folder in (old, new))
     differing = {name for name in old_config if old_config[name] != new_config[name]}
-    assert differing == {"model_type", "architectures", "auto_map"}
+    assert differing - {"decision_rule"} == {"model_type", "architectures", "auto_map"}  # the rule is fitted
     assert new_config["head_dropout"] == 0  # --reuse_head has started it
     assert weights(new)["head.dense.weight"].size(1) == weights(old)["head.dense.weight"].size(1) + 16
 

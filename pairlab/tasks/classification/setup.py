@@ -82,7 +82,8 @@ def _load_data(flags: Flags, preset: str) -> tuple[DataArguments, Data]:
     return data_args, load_data(data_args, texts=1, wanted=asked_splits(flags), like=like)
 
 
-def _choose_frozen_encoders(args: TextModelArguments, language: str) -> TextModelArguments:
+def choose_frozen_encoders(args: TextModelArguments, language: str) -> TextModelArguments:
+    """Fill in the few-shot encoders for `language`, unless the flags name some, and check that they exist."""
     if not args.model_name_or_path:
         first, second = presets.FEWSHOT_ENCODERS[language]
         args = replace(
@@ -115,7 +116,7 @@ def _choose_encoder(
             refuse_flag(args, name, f"cannot change the encoders of {args.model_name_or_path}", stored)
         return args
     if method.frozen:
-        return _choose_frozen_encoders(args, language)
+        return choose_frozen_encoders(args, language)
     if not method.has_encoder:
         if args.model_name_or_path:
             raise UsageError(f"{method.name} has no pretrained encoder. Leave out --model_name_or_path.")

@@ -1,0 +1,117 @@
+"""Sum up a round of labelling for its user."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from data_utils.columns import quoted
+from pairlab.labelling import claims
+from pairlab.labelling.fewshot import FittedModel
+from pairlab.labelling.findings import Findings
+from pairlab.labelling.sheet import Sheet
+from pairlab.markdown import markdown_table
+from pairlab.training.supervised import score_records
+
+MOST_NAMED = 10
+MOST_UNFAMILIAR = 0.15  # of the rows, by chance
+
+
+def _class_table(fitted: FittedModel, found: Findings) -> str:
+    names = fitted.targets.names or []
+    given, predicted = found.given.sum(0), found.guessed[~found.audit.labelled].sum(0)
+    columns = {
+        "tag" if fitted.targets.tags else "class": names,
+        "given": [f"{count:,}" for count in given],
+        "predicted": [f"{count:,}" for count in predicted],
+    }
+    if fitted.tested:
+        scores = score_records(fitted.tested, fitted.targets, "held-out")
+        columns["held-out F1"] = [
+            f"{scores.get(f'f1/{name}', 0):.2f}" if count > 1 else "" for name, count in zip(names, given, strict=True)
+        ]
+    if shares := claims.class_shares(found.audit, found.given, found.guessed):
+        columns["share of all rows"] = [f"{value:.0%} ({low:.0%} to {high:.0%})" for value, low, high in shares]
+    return markdown_table([list(columns), *map(list, zip(*columns.values(), strict=True))])
+
+
+def _accuracy(audit: claims.Audit, tags: bool) -> str:
+    size = int(audit.sampled.sum())
+    accuracy = claims.expected_accuracy(audit)
+    if accuracy is None:
+        wanted = min(claims.FEWEST_AUDITED - size, int((~audit.labelled & ~audit.sampled).sum()))
+        return f"No accuracy can be promised yet. For an estimate, label {wanted} more of the rows marked audit."
+    return (
+        f"Expected accuracy{', with every tag right' if tags else ''}: {accuracy.value:.0%} "
+        f"(95% interval {accuracy.low:.0%} to {accuracy.high:.0%}), from {size:,} audit rows."
+    )
+
+
+def _acceptance(found: Findings, precision: float) -> str:
+    start = f"At {100 * precision:g}% precision,"
+    if count := int(found.accept.sum()):
+        return f"{start} {count:,} rows can be accepted: see the column accept."
+    if wanted := claims.audits_wanted(found.audit, precision):
+        return (
+            f"{start} no row can be accepted yet. That takes about {wanted} more audit rows, or more if the model errs."
+        )
+    return f"{start} no row can be accepted: the model errs too often, or the sheet is too small to show otherwise."
+
+
+def _claims(found: Findings, tags: bool, precision: float) -> list[str]:
+    """Say what the audit rows show about the model's rows, and which of those are unfamiliar."""
+    lines = [_accuracy(found.audit, tags), _acceptance(found, precision)]
+    if skipped := int((found.audit.sampled & ~found.audit.labelled).sum()):
+        lines.append(
+            f"{skipped:,} audit rows were passed over. They count as rows that fit no class, and so as errors."
+        )
+    if unfamiliar := int(found.unfamiliar.sum()):
+        share = unfamiliar / (~found.audit.labelled).sum()
+        advice = " So many suggest a missing class." if share > MOST_UNFAMILIAR else ""
+        lines.append(f"{unfamiliar:,} rows ({share:.0%}) are unfamiliar: like none that you have labelled.{advice}")
+    return lines
+
+
+def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> list[str]:
+    """Say which labels were moved or not learnt, which classes rest on one row, and how many texts were cut."""
+    lines = []
+    if sheet.corrections:
+        lines.append(f"{len(sheet.corrections):,} labels from our columns were copied into {sheet.label_column!r}.")
+    if sheet.tags and sheet.label_column:
+        lines.append("The labels are read as tags, any number to a row. --problem_type classification reads classes.")
+    doubted = defaultdict(list)
+    for row, reason in sheet.doubts.items():
+        doubted[reason].append(str(sheet.lines[row]))
+    if doubted:
+        reasons = [f"{reason} (line {', '.join(own[:MOST_NAMED])})" for reason, own in doubted.items()]
+        lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
+    if lone := [str((fitted.targets.names or [])[index]) for index in np.flatnonzero(found.given.sum(0) == 1)]:
+        lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
+    if cut:
+        lines.append(f"{cut:,} texts were too long to be read to their end.")
+    return lines
+
+
+def summarise(fitted: FittedModel, found: Findings, sheet: Sheet, precision: float, cut: int) -> str:
+    """Write what the command prints. `cut` is the number of texts that were not read whole."""
+    given = int(found.audit.labelled.sum())
+    predicted = len(found.rows) - given
+    lines = [_class_table(fitted, found), "", f"{given:,} rows have your label, and {predicted:,} the model's."]
+    if predicted:
+        lines += _claims(found, fitted.targets.tags, precision)
+    if suspects := int(found.suspect.sum()):
+        lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
+    lines += _remarks(fitted, found, sheet, cut)
+    if predicted:
+        lines.append("To go on, label the rows in the order of label_next, and run this on that file.")
+    return "\n".join(lines)
+
+
+def summarise_topics(names: list[str], topics: np.ndarray, sheet: Sheet) -> str:
+    """Write what the command prints for a sheet without labels."""
+    counts = [[name, f"{count:,}"] for name, count in zip(names, np.bincount(topics), strict=True)]
+    return (
+        f"{markdown_table([['topic', 'rows'], *counts])}\n\n"
+        "No labels were found, so the rows are grouped by topic. If the sheet has some, name their --label_column.\n"
+        f"To go on, label about 30 rows under {sheet.label_column!r} in the order of label_next, and run this on that "
+        "file. Or name your --classes."
+    )

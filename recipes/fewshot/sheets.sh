@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# What `pairlab label` tells a simulated person: its claims over rounds, unfamiliar rows, and suspect labels.
+source "$(dirname "$0")/settings.sh"
+
+rounds="clinc_cards clinc_cards_clean atis counterfactual takeaway sst2 tnews banking77"
+strays=clinc_cards suspects="takeaway banking77"
+[ "$PROFILE" != smoke ] || rounds=takeaway strays="" suspects=takeaway
+for task in ${TASKS:-$rounds}; do measure rounds "$task" "$@"; done
+[ -z "${TASKS:-}" ] || exit 0
+for task in $strays; do measure strays "$task" "$@"; done
+for task in $suspects; do measure suspects "$task" "$@"; done
