@@ -1,7 +1,8 @@
 """Label a whole sheet from the rows that you have labelled, and say which rows to label or check next.
 
-example:
+examples:
   pairlab label --input_file reviews.xlsx --output_file labelled.xlsx
+  pairlab label --input_file tickets.csv --output_file labelled.csv --classes delivery billing login
 """
 
 from collections.abc import Sequence

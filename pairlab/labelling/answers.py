@@ -202,7 +202,7 @@ def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
     folder = Path(args.output_dir).expanduser() if args.output_dir else None
     if folder:
         _check_model_folder(folder)
-    fitted = fewshot.fit(setup, _descriptions(setup, sheet))
+    fitted = fewshot.fit(setup, _descriptions(setup, sheet), is_one_sheet=True)
     labelled = _answer(fitted, sheet, args)
     if folder:
         _save_model(fitted, folder)

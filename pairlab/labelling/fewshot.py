@@ -146,7 +146,7 @@ def _examples(fitted: FittedModel, row_of_text: Mapping[str, int]) -> Examples:
     return Examples(rows, targets, weights, fitted.targets.tags)
 
 
-def _fit_head(fitted: FittedModel) -> list[dict[str, Any]]:
+def _fit_head(fitted: FittedModel, is_one_sheet: bool) -> list[dict[str, Any]]:
     """Fit the scaling and the head. Returns the held-out predictions of the training rows."""
     model, processor = fitted.model, fitted.processor
     labelled = [row["texts"][0] for row in fitted.setup.train_rows]
@@ -166,7 +166,7 @@ def _fit_head(fitted: FittedModel) -> list[dict[str, Any]]:
         [row_of_text[name] for name in names],
         fitted.setup.training_args.seed,
         progress=not fitted.setup.training_args.disable_tqdm,
-        shift_rare=not fitted.setup.class_weights,
+        shift_rare=is_one_sheet and not fitted.setup.class_weights,
     )
     with torch.no_grad():
         model.classifier.weight.copy_(torch.from_numpy(found.head.weights.T).float())
@@ -187,8 +187,14 @@ def _fit_rule(fitted: FittedModel) -> None:
         apply_tag_thresholds(fitted.held_out, fitted.rule.tag_thresholds)
 
 
-def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None) -> FittedModel:
-    """Load the encoders, and fit the head if there are training rows. `descriptions` stand in for classes' names."""
+def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None, is_one_sheet: bool = False) -> FittedModel:
+    """Load the encoders, and fit the head if there are training rows.
+
+    Args:
+        setup: The flags and the data.
+        descriptions: Texts that stand in for some classes' names.
+        is_one_sheet: True if the unlabelled rows are the ones to answer, so that their class shares count.
+    """
     targets = Targets.of_data(setup.data)
     model, processor = _build_model(setup, targets)
     started = time.monotonic()
@@ -196,7 +202,7 @@ def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None) -> Fitt
     name_texts = {name: name.replace("_", " ") for name in targets.names or ()} | dict(descriptions or {})
     fitted = FittedModel(setup, targets, model, processor, encoders, name_texts)
     if setup.train_rows:
-        fitted.held_out = _fit_head(fitted)
+        fitted.held_out = _fit_head(fitted, is_one_sheet)
         fitted.results["train_runtime"] = time.monotonic() - started
         fitted.results["train_peak_memory_gb"] = peak_memory(setup.training_args.device) / 1e9
     _fit_rule(fitted)

@@ -25,7 +25,6 @@ TAG_PENALTIES = (0.3, 0.05)
 HEAVIER_WORDS = 2.5  # multiplies the TF-IDF vector
 FEWEST_UNLABELLED = 50  # for self-training, which also needs as many as there are labels
 CLEAR_LEAD = 2  # standard errors, by which a variant must beat the one before it
-LEAST_CHANCE = 0.02  # is added to a probability before its logarithm is taken, so that no one row decides
 # How many times as common the largest class is as the next, from which on self-training would swallow the small ones.
 SKEW_OF_LABELS, SKEW_OF_GUESSES = 2.5, 3.0
 UNTESTED_TEMPERATURE = 2.0  # from names alone, nothing can be calibrated, and self-training is too sure
@@ -90,27 +89,22 @@ def _variants(
     yield "labels only, with a weak penalty", fit_logistic(features, examples, WEAK_PENALTY, prior)
 
 
-def _in_several_folds(examples: Examples, folds: np.ndarray) -> np.ndarray:
-    """Mark the rows whose class also occurs in another fold. Cross-validation says nothing about the others."""
+def _temperature(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> float:
+    """Fit the temperature on the rows whose class also occurs in another fold."""
     classes = examples.targets.argmax(1)
     folds_with_class = np.bincount(np.unique(np.stack([classes, folds]), axis=1)[0])
-    return folds_with_class[classes] > 1
-
-
-def _temperature(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> float:
-    usable = _in_several_folds(examples, folds)
+    usable = folds_with_class[classes] > 1
     if examples.tags or not usable.any():
         return 1.0
-    return fit_temperature(softmax(logits[usable].astype(float), axis=1), examples.targets.argmax(1)[usable])
+    return fit_temperature(softmax(logits[usable].astype(float), axis=1), classes[usable])
 
 
-def _row_scores(logits: np.ndarray, examples: Examples, folds: np.ndarray) -> np.ndarray:
-    """Score each row by its calibrated likelihood, with every class counting alike."""
+def _row_scores(logits: np.ndarray, examples: Examples) -> np.ndarray:
+    """Score each row: for tags by its likelihood, and else by whether it is right, with every class counting alike."""
     if examples.tags:
         return log_expit(np.where(examples.targets, logits, -logits)).sum(1)
-    probabilities = softmax(logits / _temperature(logits, examples, folds), axis=1)
-    likelihoods = np.log((probabilities * examples.targets).sum(1) + LEAST_CHANCE)
-    return likelihoods * examples.balanced().weights * _in_several_folds(examples, folds)
+    classes = examples.targets.argmax(1)
+    return (logits.argmax(1) == classes) / np.bincount(classes)[classes]
 
 
 def choose_variant(scores: dict[str, np.ndarray]) -> str:
@@ -176,7 +170,7 @@ def _fit_best_variant(
 
     folds = assign_folds(examples, seed)
     held_out = _cross_validate(features, examples, names, graph, folds, progress)
-    scores = {variant: _row_scores(logits, examples, folds) for variant, logits in held_out.items()}
+    scores = {variant: _row_scores(logits, examples) for variant, logits in held_out.items()}
     if graph is not None:
         guessed = _guessed_counts(heads["labels only"], features[unlabelled])
         if _is_skewed(examples.targets.sum(0) + 1, SKEW_OF_LABELS) or _is_skewed(guessed, SKEW_OF_GUESSES):
@@ -200,7 +194,7 @@ def fit_head(
     name_rows: Sequence[int],
     seed: int,
     progress: bool = True,
-    shift_rare: bool = True,
+    shift_rare: bool = False,
 ) -> Fit:
     """Fit the few-shot classifier's head.
 

@@ -44,9 +44,10 @@ def self_train(features: Features, graph: csr_array, examples: Examples, head: H
         guesses = graph @ guesses
         guesses[examples.rows] = examples.targets
         fitted = fit_ridge(features, guesses, GUESS_PENALTY)
-        # Ridge regression shrinks a small class most, until it vanishes. So each is scaled back to its guesses.
+        # Ridge regression shrinks a small class most, until it vanishes. So all are scaled to keep as much.
         kept = (guesses * fitted.logits(features)).sum(0) / np.square(guesses).sum(0)
-        scales = GUESS_LOGITS / kept.clip(LEAST_KEPT, 1)
+        kept = kept.clip(LEAST_KEPT, 1)
+        scales = GUESS_LOGITS * kept.max() / kept
         prior = Head(scales * fitted.weights, scales * fitted.bias)
         head = fit_logistic(features, examples, penalty, prior)
     return head

@@ -15,5 +15,8 @@ files+=(--max_seq_length 128 --bi_max_seq_length 35) # as in the paper's own tas
 system_flags crobi
 for seed in $costly_seeds; do
   DATA_DIR="" train "bq-crobi-seed$seed" run_glue_pairs.py "${files[@]}" --seed "$seed" "${settings[@]}" "${flags[@]}" "$@"
+  [ "$PROFILE" = small ] || continue
+  DATA_DIR="" train "bq-crobi+mdeberta-seed$seed" run_glue_pairs.py "${files[@]}" --seed "$seed" "${settings[@]}" \
+    "${flags[@]}" --model_name_or_path MoritzLaurer/mDeBERTa-v3-base-mnli-xnli "$@"
 done
 report chinese

@@ -26,8 +26,8 @@ def scores(setup: TextSetup, labels: Sequence[Any], predictions: Any) -> dict[st
     return found | {"accuracy": accuracy_score(labels, predictions)}
 
 
-def run_draw(setup: TextSetup, test: pd.DataFrame) -> dict[str, dict[str, float]]:
-    fitted = fewshot.fit(setup)
+def run_draw(setup: TextSetup, test: pd.DataFrame, is_one_sheet: bool) -> dict[str, dict[str, float]]:
+    fitted = fewshot.fit(setup, is_one_sheet=is_one_sheet)
     test_features = fewshot.features(fitted, [text.strip() for text in test["text"]])
     records = fewshot.predict(fitted, [{"id": "", "texts": [""], "label": None}] * len(test), test_features)
     predictions = [record["prediction"] for record in records]
@@ -52,7 +52,8 @@ def main(argv: Sequence[str]) -> None:
     draws = []
     for labelled in case.draws:
         setup = set_up_fewshot(labelled, case.unlabelled, flags, problem_type=problem_type)
-        draws.append(run_draw(setup, case.test.drop(labelled.index) if case.is_one_sheet else case.test))
+        test = case.test.drop(labelled.index) if case.is_one_sheet else case.test
+        draws.append(run_draw(setup, test, case.is_one_sheet))
         print(name, draws[-1], file=sys.stderr)
     rows = {"labelled": len(labelled), "unlabelled": len(case.unlabelled), "test": len(case.test)}
     write_json(Path(result), describe(setup) | {"rows": rows, "draws": draws})

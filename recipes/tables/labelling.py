@@ -1,6 +1,7 @@
 """The tables of labelling and of the few-shot classifier."""
 
 from statistics import fmean
+from typing import Any
 
 from recipes.tables.files import Table, mean_and_deviation, stored
 
@@ -18,6 +19,19 @@ CASES = {
     "tnews": ("tnews", "240"),
     "goemotions": ("GoEmotions", "2,000"),
 }
+SHEETS = {
+    "clinc_cards": "clinc_cards",
+    "clinc_cards_clean": "clinc_cards without strays",
+    "atis": "ATIS",
+    "counterfactual": "counterfactual",
+    "takeaway": "takeaway",
+    "sst2": "sst2",
+    "tnews": "tnews",
+    "banking77": "Banking77",
+}
+RANDOM_SHEETS = [task for task in SHEETS if task != "clinc_cards_clean"]
+HARD = ("tnews", "banking77")  # which have too many classes for 50 labels
+PRECISIONS = (0.95, 0.9, 0.8)
 METRICS = {"takeaway": ["macro_f1"], "sst2": ["macro_f1"], "GoEmotions": ["micro_f1", "macro_f1"]}
 
 
@@ -49,21 +63,90 @@ def against_setfit() -> Table:
     return table
 
 
-def suspects() -> Table:
-    table = [["data", "precision of `suspect`", "recall of `suspect`"]]
-    for data in ("takeaway", "Banking77"):
-        draws = stored("fewshot", f"review-{data.lower()}")["suspects"]
-        table.append([data, *(f"{fmean(draw[key] for draw in draws):.2f}" for key in ("precision", "recall"))])
+def random_labels() -> Table:
+    table = [["data", "labels", "fewshot", "logistic regression"]]
+    for task in RANDOM_SHEETS:
+        for size in (200,) if task in HARD else (50, 200):
+            scores = [
+                percent(f"accuracy-{task}-random{size}", system, "macro_f1") for system in ("fewshot", "baseline")
+            ]
+            table.append([SHEETS[task], str(size), *scores])
     return table
 
 
-def rounds() -> Table:
-    table = [["data", "labels", "rows chosen", "accuracy of the sheet", "rounds in which the 95% interval held"]]
-    for data in ("takeaway", "Banking77"):
-        found = stored("fewshot", f"review-{data.lower()}")
-        for order, title in {"by_rank": "by `label_next`", "at_random": "at random"}.items():
-            draws, covered = found[order]["accuracy"], found[order]["covered"]
-            labels = found["labels_a_round"] * len(draws[0])
-            last = mean_and_deviation([100 * draw[-1] for draw in draws], 1)
-            table.append([data, str(labels), title, last, f"{sum(covered)} of {len(covered)}"])
+def _draws(task: str) -> list[list[dict[str, Any]]]:
+    return [draw["rounds"] for draw in stored("fewshot", f"rounds-{task}")["draws"]]
+
+
+def _held(outcomes: list[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)}" if outcomes else "none made"
+
+
+def claims() -> Table:
+    table = [["sheet", "accuracy in its interval", "shares in theirs", *(f"accept at {one:.0%}" for one in PRECISIONS)]]
+    for task, title in SHEETS.items():
+        rounds = [one for draw in _draws(task) for one in draw if one["estimate"]]
+        shares = sum(one["shares_held"][0] for one in rounds) / sum(one["shares_held"][1] for one in rounds)
+        row = [
+            title,
+            _held([one["estimate"][1] <= one["accuracy"] <= one["estimate"][2] for one in rounds]),
+            f"{shares:.0%}",
+        ]
+        for precision in PRECISIONS:
+            counts = [one[f"accepted_{precision}"] for one in rounds]
+            row.append(_held([right >= precision * accepted for accepted, right in counts if accepted]))
+        table.append(row)
+    return table
+
+
+def after_200_labels() -> Table:
+    table = [
+        [
+            "sheet",
+            "model's rows right",
+            "accepted at 95%",
+            "at 90%",
+            "at 80%",
+            "whole sheet right",
+            "with random labels",
+        ]
+    ]
+    for task, title in SHEETS.items():
+        rounds = [one for draw in _draws(task) for one in draw if one["labels"] == 200]
+        accepted = [
+            fmean(one[f"accepted_{precision}"][0] / one["unlabelled"] for one in rounds) for precision in PRECISIONS
+        ]
+        at_random = fmean(draw["sheet_accuracy_at_random"] for draw in stored("fewshot", f"rounds-{task}")["draws"])
+        model, sheet = (fmean(one[key] for one in rounds) for key in ("accuracy", "sheet_accuracy"))
+        table.append([title, f"{model:.1%}", *(f"{one:.0%}" for one in accepted), f"{sheet:.1%}", f"{at_random:.1%}"])
+    return table
+
+
+def unfamiliar() -> Table:
+    draws = stored("fewshot", "strays-clinc_cards")["draws"]
+    kinds = {
+        "stray_far": "far strays",
+        "left_out": "the class left out",
+        "stray_near": "near strays",
+        "rest": "the rest",
+    }
+    return [
+        ["", *kinds.values()],
+        ["marked unfamiliar", *(f"{fmean(draw[kind] for draw in draws):.1%}" for kind in kinds)],
+    ]
+
+
+def from_names() -> Table:
+    found = stored("fewshot", "strays-clinc_cards")["from_names"]
+    return [
+        ["", "accuracy", "mean confidence"],
+        ["ten class names", f"{found['accuracy']:.1%}", f"{found['confidence']:.2f}"],
+    ]
+
+
+def suspects() -> Table:
+    table = [["data", "precision of `suspect`", "recall of `suspect`"]]
+    for task in ("takeaway", "banking77"):
+        draws = stored("fewshot", f"suspects-{task}")["draws"]
+        table.append([SHEETS[task], *(f"{fmean(draw[key] for draw in draws):.2f}" for key in ("precision", "recall"))])
     return table
