@@ -18,15 +18,22 @@ FEWEST_OFFERED, MOST_OFFERED = 20, 200  # audit rows in one round; between these
 
 
 class Draw(NamedTuple):
-    """The random rows among a sheet's rows with a text: those `sampled` already, and the `next_rows` to label."""
+    """The random rows among a sheet's rows with a text.
+
+    Attributes:
+        sampled: True for the rows of the sample.
+        next_rows: Those to label next, in their order.
+        waiting: True for the answered audit rows that lie beyond the sample, and will count once it reaches them.
+    """
 
     sampled: np.ndarray
     next_rows: list[int]
+    waiting: np.ndarray
 
     @property
     def marked(self) -> np.ndarray:
-        """True for the rows of both kinds."""
-        marked = self.sampled.copy()
+        """True for the rows of all three kinds."""
+        marked = self.sampled | self.waiting
         marked[self.next_rows] = True
         return marked
 
@@ -70,12 +77,12 @@ def draw_audit(sheet: Sheet, seed: int) -> Draw:
     """Find the sheet's random sample, and draw the rows that will extend it."""
     rows, answered = rows_with_text(sheet), _answered(sheet)
     offered = np.array([sheet.earlier[row].is_audit() for row in rows], bool)
-    order = random_order([sheet.texts[row] for row in rows], 2 * offered + answered, seed)
+    order = random_order([sheet.texts[row] for row in rows], 2 * answered + offered, seed)
     sampled = np.zeros(len(rows), bool)
     sampled[order[: sample_size(answered[order], offered[order])]] = True
     is_open = ~sampled & ~answered
     count = np.clip(is_open.sum() // 4, FEWEST_OFFERED, MOST_OFFERED)
-    return Draw(sampled, order[is_open[order]][:count].tolist())
+    return Draw(sampled, order[is_open[order]][:count].tolist(), offered & answered & ~sampled)
 
 
 def passed_over(sheet: Sheet) -> np.ndarray:

@@ -115,7 +115,7 @@ def audits_wanted(audit: Audit, precision: float) -> int | None:
     tops = _tops(audit)
     is_open = ~audit.labelled & ~audit.sampled
     for more in FURTHER_ROWS:
-        if more >= is_open.sum():
+        if more > is_open.sum() / 2:  # it would be less work to read the rest
             break
         new = np.floor(tops.open * more / is_open.sum()).astype(int)
         errors = np.round(new * tops.sampled_errors / tops.sampled.clip(min=1)).astype(int)

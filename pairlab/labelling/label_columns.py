@@ -69,7 +69,9 @@ def columns_with_classes(columns: Candidates, classes: Iterable[str]) -> Candida
     return {
         name: cells
         for name, cells in columns.items()
-        if _says_label(name) or any(keys & (cell_key(cell) or frozenset()) for cell in set(cells))
+        if _says_label(name)
+        or (_has_usual_name(name) and not any(cells))
+        or any(keys & (cell_key(cell) or frozenset()) for cell in set(cells))
     }
 
 

@@ -15,7 +15,8 @@ from data_utils.tags import split_tags
 
 FLAG_COLUMNS = ("unfamiliar", "audit", "accept")
 COMMON_NAMES = ("prediction", "confidence", "suspect", *FLAG_COLUMNS, "topic")  # which a user's columns may have too
-TRUE = ("1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина")  # as spreadsheets save it
+# As spreadsheet programs save it. LibreOffice writes a formula, whose result another program may drop.
+TRUE = ("1", "=true()", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина")
 GIVEN, MODEL = "given", "model"
 
 _GIVEN_RECORD = re.compile(r"(.*) \(given; model: ?(.*); text: (.*)\)", re.DOTALL)

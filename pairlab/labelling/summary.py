@@ -1,6 +1,7 @@
 """Sum up a round of labelling for its user."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from pairlab.markdown import markdown_table
 from pairlab.training.supervised import score_records
 
 MOST_NAMED = 10
-MOST_UNFAMILIAR = 0.15  # of the rows, by chance
 
 
 def _class_table(fitted: FittedModel, found: Findings) -> str:
@@ -54,20 +54,35 @@ def _acceptance(found: Findings, precision: float) -> str:
         return (
             f"{start} no row can be accepted yet. That takes about {wanted} more audit rows, or more if the model errs."
         )
-    return f"{start} no row can be accepted: the model errs too often, or the sheet is too small to show otherwise."
+    if found.audit.sampled.sum() < claims.FEWEST_AUDITED:
+        return f"{start} no row can be accepted: the sheet is too small for a sample to prove that."
+    return f"{start} no row can be accepted: too many audit rows are errors, or too few rows are left to prove it."
 
 
-def _claims(found: Findings, tags: bool, precision: float) -> list[str]:
+def _lines_of(sheet: Sheet, rows: Sequence[int]) -> str:
+    more = f" and {len(rows) - MOST_NAMED:,} more" if len(rows) > MOST_NAMED else ""
+    return f"line {', '.join(str(sheet.lines[row]) for row in rows[:MOST_NAMED])}{more}"
+
+
+def _claims(found: Findings, sheet: Sheet, precision: float) -> list[str]:
     """Say what the audit rows show about the model's rows, and which of those are unfamiliar."""
-    lines = [_accuracy(found.audit, tags), _acceptance(found, precision)]
-    if skipped := int((found.audit.sampled & ~found.audit.labelled).sum()):
+    lines = [_accuracy(found.audit, sheet.tags), _acceptance(found, precision)]
+    if gaps := [found.rows[index] for index in np.flatnonzero(found.audit.sampled & ~found.audit.labelled)]:
         lines.append(
-            f"{skipped:,} audit rows were passed over. They count as rows that fit no class, and so as errors."
+            f"{len(gaps):,} audit rows have no label ({_lines_of(sheet, gaps)}). Until you label them, they count as "
+            "errors, and in no class's share."
+        )
+    if waiting := int(found.draw.waiting.sum()):
+        lines.append(
+            f"{waiting:,} audit rows that you have labelled do not count yet, since rows were added or skipped. "
+            "They will once you have labelled the audit rows with the lowest label_next."
         )
     if unfamiliar := int(found.unfamiliar.sum()):
         share = unfamiliar / (~found.audit.labelled).sum()
-        advice = " So many suggest a missing class." if share > MOST_UNFAMILIAR else ""
-        lines.append(f"{unfamiliar:,} rows ({share:.0%}) are unfamiliar: like none that you have labelled.{advice}")
+        lines.append(
+            f"{unfamiliar:,} rows ({share:.0%}) are unfamiliar: like none that you have labelled. Look among them for "
+            "a missing class."
+        )
     return lines
 
 
@@ -80,9 +95,9 @@ def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> li
         lines.append("The labels are read as tags, any number to a row. --problem_type classification reads classes.")
     doubted = defaultdict(list)
     for row, reason in sheet.doubts.items():
-        doubted[reason].append(str(sheet.lines[row]))
+        doubted[reason].append(row)
     if doubted:
-        reasons = [f"{reason} (line {', '.join(own[:MOST_NAMED])})" for reason, own in doubted.items()]
+        reasons = [f"{reason} ({_lines_of(sheet, own)})" for reason, own in doubted.items()]
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
     if lone := [str((fitted.targets.names or [])[index]) for index in np.flatnonzero(found.given.sum(0) == 1)]:
         lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
@@ -97,7 +112,7 @@ def summarise(fitted: FittedModel, found: Findings, sheet: Sheet, precision: flo
     predicted = len(found.rows) - given
     lines = [_class_table(fitted, found), "", f"{given:,} rows have your label, and {predicted:,} the model's."]
     if predicted:
-        lines += _claims(found, fitted.targets.tags, precision)
+        lines += _claims(found, sheet, precision)
     if suspects := int(found.suspect.sum()):
         lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
     lines += _remarks(fitted, found, sheet, cut)

@@ -13,7 +13,7 @@ from sklearn.metrics import silhouette_score
 from modeling.words import split_words
 from pairlab.labelling.ranking import labelling_order, typical_row
 
-TOPIC_COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
+TOPIC_COUNTS = (2, 3, 4, 5, 6, 8, 10, 12)
 FEWEST_IN_TOPIC = 5  # on average
 FITTED_ROWS = 3000
 TELLING_WORDS = 4

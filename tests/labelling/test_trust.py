@@ -48,6 +48,23 @@ def test_rows_are_accepted_once_enough_audit_rows_are_right_in_any_order_of_the_
     assert audited(pairlab.label(edited.drop(columns="audit"), **flags)) == audited(second)
 
 
+def test_the_audit_survives_gaps_formulas_and_new_rows(flags):
+    sheet, truth = sheet_of(300)
+    first = pairlab.label(sheet, **flags)
+    edited = label_next(first, truth, 100)
+    gap = edited.index[edited["label_next"] == 4]
+    edited.loc[gap, "label"] = ""
+    found = pairlab.label(edited, **flags)
+    assert f"1 audit rows have no label (line {gap[0] + 2})" in found.attrs["summary"]
+    as_formulas = edited.assign(audit=edited["audit"].map({True: "=TRUE()", False: "=FALSE()"}))
+    assert audited(pairlab.label(as_formulas, **flags)) == audited(found) >= 50
+
+    longer, truth = sheet_of(360)
+    grown = pairlab.label(pd.concat([found, longer[300:]]), **flags)
+    assert "do not count yet" in grown.attrs["summary"]
+    assert audited(pairlab.label(label_next(grown, truth, 40), **flags)) > audited(found)
+
+
 def test_labels_that_were_not_drawn_at_random_promise_nothing(flags):
     sheet, truth = sheet_of(450)
     found = pairlab.label(sheet.assign(label=truth.where(truth.index < 200, "")), **flags)
