@@ -1,12 +1,13 @@
 """Work out what a fitted model, and the labels of the random rows, say about a sheet."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from pairlab.evaluation.records import Record, tag_marks
+from pairlab.evaluation.records import Record, answer, tag_marks
 from pairlab.inference.answers import doubted
 from pairlab.labelling import fewshot, ranking
 from pairlab.labelling.audit import Draw, draw_audit, passed_over
@@ -63,6 +64,30 @@ def _marks(records: Sequence[Record], key: str, fitted: FittedModel) -> np.ndarr
     return tag_marks([(cell or []) if fitted.targets.tags else [cell] for cell in cells], fitted.targets.names or [])
 
 
+def _without_own_class(records: Sequence[Record], fitted: FittedModel) -> list[Record]:
+    """Judge the only text of a class as if that class were unknown, as it would be without the text's label.
+
+    Cross-validation still knows the class by its name, and would hide how many rows belong to classes that have none.
+    """
+    tags = fitted.targets.tags
+    texts_of: defaultdict[str, set[str]] = defaultdict(set)
+    for row in fitted.setup.train_rows:
+        for name in row["label"] if tags else [row["label"]]:
+            texts_of[name].add(row["texts"][0])
+    judged = []
+    for record in records:
+        own = (record["label"] or []) if tags else [record["label"]]
+        lone = {name for name in own if len(texts_of[name]) == 1}
+        if lone and tags:
+            record = record | {"prediction": [name for name in record["prediction"] if name not in lone]}
+        elif lone:
+            others = {name: value for name, value in record["probabilities"].items() if name not in lone}
+            total = sum(others.values()) or 1.0
+            record = record | answer({name: value / total for name, value in others.items()})
+        judged.append(record)
+    return judged
+
+
 def _familiar_rows(fitted: FittedModel, texts: Sequence[str], vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Give the model its prototypes, and mark the familiar rows. A labelled one is judged without its own label."""
     names = list(fitted.name_texts.values())
@@ -101,7 +126,8 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
     predicted = fewshot.predict(fitted, [read[str(row)] for row in rows], features)
     records = [held_out.get(record["id"], record) for record in predicted]
     probabilities = np.array([list(record["probabilities"].values()) for record in records])
-    given, guessed = _marks(records, "label", fitted), _marks(records, "prediction", fitted)
+    judged = _without_own_class(records, fitted)
+    given, guessed = _marks(records, "label", fitted), _marks(judged, "prediction", fitted)
 
     labelled = np.array([bool(sheet.labels[row]) for row in rows])
     learnt = np.array([record["id"] in held_out for record in records])
@@ -113,7 +139,7 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
     draw = draw_audit(sheet, seed)
     marked_unsure = np.array([row in sheet.doubts for row in rows])
     wrong = np.where(learnt, (given != guessed).any(1), labelled | draw.sampled)
-    audit = Audit(draw.sampled, labelled, wrong, np.array(list(map(_confidence, records))), familiar & ~marked_unsure)
+    audit = Audit(draw.sampled, labelled, wrong, np.array(list(map(_confidence, judged))), familiar & ~marked_unsure)
 
     last = ~labelled & (draw.sampled | marked_unsure | passed_over(sheet))
     doubts = ranking.doubt(probabilities, fitted.targets.tags)

@@ -69,9 +69,8 @@ def fewer_bits() -> Table:
     for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy"}.items():
         scores = [stored("duplicates", f"quality-{name}{suffix}")["default"]["f1"] for suffix in ("", "-int8")]
         table.append([f"F1 of mining {title}", _change(*scores), "not run"])
-    for size in (16, 64, 500):
-        scores = [fmean(over_draws(f"accuracy-sst2-{size}{suffix}", "fewshot", "accuracy")) for suffix in ("", "-int8")]
-        table.append([f"accuracy on sst2 from {size} labels", _change(*scores), "not run"])
+    scores = [fmean(over_draws(f"accuracy-sst2-16{suffix}", "fewshot", "accuracy")) for suffix in ("", "-int8")]
+    table.append(["accuracy on sst2 from 16 labels", _change(*scores), "not run"])
     return table
 
 

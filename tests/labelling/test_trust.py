@@ -65,6 +65,16 @@ def test_the_audit_survives_gaps_formulas_and_new_rows(flags):
     assert audited(pairlab.label(label_next(grown, truth, 40), **flags)) > audited(found)
 
 
+def test_a_class_that_only_an_audit_row_has_brought_counts_as_missed(flags):
+    sheet, truth = sheet_of(300)
+    first = pairlab.label(sheet, **flags)
+    edited = label_next(first, truth, 60)
+    new = edited.index[edited["audit"] & (edited["label_next"] <= 60)][:15]
+    edited.loc[new, "label"] = edited["text"][new] + " too"  # a name that gives the row away
+    value = int(re.search(r"accuracy: (\d+)%", pairlab.label(edited, **flags).attrs["summary"])[1])
+    assert value < 60
+
+
 def test_labels_that_were_not_drawn_at_random_promise_nothing(flags):
     sheet, truth = sheet_of(450)
     found = pairlab.label(sheet.assign(label=truth.where(truth.index < 200, "")), **flags)
