@@ -67,7 +67,9 @@ def _stop_with_sweep() -> None:
     def watch() -> None:
         while os.getppid() == int(sweep):
             time.sleep(0.5)
-        os.kill(os.getpid(), signal.SIGTERM)
+        while True:  # Python ignores an exit that is raised in a finaliser
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(10)
 
     threading.Thread(target=watch, daemon=True).start()
 

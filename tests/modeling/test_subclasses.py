@@ -53,7 +53,8 @@ from transformers import AutoConfig, AutoTokenizer
 assert AutoConfig.for_model("crobi-gap").pooling == "max"  # importing the package was enough
 tokenizer, logits = AutoTokenizer.from_pretrained(sys.argv[1]), {{}}
 for model_class in (modeling.modeling_gap.GapModel, modeling.modeling_gap.GapModelWithoutConfig):
-    model = model_class.from_backbones(sys.argv[1], sys.argv[1], gap_scale=9.0, initializer_range=0.5).eval()
+    model = model_class.from_backbones(sys.argv[1], sys.argv[1], initializer_range=0.5).eval()
+    model.config.gap_scale = 9.0
     processor = model_class.processor_class(tokenizer, tokenizer)
     model.save_pretrained(model_class.__name__)
     processor.save_pretrained(model_class.__name__)

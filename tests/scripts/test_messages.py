@@ -82,7 +82,7 @@ def test_training_prints_sentences_and_no_dicts(train, tmp_path, capsys, disable
     [
         ("crobi.split_pairs", ["nowhere/bq/pairs.csv", "out"]),
         ("fewshot.accuracy", ["nowhere", "sst2-16", "result.json"]),
-        ("fewshot.review", ["nowhere", "sst2", "result.json"]),
+        ("fewshot.rounds", ["nowhere", "sst2", "result.json"]),
         ("speed.startup", ["run", "nowhere", "result.json"]),
         ("serve.mining_scale", ["encoder", "nowhere", "10", "result.json"]),
     ],

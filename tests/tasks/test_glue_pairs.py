@@ -223,7 +223,5 @@ def test_a_head_for_three_labels_is_rebuilt_for_two_and_the_user_is_told(train, 
 
 def test_an_undefined_correlation_is_never_the_best(train, tmp_path, monkeypatch):
     scores = iter([float("nan"), 0.1, float("nan")])
-    monkeypatch.setattr(
-        "pairlab.training.supervised.validation_metrics", lambda _: lambda _: {"spearman": next(scores, 0)}
-    )
+    monkeypatch.setattr("run_glue_pairs.validation_metrics", lambda _: lambda _: {"spearman": next(scores, 0)})
     assert results(train("cross-scores", tmp_path, num_train_epochs=3))["kept_step"] == 6
