@@ -25,6 +25,7 @@ COMMANDS = {
     "label": "label a whole sheet from the rows that you have labelled",
     "predict": "add a model's answers to the rows of a table",
     "mine": "find the duplicates among the texts of a file",
+    "serve": "answer HTTP requests with a model or an index",
     "export": "write a model as ONNX",
     "sweep": "run a training command over seeds and a grid of flags, and report",
     "report": "compare runs: means over seeds, ensembles, significance tests and errors",

@@ -88,6 +88,14 @@ def in_batches(
         _watch_heap()
 
 
+def count_tokens(examples: Examples, model_inputs: Callable[[Examples], Mapping[str, Any]]) -> list[int]:
+    """Count the tokens, without padding, that `model_inputs` makes of each text or pair."""
+    counts = []
+    for batch in batches_by_rows(examples, 64):
+        counts += model_inputs(batch)["attention_mask"].reshape(len(batch), -1).sum(1).tolist()
+    return counts
+
+
 def count_cut(
     examples: Examples, model_inputs: Callable[[Examples], Mapping[str, Any]], length: int, chunks: int = 1
 ) -> int:

@@ -124,9 +124,19 @@ class Checkpoint(Member):
         default = BATCH_SIZE if hasattr(processor, "tokenizer") else COUNTING_BATCH_SIZE
         return make_batches(items, size or default, self.model.device, processor)
 
-    def count_cut(self, examples: Examples) -> int:
-        if hasattr(self.processor, "tokenizer"):
-            return super().count_cut(examples)
+    def inputs_for(self, output: Output, examples: Examples) -> Any:
+        if output == "vectors":
+            return self.reader([text for (text,) in examples])
+        return self.model_inputs(examples)
+
+    def count_tokens(self, output: Output, examples: Examples) -> list[int]:
+        if output == "vectors" or hasattr(self.processor, "tokenizer"):
+            return super().count_tokens(output, examples)
+        return [len(" ".join(texts).split()) for texts in examples]
+
+    def count_cut(self, examples: Examples, output: Output = "values") -> int:
+        if output == "vectors" or hasattr(self.processor, "tokenizer"):
+            return super().count_cut(examples, output)
         return sum(max(map(len, texts)) > LONGEST_TEXT for texts in examples)  # it counts words
 
     def check_precision(self, output: Output, sample: Sequence[Item]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from pairlab.inference.batching import Examples, count_cut
 from pairlab.inference.errors import InferenceError, checkpoint_error, missing_extra
 from pairlab.inference.exported_tokenizers import LAYOUTS, ExportedTokenizers
-from pairlab.inference.members import Member
+from pairlab.inference.members import Member, Output
 from pairlab.runs.files import FORMAT_VERSION, read_json
 
 EXPORT_FILE = "export.json"
@@ -126,9 +126,9 @@ class Exported(Member):
             return super().model_inputs(examples)
         return self._tokenizers(examples)
 
-    def count_cut(self, examples: Examples) -> int:
+    def count_cut(self, examples: Examples, output: Output = "values") -> int:
         if self._tokenizers is None or "processor" in vars(self):
-            return super().count_cut(examples)
+            return super().count_cut(examples, output)
         return count_cut(examples, self._tokenizers, self._tokenizers.tokenizers[""].max_length)
 
     def run(self, outputs: list[str], batch: Any) -> np.ndarray:

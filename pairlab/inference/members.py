@@ -4,6 +4,7 @@ Nothing here imports torch, which an ONNX folder does not need.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import expit, softmax
 
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
-from pairlab.inference.batching import Examples, Item, batches_by_rows, count_cut
+from pairlab.inference.batching import Examples, Item, batches_by_rows, count_cut, count_tokens
 from pairlab.inference.errors import InferenceError
 
 Output = Literal["values", "vectors"]  # the two methods of a member that compute
@@ -112,9 +113,19 @@ class Member:
         """Make the batch that `logits` takes."""
         return self.processor(*zip(*examples, strict=True))
 
-    def count_cut(self, examples: Examples) -> int:
+    def inputs_for(self, output: Output, examples: Examples) -> Any:
+        """Tokenize examples as computing `output` does. For vectors, each has one text."""
+        return self.model_inputs(examples)
+
+    def count_tokens(self, output: Output, examples: Examples) -> list[int]:
+        """Count the tokens that the model reads of each example."""
+        return count_tokens(examples, partial(self.inputs_for, output))
+
+    def count_cut(self, examples: Examples, output: Output = "values") -> int:
         """Count the examples that are longer than the model reads."""
-        return count_cut(examples, self.model_inputs, self.processor.max_length, getattr(self.processor, "chunks", 1))
+        processor = self.reader if output == "vectors" else self.processor
+        chunks = getattr(processor, "chunks", 1)
+        return count_cut(examples, partial(self.inputs_for, output), processor.max_length, chunks)
 
     def logits(self, batch: Any, cached: bool = False) -> np.ndarray:
         """Run the model on a batch from its processor. If `cached`, it may look up sentences that it has seen."""

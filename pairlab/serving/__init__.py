@@ -4,5 +4,5 @@ from importlib.util import find_spec
 
 from pairlab.inference.errors import missing_extra
 
-if not all(find_spec(package) for package in ("fastapi", "prometheus_client", "uvicorn")):
+if not all(find_spec(package) for package in ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn")):
     raise missing_extra("Serving over HTTP", "serve")

@@ -34,7 +34,7 @@ def test_the_list_of_commands_waits_for_no_large_library():
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_help_is_short(command, capsys):
     text = help_of(command, capsys)
-    assert "--output_" in text
+    assert ("--port" if command == "serve" else "--output_") in text
     assert len(text.splitlines()) < 200
 
 

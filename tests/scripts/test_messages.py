@@ -32,7 +32,7 @@ def fail(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("place", ["file/out", "file", "x" * 300])
-@pytest.mark.parametrize("script", sorted(set(SCRIPTS) - {"predict", "mine"}))
+@pytest.mark.parametrize("script", sorted(set(SCRIPTS) - {"predict", "mine", "serve"}))
 def test_an_unwritable_output_dir_is_found_before_any_input_is_read(fail, tmp_path, script, place):
     (tmp_path / "file").touch()
     first = {"sweep": ["str"], "report": ["no runs"]}.get(script, ["--model_name_or_path", tmp_path / "no model"])

@@ -1,0 +1,47 @@
+"""Which requests share a batch. A text's length stands for its tokens."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from pairlab.serving.batcher import Batcher
+from tests.serving.running import Pause
+
+
+def batches_and_results(*requests):
+    """Queue requests while the model's thread is busy, and then let it work through them."""
+    batches = []
+
+    def compute(examples):
+        batches.append([text for (text,) in examples])
+        if "!" in batches[-1]:
+            raise MemoryError
+        return [text.upper() for text in batches[-1]]
+
+    async def run_all(thread):
+        thread.submit(busy := Pause(int))
+        batcher = Batcher(compute, lambda examples: [len(text) for (text,) in examples], 6, thread, lambda _: None)
+        tasks = [asyncio.create_task(batcher.run([(text,) for text in texts])) for texts in requests]
+        await asyncio.sleep(0)
+        busy.go.set()
+        return await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), 30)
+
+    with ThreadPoolExecutor(1) as thread:
+        jobs = asyncio.run(run_all(thread))
+    return batches, [getattr(job, "results", type(job)) for job in jobs]
+
+
+def test_waiting_requests_fill_a_batch_by_tokens():
+    batches, results = batches_and_results(["a"], ["bb", "c"], ["dd"], ["e"], ["too long for any"], [""])
+    assert batches == [["a", "bb", "c", "dd"], ["e"], ["too long for any"], [""]]
+    assert results == [["A"], ["BB", "C"], ["DD"], ["E"], ["TOO LONG FOR ANY"], [""]]
+
+
+def test_a_large_request_lets_a_small_one_pass():
+    batches, results = batches_and_results(["aaa", "bbb", "ccc", "ddd", "eee"], ["f"])
+    assert batches == [["aaa", "bbb"], ["f", "ccc"], ["ddd", "eee"]]
+    assert results == [["AAA", "BBB", "CCC", "DDD", "EEE"], ["F"]]
+
+
+def test_a_failing_batch_fails_only_its_own_requests():
+    _, results = batches_and_results(["!"], ["aaaaa", "b"], ["cc"])
+    assert results == [MemoryError, MemoryError, ["CC"]]
