@@ -3,6 +3,7 @@
 examples:
   pairlab label --input_file reviews.xlsx --output_file labelled.xlsx
   pairlab label --input_file tickets.csv --output_file labelled.csv --classes delivery billing login
+  pairlab label --input_file tickets.csv --output_file labelled.csv --review
 """
 
 from collections.abc import Sequence
@@ -12,15 +13,17 @@ from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
 from pairlab.labelling.answers import label_sheet
 from pairlab.labelling.arguments import LabelArguments
-from pairlab.labelling.sheet import read_sheet, refuse_losing_labels
+from pairlab.labelling.output import read_for_output
 from pairlab.parsing import parse_arguments
 
 
 def main(argv: Sequence[str]) -> None:
     args, source, target = parse_arguments((LabelArguments, InputArguments, OutputArguments), argv, __doc__)
-    sheet = read_sheet(source, args)
-    Output(target.path).check([source.input_file], sheet.cells)
-    refuse_losing_labels(target.path, sheet, args)
+    if args.review:
+        from pairlab.serving.review.labels import review_labels  # needs an extra
+
+        review_labels(source, args, target.path)
+    sheet = read_for_output(source, args, target.path)
     labelled = label_sheet(sheet, args)
     Output(target.path, sheet.table, labelled.added, target.escape_formulas).write(labelled.rows)
     print(labelled.summary)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from data_utils.errors import DataError
+from data_utils.formats.cells import value_of
 from data_utils.formats.memory import FIRST_LINE, InMemory
-from data_utils.inputs import InputArguments
 from data_utils.languages import common_language
 from data_utils.tags import MULTI_LABEL, split_tags
 from pairlab.errors import UsageError
@@ -22,7 +22,7 @@ from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.findings import Findings, examine
 from pairlab.labelling.ranking import ranks
 from pairlab.labelling.rounds import FLAG_COLUMNS, GIVEN, MODEL, Written
-from pairlab.labelling.sheet import Sheet, column_cells, read_sheet, rows_with_text
+from pairlab.labelling.sheet import Sheet, column_cells, rows_with_text
 from pairlab.labelling.summary import summarise, summarise_topics
 from pairlab.labelling.topics import find_topics, name_topics, varied_order
 from pairlab.parsing import read_keywords
@@ -35,7 +35,7 @@ from pairlab.training.arguments import RunArguments
 
 TASK = "label"  # a run of this task may be replaced by that of the next round
 DIGITS = 4
-OWN_FLAGS = ("label_column", "tag_columns", "classes", "target_precision")
+OWN_FLAGS = ("label_column", "tag_columns", "classes", "target_precision", "review")
 TOPIC_COLUMNS: dict[str, type] = {"label_next": int, "audit": bool, "topic": str}
 
 
@@ -155,7 +155,7 @@ def _answer(fitted: FittedModel, sheet: Sheet, args: LabelArguments) -> Labelled
     return Labelled(added, rows, summarise(fitted, found, sheet, args.target_precision, cut), found)
 
 
-def _answer_with_topics(sheet: Sheet, args: LabelArguments) -> Labelled:
+def answer_with_topics(sheet: Sheet, args: LabelArguments) -> Labelled:
     """Give each row of a sheet without labels its topic, and its rank in a varied first batch."""
     rows = rows_with_text(sheet)
     texts = [sheet.texts[row] for row in rows]
@@ -176,7 +176,7 @@ def _answer_with_topics(sheet: Sheet, args: LabelArguments) -> Labelled:
     return Labelled(TOPIC_COLUMNS, answered, summarise_topics(names, topics, sheet))
 
 
-def _check_model_folder(folder: Path) -> None:
+def check_model_folder(folder: Path) -> None:
     """Refuse now a folder that holds something else than an earlier round's model."""
     earlier_run = stored_record(folder)
     if earlier_run and earlier_run["task"] != TASK:
@@ -197,11 +197,11 @@ def _save_model(fitted: FittedModel, folder: Path) -> None:
 def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
     """Learn from the sheet's labelled and unlabelled rows, and answer for each. With `output_dir`, save the model."""
     if not args.classes and not any(sheet.labels):
-        return _answer_with_topics(sheet, args)
+        return answer_with_topics(sheet, args)
     setup = _set_up(sheet, args)
     folder = Path(args.output_dir).expanduser() if args.output_dir else None
     if folder:
-        _check_model_folder(folder)
+        check_model_folder(folder)
     fitted = fewshot.fit(setup, _descriptions(setup, sheet), is_one_sheet=True)
     labelled = _answer(fitted, sheet, args)
     if folder:
@@ -210,22 +210,21 @@ def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
 
 
 def _corrected_frame(frame: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
-    """Return a DataFrame's own columns, with the labels that were typed elsewhere in its label column."""
+    """Return a DataFrame's own columns, with the labels that were given elsewhere in its label columns."""
     frame = frame.iloc[:, sheet.kept_columns].copy()
     if len(sheet.table.columns) > len(sheet.kept_columns):
         frame[sheet.label_column] = None
-    if sheet.corrections:
-        column = sheet.table.columns.index(str(sheet.label_column))
-        labels = frame.iloc[:, column].to_numpy(dtype=object, copy=True)
-        labels[sheet.corrections] = [str(sheet.labels[row]) for row in sheet.corrections]
-        frame.isetitem(column, labels)
+    if rows := [*sheet.corrections, *sheet.answered]:
+        for name in sheet.tag_columns or [str(sheet.label_column)]:
+            column = sheet.table.columns.index(name)
+            labels = frame.iloc[:, column].to_numpy(dtype=object, copy=True)
+            labels[rows] = [value_of(sheet.cells[row][column]) for row in rows]
+            frame.isetitem(column, labels)
     return frame
 
 
-def label_table(table: Any, source: InputArguments, args: LabelArguments) -> pd.DataFrame:
-    """Label `table`, which `source` reads, and return its rows with the answers. See `pairlab.label`."""
-    sheet = read_sheet(source, args)
-    labelled = label_sheet(sheet, args)
+def labelled_frame(table: Any, sheet: Sheet, labelled: Labelled) -> pd.DataFrame:
+    """Return the rows of `table`, from which the sheet was read, with the answers. See `pairlab.label`."""
     if isinstance(table, pd.DataFrame):
         table = _corrected_frame(table, sheet)
     frame = as_frame(table, sheet.table, labelled.added, labelled.rows)

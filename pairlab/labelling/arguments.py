@@ -20,6 +20,7 @@ class LabelArguments:
     skip_doubtful_labels: bool = flag(True, SKIP_DOUBTFUL_HELP)
     classes: list[str] | None = flag(None, "Classes that need no labelled row: NAME, or 'NAME=a short description'.")
     target_precision: float = flag(0.95, "The fraction of the rows marked accept that must be right.")
+    review: bool = flag(False, "First label rows on a page in your browser. Needs the extra named serve.")
     class_weights: list[str] | None = flag(None, "Favour some classes by CLASS=WEIGHT, or the rare ones by balanced.")
     output_dir: str | None = flag(None, "Also save the model in this folder. A later round replaces it.")
     model_name_or_path: str | None = flag(None, "A sentence encoder. Default: one or two that suit the language.")

@@ -2,22 +2,22 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data_utils.columns import Columns, quoted, require_column
 from data_utils.doubtful_labels import doubtful_labels, is_placeholder
 from data_utils.errors import DataError
-from data_utils.formats.cells import FormulaError, content_of
-from data_utils.formats.escapes import unescape
-from data_utils.formats.replacing import is_as_written
+from data_utils.formats.cells import FormulaError, as_text, content_of
+from data_utils.formats.memory import InMemory
 from data_utils.formats.tables import Table
 from data_utils.inputs import InputArguments
 from data_utils.labels import find_tags, label_key
-from data_utils.rows import copy_key
 from data_utils.tags import MULTI_LABEL, marked_tags
 from data_utils.text_columns import choose_text_columns, header_like, join_texts, unread_columns
-from pairlab.labelling import rounds
+from pairlab.journal import Journal
+from pairlab.labelling import page_answers, rounds
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.label_columns import (
     columns_of_earlier_labels,
@@ -25,11 +25,13 @@ from pairlab.labelling.label_columns import (
     find_label_columns,
     refuse_further_labels,
 )
+from pairlab.labelling.page_answers import SKIPPED, PageAnswer, RowState
 
 logger = logging.getLogger(__name__)
 
 MOST_UNREPEATED_LABELS = 200  # so many labels that hardly ever repeat are notes or ids
 RESTORED_COLUMN = "label"
+MOST_NAMED = 10
 
 
 @dataclass
@@ -45,10 +47,14 @@ class Sheet:
         labels: The user's label for each row, as one cell. It is empty where there is none.
         tags: True if the labels are tags.
         label_column: The column with the labels, or None if each tag has its own.
+        tag_columns: Those columns.
         corrections: The rows whose label was typed in another column. It has been copied into the label column.
         doubts: For each row whose label is not to be learnt, the reason.
         unread_columns: The columns that may hold text, and are not read.
         earlier: What an earlier round has added to each row.
+        states: Each row's label as the file has it.
+        answers: What has been answered on the review page.
+        answered: The rows that have their label from there. It has been written into the user's own columns.
     """
 
     table: Table
@@ -59,10 +65,14 @@ class Sheet:
     labels: list[str] = field(default_factory=list)
     tags: bool = False
     label_column: str | None = None
+    tag_columns: list[str] = field(default_factory=list)
     corrections: list[int] = field(default_factory=list)
     doubts: dict[int, str] = field(default_factory=dict)
     unread_columns: list[str] = field(default_factory=list)
     earlier: list[rounds.Cells] = field(default_factory=list)
+    states: list[RowState] = field(default_factory=list)
+    answers: list[PageAnswer] = field(default_factory=list)
+    answered: list[int] = field(default_factory=list)
 
 
 def _plain(cell: str) -> str:
@@ -101,6 +111,12 @@ def column_cells(sheet: Sheet, name: str) -> list[str]:
 def rows_with_text(sheet: Sheet) -> list[int]:
     """List the rows that get an answer."""
     return [row for row, text in enumerate(sheet.texts) if text]
+
+
+def name_lines(sheet: Sheet, rows: Sequence[int]) -> str:
+    """Name the lines of some rows for a message."""
+    more = f" and {len(rows) - MOST_NAMED:,} more" if len(rows) > MOST_NAMED else ""
+    return f"line {', '.join(str(sheet.lines[row]) for row in rows[:MOST_NAMED])}{more}"
 
 
 def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
@@ -152,6 +168,15 @@ def _restore_label_column(sheet: Sheet) -> None:
         cells.append("")
 
 
+def _set_cell(sheet: Sheet, row: int, column: str, cell: str) -> None:
+    index = sheet.table.columns.index(column)
+    sheet.cells[row][index] = cell
+    if sheet.table.origin:
+        sheet.table.origin.edit(sheet.lines[row], index)
+    if sheet.table.types:
+        sheet.table.types[index] = None  # it is text, whatever the column held
+
+
 def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
     """Copy the labels that were typed elsewhere into the user's own column."""
     for row, label in enumerate(sheet.labels):
@@ -162,13 +187,8 @@ def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
     if sheet.label_column is None:
         line = sheet.lines[sheet.corrections[0]]
         raise rounds.Conflict(f"{sheet.table.source}, line {line}: its tags were changed. Mark the tags' columns too.")
-    index = sheet.table.columns.index(sheet.label_column)
     for row in sheet.corrections:
-        sheet.cells[row][index] = sheet.labels[row]
-        if sheet.table.origin:
-            sheet.table.origin.edit(sheet.lines[row], index)
-    if sheet.table.types:
-        sheet.table.types[index] = None  # they are text, whatever the column held
+        _set_cell(sheet, row, sheet.label_column, sheet.labels[row])
 
 
 def _read_labels(sheet: Sheet, args: LabelArguments) -> None:
@@ -177,6 +197,8 @@ def _read_labels(sheet: Sheet, args: LabelArguments) -> None:
         _restore_label_column(sheet)
     elif len(names) == 1 and not args.tag_columns:
         sheet.label_column = names[0]
+    else:
+        sheet.tag_columns = names
     own = _own_labels(sheet, names)
 
     typed = own
@@ -190,17 +212,56 @@ def _read_labels(sheet: Sheet, args: LabelArguments) -> None:
         labels = [sheet.labels[row] for row in rows_with_text(sheet)]
         renamed = not any(cells.final_label for cells in sheet.earlier)
         refuse_further_labels(_other_columns(sheet), sheet.label_column, labels, sheet.table.source, renamed)
+    sheet.states = list(map(RowState, sheet.labels, map(rounds.Cells.given_label, sheet.earlier)))
 
+
+def _take_answer(sheet: Sheet, row: int, label: str, args: LabelArguments) -> None:
+    """Write an answer from the page into the row, as the user would have."""
+    if label == SKIPPED:
+        sheet.doubts[row] = "skipped on the page"
+        if sheet.tag_columns or not args.skip_doubtful_labels:  # where a placeholder would be no mark, or a class
+            label = ""
+    if label == sheet.labels[row]:
+        return
+    sheet.labels[row] = label
+    sheet.answered.append(row)
+    if sheet.label_column:
+        _set_cell(sheet, row, sheet.label_column, label)
+    tags = rounds.cell_key(label)
+    for name in sheet.tag_columns:
+        _set_cell(sheet, row, name, "" if tags is None else as_text(int(label_key(name) in tags)))
+
+
+def _take_answers(sheet: Sheet, args: LabelArguments) -> None:
+    """Lay the answers from the page over the rows that have not been edited since."""
+    histories = page_answers.by_row(sheet.answers)
+    edited = []
+    for row, key in enumerate(page_answers.row_keys(sheet.texts)):
+        history = histories.pop(key, [])
+        if history and page_answers.last_answer_holds(history, sheet.states[row]):
+            _take_answer(sheet, row, history[-1].label, args)
+        elif history and page_answers.meaning(history[-1].label) != page_answers.meaning(sheet.labels[row]):
+            edited.append(row)
+    source = sheet.table.source
+    if edited:
+        logger.warning(f"{source}, {name_lines(sheet, edited)}: what you typed here replaces your answer on the page.")
+    if histories:
+        logger.warning(f"{len(histories):,} answers from the page are for texts that {source} does not have.")
+
+
+def _judge_labels(sheet: Sheet, args: LabelArguments) -> None:
+    """Tell classes from tags, and find the labels that are not to be learnt."""
     sheet.tags = sheet.label_column is None or args.problem_type == MULTI_LABEL
     if args.problem_type == "auto" and not sheet.tags:
         sheet.tags = find_tags([label for label in dict.fromkeys(sheet.labels) if label]) is not None
     if args.skip_doubtful_labels:
         reasons = doubtful_labels(filter(None, sheet.labels), sheet.tags)
-        sheet.doubts = {row: reasons[label] for row, label in enumerate(sheet.labels) if label in reasons}
+        sheet.doubts |= {row: reasons[label] for row, label in enumerate(sheet.labels) if label in reasons}
         sheet.labels = ["" if is_placeholder(label) else label for label in sheet.labels]
 
 
-def _read(source: InputArguments, args: LabelArguments) -> Sheet:
+def read_labelled_rows(source: InputArguments, args: LabelArguments, answers: Sequence[PageAnswer] = ()) -> Sheet:
+    """Read just this file, with these `answers` from the page."""
     sheet = _split_off_earlier_round(source.read())
     named = [require_column(sheet.table, args.label_column, "--label_column")] if args.label_column else []
     like = header_like("the earlier round", rounds.earlier_text_columns(sheet.earlier), ())
@@ -208,13 +269,22 @@ def _read(source: InputArguments, args: LabelArguments) -> Sheet:
     sheet.texts = list(map(join_texts, zip(*(column_cells(sheet, name) for name in names), strict=True)))
     unread = unread_columns(sheet.table, Columns(names))
     _read_labels(sheet, args)
+    sheet.answers = list(answers)
+    if answers:
+        _take_answers(sheet, args)
+    _judge_labels(sheet, args)
     sheet.unread_columns = [name for name in unread if name != sheet.label_column]
     return sheet
 
 
-def read_sheet(source: InputArguments, args: LabelArguments) -> Sheet:
-    """Read the texts and labels. Several text columns are joined by line breaks."""
-    sheet = _read(source, args)
+def read_sheet(source: InputArguments, args: LabelArguments, answers: Sequence[PageAnswer] = ()) -> Sheet:
+    """Read the texts and labels. Several text columns are joined by line breaks.
+
+    The `answers` from the page are laid over them, after any that were given while this file was the output.
+    """
+    if source.input_file and not isinstance(source.input_file, InMemory):
+        answers = [*page_answers.read_answers(Journal(Path(source.input_file).expanduser())), *answers]
+    sheet = read_labelled_rows(source, args, answers)
     if sheet.unread_columns and not source.text_columns:
         logger.warning(f"{sheet.table.source}: not reading {quoted(sheet.unread_columns)}; choose with --text_columns.")
     labels = Counter(map(label_key, filter(None, sheet.labels)))
@@ -228,26 +298,3 @@ def read_sheet(source: InputArguments, args: LabelArguments) -> Sheet:
             "rows. Name the column of classes with --label_column, or pass --problem_type classification if this is it."
         )
     return sheet
-
-
-def _labelled_texts(sheet: Sheet) -> list[tuple[str, rounds.Key]]:
-    texts = [copy_key(unescape(text)) for text in sheet.texts]
-    return list(zip(texts, map(rounds.cell_key, sheet.labels), strict=True))
-
-
-def refuse_losing_labels(path: Path, sheet: Sheet, args: LabelArguments) -> None:
-    """Refuse to replace a file that has labels for the sheet's texts which the sheet itself lacks."""
-    if not path.is_file() or is_as_written(path, sheet.table.source):
-        return
-    remedy = "To go on from it, give it as --input_file with a new --output_file. To start again, rename or delete it."
-    try:
-        old = _read(InputArguments(str(path), list(sheet.table.text_columns)), args)
-    except rounds.Conflict as error:
-        raise DataError(f"You have typed labels into {path}. {remedy}") from error
-    except DataError:  # it is no sheet of these texts, and is copied before it is replaced
-        return
-    ours = Counter(_labelled_texts(sheet))
-    texts = {text for text, _ in ours}
-    theirs = Counter(row for row in _labelled_texts(old) if row[1] is not None and row[0] in texts)
-    if lost := theirs - ours:
-        raise DataError(f"{path} has {lost.total():,} labels of yours that {sheet.table.source} lacks. {remedy}")

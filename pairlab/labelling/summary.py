@@ -1,7 +1,6 @@
 """Sum up a round of labelling for its user."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,11 +8,9 @@ from data_utils.columns import quoted
 from pairlab.labelling import claims
 from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.findings import Findings
-from pairlab.labelling.sheet import Sheet
+from pairlab.labelling.sheet import MOST_NAMED, Sheet, name_lines
 from pairlab.markdown import markdown_table
 from pairlab.training.supervised import score_records
-
-MOST_NAMED = 10
 
 
 def _class_table(fitted: FittedModel, found: Findings) -> str:
@@ -34,7 +31,7 @@ def _class_table(fitted: FittedModel, found: Findings) -> str:
     return markdown_table([list(columns), *map(list, zip(*columns.values(), strict=True))])
 
 
-def _accuracy(audit: claims.Audit, tags: bool) -> str:
+def describe_accuracy(audit: claims.Audit, tags: bool) -> str:
     size = int(audit.sampled.sum())
     accuracy = claims.expected_accuracy(audit)
     if accuracy is None:
@@ -46,7 +43,7 @@ def _accuracy(audit: claims.Audit, tags: bool) -> str:
     )
 
 
-def _acceptance(found: Findings, precision: float) -> str:
+def describe_acceptance(found: Findings, precision: float) -> str:
     start = f"At {100 * precision:g}% precision,"
     if count := int(found.accept.sum()):
         return f"{start} {count:,} rows can be accepted: see the column accept."
@@ -59,17 +56,12 @@ def _acceptance(found: Findings, precision: float) -> str:
     return f"{start} no row can be accepted: too many audit rows are errors, or too few rows are left to prove it."
 
 
-def _lines_of(sheet: Sheet, rows: Sequence[int]) -> str:
-    more = f" and {len(rows) - MOST_NAMED:,} more" if len(rows) > MOST_NAMED else ""
-    return f"line {', '.join(str(sheet.lines[row]) for row in rows[:MOST_NAMED])}{more}"
-
-
 def _claims(found: Findings, sheet: Sheet, precision: float) -> list[str]:
     """Say what the audit rows show about the model's rows, and which of those are unfamiliar."""
-    lines = [_accuracy(found.audit, sheet.tags), _acceptance(found, precision)]
+    lines = [describe_accuracy(found.audit, sheet.tags), describe_acceptance(found, precision)]
     if gaps := [found.rows[index] for index in np.flatnonzero(found.audit.sampled & ~found.audit.labelled)]:
         lines.append(
-            f"{len(gaps):,} audit rows have no label ({_lines_of(sheet, gaps)}). Until you label them, they count as "
+            f"{len(gaps):,} audit rows have no label ({name_lines(sheet, gaps)}). Until you label them, they count as "
             "errors, and in no class's share."
         )
     if waiting := int(found.draw.waiting.sum()):
@@ -97,7 +89,7 @@ def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> li
     for row, reason in sheet.doubts.items():
         doubted[reason].append(row)
     if doubted:
-        reasons = [f"{reason} ({_lines_of(sheet, own)})" for reason, own in doubted.items()]
+        reasons = [f"{reason} ({name_lines(sheet, own)})" for reason, own in doubted.items()]
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
     if lone := [str((fitted.targets.names or [])[index]) for index in np.flatnonzero(found.given.sum(0) == 1)]:
         lines.append(f"Check these, which you have given only once: {quoted(lone)}.")

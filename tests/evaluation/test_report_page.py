@@ -1,18 +1,15 @@
 """The report's page in a real browser."""
 
-import os
 import shutil
 import subprocess
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.browser import BROWSER, needs_browser
 from tests.helpers import report, write_run
 
-BROWSER = os.environ.get("CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is neither on the PATH nor named by CHROMIUM")
+pytestmark = needs_browser
 
 SCRIPT = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--"
 CHINESE, ARABIC = "房间很干净，服务也好。", "هل المتجر مفتوح اليوم؟ 123"
