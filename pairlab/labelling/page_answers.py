@@ -53,8 +53,9 @@ def read_answers(journal: Journal, start: int = 0) -> list[PageAnswer]:
     """List a journal's answers from the entry `start` on."""
     answers = []
     for entry in journal.entries[start:]:
-        typed = entry["typed"] and RowState(*entry["typed"])
-        answers.append(PageAnswer(**entry | {"found": RowState(*entry["found"]), "typed": typed}))
+        answer = PageAnswer(**entry)  # whose states JSON has made into lists
+        typed = RowState(*answer.typed) if answer.typed else None
+        answers.append(answer._replace(found=RowState(*answer.found), typed=typed))
     return answers
 
 
