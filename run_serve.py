@@ -77,7 +77,7 @@ def main(argv: Sequence[str]) -> None:
 
         app = service.make_app(model, index, service.Limits(**vars(limits)), api_key)
         service.tune_for_serving()
-        print(f"Serving at {server.url(listener)}, with its endpoints under /docs. Stop with Ctrl-C.", flush=True)
+        print(f"Serving until Ctrl-C. See {server.url(listener)}/docs", flush=True)
         server.run(app, listener)
 
 

@@ -2,15 +2,32 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Generic, TypeVar
+from itertools import chain, islice
+from typing import Generic, NamedTuple, TypeVar
 
 from pairlab.inference.batching import Example
 
 Result = TypeVar("Result")
+
+MOST_PADDING = 256  # tokens; on a CPU, attention over more of them costs more than another pass of the model
+
+
+class Counted(NamedTuple):
+    tokens: int
+    example: Example
+
+
+def _by_length(batch: list[Counted]) -> list[list[Counted]]:
+    """Cut a batch into groups of similar length, so that one long text does not pad all the short ones."""
+    groups: list[list[Counted]] = [[]]
+    for one in sorted(batch):
+        if sum(one.tokens - shorter.tokens for shorter in groups[-1]) > MOST_PADDING:
+            groups.append([])
+        groups[-1].append(one)
+    return groups
 
 
 @dataclass(eq=False)
@@ -21,6 +38,9 @@ class Job(Generic[Result]):
     tokens: list[int] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     finished: Future[None] = field(default_factory=Future)
+
+    def remaining(self) -> Iterator[Counted]:
+        return islice(map(Counted, self.tokens, self.examples), len(self.results), None)
 
 
 @dataclass
@@ -66,13 +86,13 @@ class Batcher(Generic[Result]):
             shares = self._fill_batch(jobs)
             self.waiting.extendleft(reversed(jobs[len(shares) :]))
             jobs = jobs[: len(shares)]
-            results = iter(self.compute([example for share in shares for example in share]))
+            results = self._compute(list(chain.from_iterable(shares)))
         except Exception as error:
             for job in jobs:
                 job.finished.set_exception(error)
             return
         for job, share in zip(jobs, shares, strict=True):
-            job.results += islice(results, len(share))
+            job.results += [results[one] for one in share]
             if len(job.results) < len(job.examples):
                 self._enqueue(job)
             else:
@@ -85,17 +105,25 @@ class Batcher(Generic[Result]):
             for job in new:
                 job.tokens += islice(counts, len(job.examples))
 
-    def _fill_batch(self, jobs: list[Job[Result]]) -> list[list[Example]]:
+    def _fill_batch(self, jobs: list[Job[Result]]) -> list[list[Counted]]:
         """Take the next examples of the first jobs, as far as they fit. Returns the share of each such job."""
         shares = []
         tokens = 0
         for job in jobs:
-            start = end = len(job.results)
-            while end < len(job.examples) and (tokens == 0 or tokens + job.tokens[end] <= self.most_tokens):
-                tokens += job.tokens[end]
-                end += 1
-            if end == start:
+            share = []
+            for one in job.remaining():
+                if tokens and tokens + one.tokens > self.most_tokens:
+                    break
+                share.append(one)
+                tokens += one.tokens
+            if not share:
                 break
-            shares.append(job.examples[start:end])
+            shares.append(share)
         self.observe(tokens)
         return shares
+
+    def _compute(self, batch: list[Counted]) -> dict[Counted, Result]:
+        results: dict[Counted, Result] = {}
+        for group in _by_length(batch):
+            results.update(zip(group, self.compute([one.example for one in group]), strict=True))
+        return results

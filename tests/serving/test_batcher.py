@@ -7,7 +7,11 @@ from pairlab.serving.batcher import Batcher
 from tests.serving.running import Pause
 
 
-def batches_and_results(*requests):
+def count_tokens(examples):
+    return [len(text) for (text,) in examples]
+
+
+def batches_and_results(*requests, most_tokens=6):
     """Queue requests while the model's thread is busy, and then let it work through them."""
     batches = []
 
@@ -19,7 +23,7 @@ def batches_and_results(*requests):
 
     async def run_all(thread):
         thread.submit(busy := Pause(int))
-        batcher = Batcher(compute, lambda examples: [len(text) for (text,) in examples], 6, thread, lambda _: None)
+        batcher = Batcher(compute, count_tokens, most_tokens, thread, observe=lambda _: None)
         tasks = [asyncio.create_task(batcher.run([(text,) for text in texts])) for texts in requests]
         await asyncio.sleep(0)
         busy.go.set()
@@ -32,7 +36,7 @@ def batches_and_results(*requests):
 
 def test_waiting_requests_fill_a_batch_by_tokens():
     batches, results = batches_and_results(["a"], ["bb", "c"], ["dd"], ["e"], ["too long for any"], [""])
-    assert batches == [["a", "bb", "c", "dd"], ["e"], ["too long for any"], [""]]
+    assert batches == [["a", "c", "bb", "dd"], ["e"], ["too long for any"], [""]]
     assert results == [["A"], ["BB", "C"], ["DD"], ["E"], ["TOO LONG FOR ANY"], [""]]
 
 
@@ -40,6 +44,12 @@ def test_a_large_request_lets_a_small_one_pass():
     batches, results = batches_and_results(["aaa", "bbb", "ccc", "ddd", "eee"], ["f"])
     assert batches == [["aaa", "bbb"], ["f", "ccc"], ["ddd", "eee"]]
     assert results == [["AAA", "BBB", "CCC", "DDD", "EEE"], ["F"]]
+
+
+def test_a_long_text_is_computed_apart_from_short_ones():
+    batches, results = batches_and_results(["a", "b" * 200], ["c"], most_tokens=1000)
+    assert batches == [["a", "c"], ["b" * 200]]
+    assert results == [["A", "B" * 200], ["C"]]
 
 
 def test_a_failing_batch_fails_only_its_own_requests():

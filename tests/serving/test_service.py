@@ -69,7 +69,7 @@ def test_openai_s_client_gets_the_library_s_vectors(client, encoder, form):
         with pytest.raises(openai.UnprocessableEntityError, match="input: "):
             api.embeddings.create(model="any", input=[[1, 2]])
     expected = encoder.embed(TEXTS[:5], normalize=True)
-    np.testing.assert_array_equal([one.embedding for one in answer.data], expected)
+    np.testing.assert_allclose([one.embedding for one in answer.data], expected, atol=1e-5)
     np.testing.assert_allclose(short.embedding, expected[0, :4] / np.linalg.norm(expected[0, :4]), atol=1e-5)
     assert answer.usage.prompt_tokens == sum(map(len, encoder.processor.tokenizer(TEXTS[:5])["input_ids"]))
 
@@ -77,7 +77,7 @@ def test_openai_s_client_gets_the_library_s_vectors(client, encoder, form):
 @pytest.mark.parametrize(("path", "normalize"), [("/", None), ("/embed", False)])
 def test_the_hub_s_client_gets_the_library_s_vectors(client, hub_client, encoder, path, normalize):
     vectors = hub_client(client, path).feature_extraction(TEXTS[:3], normalize=normalize, truncate=True)
-    np.testing.assert_array_equal(vectors, encoder.embed(TEXTS[:3], normalize=normalize is None))
+    np.testing.assert_allclose(vectors, encoder.embed(TEXTS[:3], normalize=normalize is None), atol=1e-5)
 
 
 def test_the_hub_s_client_gets_a_classifier_s_probabilities(runs, hub_client):
@@ -112,7 +112,9 @@ def test_an_onnx_folder_reranks(runs):
         ranks = client.post("/rerank", json={"query": TEXTS[0], "texts": TEXTS[1:6], "return_text": True}).json()
     scores = [answer["score"] for answer in model.predict([(TEXTS[0], text) for text in TEXTS[1:6]])]
     order = sorted(range(5), key=scores.__getitem__, reverse=True)
-    assert ranks == [{"index": place, "score": scores[place], "text": TEXTS[1 + place]} for place in order]
+    assert ranks == [
+        {"index": place, "score": pytest.approx(scores[place], abs=1e-5), "text": TEXTS[1 + place]} for place in order
+    ]
 
 
 @pytest.mark.exhaustive
@@ -131,7 +133,7 @@ def test_every_method_is_served_as_it_predicts(methods, trained):
             if model.tags:
                 assert sorted(one["label"] for one in classes if one["predicted"]) == expected["prediction"]
         if model.members[0].gives_vectors:
-            np.testing.assert_array_equal(vectors.json(), model.embed(TEXTS[:2]))
+            np.testing.assert_allclose(vectors.json(), model.embed(TEXTS[:2]), atol=1e-5)
 
 
 def test_concurrent_requests_share_a_batch_and_one_too_many_is_refused(encoder, monkeypatch):
@@ -219,6 +221,7 @@ def test_a_bad_request_is_refused_by_its_field(client, index, caplog, path, body
     assert answer.status_code == status
     assert answer.json()["error"].startswith(start)
     assert "secret" not in answer.text + caplog.text
+    assert "_column" not in answer.text
     assert len(index) == before
 
 
@@ -234,7 +237,7 @@ def test_a_file_s_name_is_only_a_text(client, encoder, tmp_path):
     for rows in (str(file), [str(file)], {"input_file": str(file)}):
         assert client.post("/index/add", json={"rows": rows}).status_code == 422
     vectors = client.post("/embed", json={"inputs": str(file)}).json()
-    np.testing.assert_array_equal(vectors, encoder.embed([str(file)], normalize=True))
+    np.testing.assert_allclose(vectors, encoder.embed([str(file)], normalize=True), atol=1e-5)
 
 
 def test_half_a_surrogate_pair_is_replaced(client):
