@@ -127,6 +127,12 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     if recipe.stem == "kills":
         assert [trial["identical"] for trial in read_json(last[-1])] == [True] * 2
         return
+    if recipe.stem == "http_speed":
+        assert read_json(last[-1])["clients"]["32"]["pairlab serve on the ONNX export"]["least_cosine"] > 0.999
+        return
+    if recipe.stem == "http_soak":
+        assert read_json(last[-1])["failed_requests"] == 0
+        return
     if recipe.parent.name in ("serve", "faults"):
         assert any(name in Path(last[-1]).read_text() for name in ("peak_memory_gb", "top_ten", "onnx_accuracy"))
         return

@@ -18,7 +18,7 @@ def test_a_page_agrees_with_the_result_files(page, tmp_path):
     assert results_page.filled(page) == text, REMEDY
 
     changed = tmp_path / page.name
-    changed.write_text(text.replace("| --- |", "| changed |"), "utf-8")
+    changed.write_text(text.replace("-->\n", "-->\n| changed |\n"), "utf-8")
     assert changed.read_text("utf-8") != text
     assert results_page.filled(changed) == text
 
