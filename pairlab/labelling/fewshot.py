@@ -19,7 +19,7 @@ from pairlab.inference.caches import cache_folder, model_version
 from pairlab.inference.precision import Precision
 from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
-from pairlab.labelling.selection import fit_head
+from pairlab.labelling.selection import Fit, fit_head
 from pairlab.labelling.vectors import FrozenEncoder
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
@@ -55,6 +55,7 @@ class FittedModel:
         processor: Its processor.
         encoders: Its encoders, with their caches.
         name_texts: The text that stands for each class: its name, or a description.
+        fit: How its head was fitted, if there were training rows.
         held_out: For each training row, the record of a prediction that was made without its label.
         results: What fitting took.
     """
@@ -65,6 +66,7 @@ class FittedModel:
     processor: FewShotProcessor
     encoders: list[FrozenEncoder]
     name_texts: dict[str, str]
+    fit: Fit | None = None
     held_out: list[dict[str, Any]] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
 
@@ -146,8 +148,8 @@ def _examples(fitted: FittedModel, row_of_text: Mapping[str, int]) -> Examples:
     return Examples(rows, targets, weights, fitted.targets.tags)
 
 
-def _fit_head(fitted: FittedModel, is_one_sheet: bool) -> list[dict[str, Any]]:
-    """Fit the scaling and the head. Returns the held-out predictions of the training rows."""
+def _fit_head(fitted: FittedModel, is_one_sheet: bool) -> Fit:
+    """Fit the model's scaling and its head."""
     model, processor = fitted.model, fitted.processor
     labelled = [row["texts"][0] for row in fitted.setup.train_rows]
     unlabelled = sorted({row["texts"][0] for row in fitted.setup.data.unlabelled} - set(labelled))
@@ -171,7 +173,7 @@ def _fit_head(fitted: FittedModel, is_one_sheet: bool) -> list[dict[str, Any]]:
     with torch.no_grad():
         model.classifier.weight.copy_(torch.from_numpy(found.head.weights.T).float())
         model.classifier.bias.copy_(torch.from_numpy(found.head.bias).float())
-    return prediction_records(fitted.setup.train_rows, found.held_out_logits, fitted.targets.names, fitted.targets.tags)
+    return found
 
 
 def _fit_rule(fitted: FittedModel) -> None:
@@ -202,7 +204,8 @@ def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None, is_one_
     name_texts = {name: name.replace("_", " ") for name in targets.names or ()} | dict(descriptions or {})
     fitted = FittedModel(setup, targets, model, processor, encoders, name_texts)
     if setup.train_rows:
-        fitted.held_out = _fit_head(fitted, is_one_sheet)
+        fitted.fit = _fit_head(fitted, is_one_sheet)
+        fitted.held_out = prediction_records(setup.train_rows, fitted.fit.held_out_logits, targets.names, targets.tags)
         fitted.results["train_runtime"] = time.monotonic() - started
         fitted.results["train_peak_memory_gb"] = peak_memory(setup.training_args.device) / 1e9
     _fit_rule(fitted)

@@ -1,19 +1,19 @@
 """Work out what a fitted model, and the labels of the random rows, say about a sheet."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from pairlab.evaluation.records import Record, answer, tag_marks
+from pairlab.evaluation.records import Record, tag_marks
 from pairlab.inference.answers import doubted
 from pairlab.labelling import fewshot, ranking
 from pairlab.labelling.audit import Draw, draw_audit, passed_over
 from pairlab.labelling.claims import Audit, accepted
 from pairlab.labelling.familiarity import fit_familiarity
 from pairlab.labelling.fewshot import FittedModel
+from pairlab.labelling.lone_classes import without_own_class
 from pairlab.labelling.sheet import Sheet, rows_with_text
 from pairlab.labelling.suspects import suspect_classes, suspect_tags
 
@@ -64,30 +64,6 @@ def _marks(records: Sequence[Record], key: str, fitted: FittedModel) -> np.ndarr
     return tag_marks([(cell or []) if fitted.targets.tags else [cell] for cell in cells], fitted.targets.names or [])
 
 
-def _without_own_class(records: Sequence[Record], fitted: FittedModel) -> list[Record]:
-    """Judge the only text of a class as if that class were unknown, as it would be without the text's label.
-
-    Cross-validation still knows the class by its name, and would hide how many rows belong to classes that have none.
-    """
-    tags = fitted.targets.tags
-    texts_of: defaultdict[str, set[str]] = defaultdict(set)
-    for row in fitted.setup.train_rows:
-        for name in row["label"] if tags else [row["label"]]:
-            texts_of[name].add(row["texts"][0])
-    judged = []
-    for record in records:
-        own = (record["label"] or []) if tags else [record["label"]]
-        lone = {name for name in own if len(texts_of[name]) == 1}
-        if lone and tags:
-            record = record | {"prediction": [name for name in record["prediction"] if name not in lone]}
-        elif lone:
-            others = {name: value for name, value in record["probabilities"].items() if name not in lone}
-            total = sum(others.values()) or 1.0
-            record = record | answer({name: value / total for name, value in others.items()})
-        judged.append(record)
-    return judged
-
-
 def _familiar_rows(fitted: FittedModel, texts: Sequence[str], vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Give the model its prototypes, and mark the familiar rows. A labelled one is judged without its own label."""
     names = list(fitted.name_texts.values())
@@ -126,7 +102,8 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
     predicted = fewshot.predict(fitted, [read[str(row)] for row in rows], features)
     records = [held_out.get(record["id"], record) for record in predicted]
     probabilities = np.array([list(record["probabilities"].values()) for record in records])
-    judged = _without_own_class(records, fitted)
+    draw = draw_audit(sheet, seed)
+    judged = without_own_class(records, draw.sampled, fitted)
     given, guessed = _marks(records, "label", fitted), _marks(judged, "prediction", fitted)
 
     labelled = np.array([bool(sheet.labels[row]) for row in rows])
@@ -136,10 +113,11 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
     familiar = _familiar_rows(fitted, texts, features.dense, given)
     unfamiliar = ~familiar & ~labelled
 
-    draw = draw_audit(sheet, seed)
     marked_unsure = np.array([row in sheet.doubts for row in rows])
     wrong = np.where(learnt, (given != guessed).any(1), labelled | draw.sampled)
-    audit = Audit(draw.sampled, labelled, wrong, np.array(list(map(_confidence, judged))), familiar & ~marked_unsure)
+    # A row marked `?` is never accepted. In the sample it stands for others like it, and so has to count against them.
+    acceptable = familiar & (draw.sampled | ~marked_unsure)
+    audit = Audit(draw.sampled, labelled, wrong, np.array(list(map(_confidence, judged))), acceptable)
 
     last = ~labelled & (draw.sampled | marked_unsure | passed_over(sheet))
     doubts = ranking.doubt(probabilities, fitted.targets.tags)

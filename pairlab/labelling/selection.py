@@ -1,8 +1,9 @@
 """Choose how to fit the head by cross-validation, calibrate it, and fit it on all labels."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -33,6 +34,18 @@ SELF_TRAINED = "self-trained"
 
 
 @dataclass
+class Fitting:
+    """What a head was fitted on, and how it was calibrated: its logits were shifted, and then divided."""
+
+    features: Features
+    examples: Examples
+    names: Examples
+    graph: csr_array | None
+    shifts: np.ndarray
+    temperature: float
+
+
+@dataclass
 class Fit:
     """A fitted head, with what cross-validation says about it.
 
@@ -40,11 +53,13 @@ class Fit:
         head: Fitted on all labels. For classes, its probabilities are calibrated.
         held_out_logits: For each labelled row, the logits of a head that has not seen its label, calibrated likewise.
         variant: How it was fitted, in words.
+        fitting: All else that it takes to fit it again.
     """
 
     head: Head
     held_out_logits: np.ndarray
     variant: str
+    fitting: Fitting
 
 
 def assign_folds(examples: Examples, seed: int) -> np.ndarray:
@@ -164,9 +179,9 @@ def _fit_best_variant(
     heads = dict(_variants(features, examples, names, graph))
     if not len(examples.rows):
         variant, head = next(iter(heads.items()))
-        return Fit(
-            Head(head.weights / UNTESTED_TEMPERATURE, head.bias / UNTESTED_TEMPERATURE), examples.targets, variant
-        )
+        untested = Head(head.weights / UNTESTED_TEMPERATURE, head.bias / UNTESTED_TEMPERATURE)
+        fitting = Fitting(features, examples, names, graph, np.zeros_like(head.bias), UNTESTED_TEMPERATURE)
+        return Fit(untested, examples.targets, variant, fitting)
 
     folds = assign_folds(examples, seed)
     held_out = _cross_validate(features, examples, names, graph, folds, progress)
@@ -183,9 +198,9 @@ def _fit_best_variant(
     shifts = np.zeros_like(head.bias)
     if shift_rare and not examples.tags and len(unlabelled) >= FEWEST_UNLABELLED:
         shifts = rarity_shifts(examples, logits, _guessed_counts(head, features[unlabelled]))
-    return Fit(
-        Head(head.weights / temperature, (head.bias + shifts) / temperature), (logits + shifts) / temperature, best
-    )
+    calibrated = Head(head.weights / temperature, (head.bias + shifts) / temperature)
+    fitting = Fitting(features, examples, names, graph, shifts, temperature)
+    return Fit(calibrated, (logits + shifts) / temperature, best, fitting)
 
 
 def fit_head(
@@ -216,4 +231,31 @@ def fit_head(
     head.weights[columns] = fit.head.weights
     logits = head.logits(features[examples.rows])
     logits[~is_name] = fit.held_out_logits
-    return Fit(head, logits, fit.variant)
+    return replace(fit, head=head, held_out_logits=logits)
+
+
+def _of_classes(examples: Examples, kept: np.ndarray) -> Examples:
+    """Keep the classes that are marked, and their examples."""
+    own = examples[examples.targets[:, kept].any(1)]
+    return Examples(own.rows, own.targets[:, kept], own.weights)
+
+
+def logits_without_class(fit: Fit, classes: Sequence[int]) -> np.ndarray:
+    """Give the first text of each of some `classes` the logits of a head that has never heard of that class.
+
+    The head is fitted again as before, without up to a fifth of the classes at once. Their logits are minus infinity.
+    """
+    fitting, outputs = fit.fitting, len(fit.head.bias)
+    graph = fitting.graph if fit.variant == SELF_TRAINED else None
+    every = _joined(fitting.examples, fitting.names)
+    first_rows = every.rows[every.targets.argmax(0)]
+    logits = np.full((outputs, outputs), -np.inf)
+    distinct = np.unique(classes)
+    for dropped in np.array_split(distinct, math.ceil(FOLDS * len(distinct) / max(outputs, FOLDS))):
+        kept = ~np.isin(np.arange(outputs), dropped)
+        heads = _variants(
+            fitting.features, _of_classes(fitting.examples, kept), _of_classes(fitting.names, kept), graph
+        )
+        head = next(head for variant, head in heads if variant == fit.variant)
+        logits[np.ix_(dropped, kept)] = head.logits(fitting.features[first_rows[dropped]])
+    return (logits[list(classes)] + fitting.shifts) / fitting.temperature

@@ -11,7 +11,7 @@ from pairlab.labelling import linear, ranking, suspects
 from pairlab.labelling.familiarity import fit_familiarity
 from pairlab.labelling.features import Features
 from pairlab.labelling.linear import Examples, Head, fit_logistic, fit_ridge
-from pairlab.labelling.selection import assign_folds, choose_variant, fit_head, rarity_shifts
+from pairlab.labelling.selection import assign_folds, choose_variant, fit_head, logits_without_class, rarity_shifts
 
 
 def clusters(rows, classes, noise, seed=0, width=64):
@@ -51,6 +51,28 @@ def test_unlabelled_rows_pay_where_classes_form_clusters():
     alone = fitted(features[np.r_[:12, 600:603]], examples(range(12), truth))
     accuracies = [(one.head.logits(features)[:600].argmax(1) == truth).mean() for one in (fit, alone)]
     assert (fit.variant, alone.variant) == ("self-trained", "labels only") and accuracies[0] > accuracies[1] + 0.1
+
+
+def test_the_only_text_of_a_class_is_judged_as_surely_as_if_it_had_no_label():
+    features, truth = clusters(400, 5, 1.0)
+    features.dense[:400][truth == 4] += 0.3 * features.dense[:400][truth == 0].mean(0)  # it is closest to class 0
+    features.dense[400:] = [features.dense[:400][truth == name].mean(0) for name in range(5)]
+    others = np.flatnonzero(truth < 4)[:16]
+    fit = fitted(features, examples([4, *others], truth))
+    unaware = fitted(features[np.arange(404)], Examples(others, np.eye(4, dtype="f")[truth[others]], np.ones(16, "f")))
+    expected = unaware.head.logits(features)[4] * unaware.fitting.temperature
+    (logits,) = logits_without_class(fit, [4]) * fit.fitting.temperature
+    assert softmax(logits) == pytest.approx([*softmax(expected), 0], abs=0.02)
+    assert softmax(fit.held_out_logits[0, :4] * fit.fitting.temperature).max() < softmax(expected).max() - 0.2
+
+
+@pytest.mark.parametrize("classes", [2, 11])
+def test_every_class_may_have_only_one_text(classes):
+    features, truth = clusters(99, classes, 1.0)
+    asked = [*range(classes), 0]
+    logits = logits_without_class(fitted(features, examples(range(classes), truth)), asked)
+    assert np.isneginf(logits[range(len(asked)), asked]).all()
+    assert np.isfinite(logits).mean(1).min() >= 0.5
 
 
 def accuracy_with_names(name_classes):

@@ -1,12 +1,16 @@
 """Audit rows, unfamiliar rows and the cold start, through `pairlab label` and its model."""
 
+import math
 import re
 
 import pandas as pd
 import pytest
 
 import pairlab
+from data_utils.tags import MULTI_LABEL
 from pairlab import PairlabError
+from pairlab.parsing import as_words
+from recipes.fewshot import person
 from tests.helpers import command, table
 from tests.labelling.test_label import WORDS
 
@@ -73,6 +77,24 @@ def test_a_class_that_only_an_audit_row_has_brought_counts_as_missed(flags):
     edited.loc[new, "label"] = edited["text"][new] + " too"  # a name that gives the row away
     value = int(re.search(r"accuracy: (\d+)%", pairlab.label(edited, **flags).attrs["summary"])[1])
     assert value < 60
+
+
+def test_audit_rows_marked_unsure_count_against_accepting(flags):
+    sheet, truth = sheet_of(450)
+    edited = label_next(pairlab.label(sheet, **flags), truth, 140)
+    unsure = edited.index[edited["audit"] & (edited["label_next"] <= 140)][::3]
+    edited.loc[unsure, "label"] = "?"
+    assert pairlab.label(edited, target_precision=0.9, **flags)["accept"].sum() == 0
+
+
+def test_a_tag_that_only_one_row_has_does_not_lower_the_confidence_by_which_it_is_judged(flags):
+    sheet, _ = sheet_of(60)
+    sheet.loc[0, "label"] += "; " + sheet["text"][0]  # a name that gives the row away
+    _, found = person.label(sheet, as_words(flags | {"problem_type": MULTI_LABEL}), seed=0)
+    probabilities = found.records[0]["probabilities"]
+    others = [probabilities[tag] if tag in found.records[0]["prediction"] else 1 - probabilities[tag] for tag in WORDS]
+    assert found.audit.wrong[0]
+    assert found.audit.confidence[0] == pytest.approx(math.prod(others))
 
 
 def test_labels_that_were_not_drawn_at_random_promise_nothing(flags):
