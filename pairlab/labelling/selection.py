@@ -236,7 +236,7 @@ def fit_head(
 
 def _of_classes(examples: Examples, kept: np.ndarray) -> Examples:
     """Keep the classes that are marked, and their examples."""
-    own = examples[examples.targets[:, kept].any(1)]
+    own = examples[kept[examples.targets.argmax(1)]]
     return Examples(own.rows, own.targets[:, kept], own.weights)
 
 
