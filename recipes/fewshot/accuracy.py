@@ -1,4 +1,7 @@
-"""Score fewshot on one case, beside logistic regression on its vectors. Usage: DATA_DIR CASE JSON [FLAG ...]"""
+"""Score fewshot on one case, beside logistic regression on its vectors and on TF-IDF.
+
+Usage: DATA_DIR CASE JSON [FLAG ...]
+"""
 
 import sys
 from collections.abc import Sequence
@@ -7,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -37,10 +41,15 @@ def run_draw(setup: TextSetup, test: pd.DataFrame, is_one_sheet: bool) -> dict[s
         labels = list(map(split_tags, labels))
         labels, given, predictions = (list(map(fitted.targets.encode, one)) for one in (labels, given, predictions))
         baseline = OneVsRestClassifier(LogisticRegression(class_weight="balanced", max_iter=1000))
-    baseline.fit(fewshot.features(fitted, [row["texts"][0] for row in setup.train_rows]).dense, np.array(given))
+    texts = [row["texts"][0] for row in setup.train_rows]
+    by_vectors = baseline.fit(fewshot.features(fitted, texts).dense, np.array(given)).predict(test_features.dense)
+    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True)
+    tfidf.fit(texts + [row["texts"][0] for row in setup.data.unlabelled])
+    by_tfidf = baseline.fit(tfidf.transform(texts), np.array(given)).predict(tfidf.transform(test["text"]))
     return {
         "fewshot": scores(setup, labels, predictions),
-        "baseline": scores(setup, labels, baseline.predict(test_features.dense)),
+        "baseline": scores(setup, labels, by_vectors),
+        "tfidf": scores(setup, labels, by_tfidf),
     }
 
 

@@ -74,6 +74,15 @@ def random_labels() -> Table:
     return table
 
 
+def untuned() -> Table:
+    table = [["film: labels", "metric", "fewshot", "logistic regression", "TF-IDF"]]
+    for size in (50, 200):
+        for metric in ("macro_f1", "accuracy"):
+            scores = [percent(f"accuracy-film-random{size}", one, metric) for one in ("fewshot", "baseline", "tfidf")]
+            table.append([str(size), metric.replace("_f1", "-F1"), *scores])
+    return table
+
+
 def _draws(task: str) -> list[list[dict[str, Any]]]:
     return [draw["rounds"] for draw in stored("fewshot", f"rounds-{task}")["draws"]]
 
@@ -96,6 +105,14 @@ def claims() -> Table:
             counts = [one[f"accepted_{precision}"] for one in rounds]
             row.append(_held([right >= precision * accepted for accepted, right in counts if accepted]))
         table.append(row)
+    return table
+
+
+def worst_case() -> Table:
+    table = [["target", "rounds that miss it", "at the worst size of sample", "sheets with a miss in ten rounds"]]
+    for precision, missed in stored("fewshot", "worst_case-1000")["missed"].items():
+        rates = fmean(missed["each_round"]), max(missed["each_round"]), missed["any_round"]
+        table.append([f"{float(precision):.0%}", *(f"{rate:.1%}" for rate in rates)])
     return table
 
 
