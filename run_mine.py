@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
-from pairlab.duplicates.mining import mine, read_inputs
+from pairlab.duplicates.inputs import read_inputs
+from pairlab.duplicates.mining import Miner
 from pairlab.duplicates.outputs import choose_files, write_files
 from pairlab.inference.processes import run_on_all_processes
 from pairlab.parsing import parse_arguments
@@ -21,7 +22,7 @@ def mine_file(
 ) -> None:
     inputs = read_inputs(source, args, settings)
     files = choose_files(inputs, source, target)
-    found, review = mine(inputs, files.sheets)
+    found, review = Miner(inputs).mine(files.sheets)
     print(write_files(files, inputs, found, review))
 
 

@@ -10,7 +10,7 @@ from .errors import DataError
 from .formats.cells import content_of
 from .formats.memory import as_source
 from .formats.tables import Table, holds_pair_cells, read_table, read_texts, split_pair_cells
-from .text_columns import choose_text_columns, log_columns, row_texts, texts_per_row
+from .text_columns import choose_text_columns, header_like, log_columns, row_texts, texts_per_row
 
 InputRows = Iterator[tuple[list[str], tuple[str, ...]]]  # all cells of a row, and its texts
 
@@ -74,9 +74,16 @@ class InputArguments:
         indices = self._text_indices(header, count, like, every)
         return table, _rows_with_texts(table, indices, count, split_pairs=header is not table)
 
-    def open_records(self, like: Table | None = None) -> tuple[Table, InputRows]:
-        """Open the table as `open` does for single texts, but keep the text of each column apart."""
+    def open_records(
+        self, like: Table | None, preferred: Callable[[Table], list[str] | None]
+    ) -> tuple[Table, InputRows]:
+        """Open the table as `open` does for single texts, but keep the text of each column apart.
+
+        Without named columns and a table `like` it, those are read that `preferred` finds, if it finds any.
+        """
         table = self.read()
+        if not self.text_columns and not like and (found := preferred(table)):
+            like = header_like(table.source, found, ())
         return table, _rows_with_texts(table, self._text_indices(table, 1, like), None, split_pairs=False)
 
 

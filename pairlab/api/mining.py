@@ -2,8 +2,14 @@
 
 from typing import Any
 
+from pairlab.duplicates import tables
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
-from pairlab.duplicates.mining import mine_table
+from pairlab.duplicates.inputs import read_inputs
+from pairlab.duplicates.mining import Miner
+from pairlab.duplicates.outputs import check_unique_file, write_unique_file
+from pairlab.duplicates.sheets import read_sheets
+from pairlab.errors import UsageError
+from pairlab.inference.tables import as_frame
 from pairlab.parsing import parse_table_keywords
 
 
@@ -22,4 +28,16 @@ def mine(table: Any, return_pairs: bool = False, **flags: Any) -> Any:
         A new DataFrame with the table's rows and their groups. `attrs["summary"]` is what the command prints.
     """
     source, args, settings = parse_table_keywords([MineArguments, DuplicateSettings], table, flags)
-    return mine_table(table, source, args, settings, return_pairs)
+    if args.pairs_file:
+        raise UsageError("pairlab.mine writes no pairs file. Pass return_pairs=True in place of pairs_file.")
+    inputs = read_inputs(source, args, settings)
+    check_unique_file(inputs, source)
+    found, _ = Miner(inputs).mine(read_sheets(args.verdicts_file))
+    write_unique_file(inputs, found)
+    values = tables.group_values(found)
+    rows = [[*cells, *own] for cells, own in zip(inputs.rows.cells, values, strict=True)]
+    frame = as_frame(table, inputs.rows.table, tables.added_columns(found), rows)
+    frame.attrs["summary"] = tables.summarise(found, values, inputs.archive_name)
+    if return_pairs:
+        return frame, tables.pair_frame(found, settings.top_k)
+    return frame

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pairlab.duplicates.archive import Archive, Profiles
+from pairlab.duplicates.archive import Archive
+from pairlab.duplicates.profiles import Profiles
 from pairlab.duplicates.records import DistinctRecords
 
 WIDER = 4  # times as many neighbours, each time that a row may match too few of them
@@ -52,31 +53,30 @@ def candidate_links(
     exclusions: Exclusions,
     count: int,
     fewest: int,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Retrieve `count` neighbours of each query, and more where the `exclusions` leave less than the `fewest`.
 
     Returns:
-        The links, as the numbers of a distinct query and of a distinct key; and each query's neighbourhood.
+        The links, as the numbers of a distinct query and of a distinct key.
     """
     rows = np.arange(len(queries))
     if queries is keys:
-        candidates, neighbourhoods = archive.nearest(profiles, rows, count)
-        return candidates.to_numpy(), neighbourhoods
+        return archive.nearest(profiles, rows, count)
 
     copies = np.array([keys.index_of_key.get(record.key, -1) for record in queries.records], int)
     is_stored = np.array([row in exclusions.own for row in queries.first_rows.tolist()], bool)
     profiles = replace(profiles, own=np.where(is_stored, copies, -1))
-    candidates, neighbourhoods = archive.nearest(profiles, rows, count)
+    candidates = archive.nearest(profiles, rows, count)
     exact = np.column_stack([rows, copies])[copies >= 0]  # an approximate search could miss even these
-    found = [_allowed(links, queries, keys, exclusions) for links in (exact, candidates.to_numpy())]
+    found = [_allowed(links, queries, keys, exclusions) for links in (exact, candidates)]
     rows = rows[is_stored]
     while count < len(keys):
-        retrieved = np.bincount(candidates["first"], minlength=len(queries))[rows]
+        retrieved = np.bincount(candidates[:, 0], minlength=len(queries))[rows]
         kept = np.bincount(found[-1][:, 0], minlength=len(queries))[rows]
         rows = rows[(kept < fewest) & (retrieved >= count)]
         if not len(rows):
             break
         count *= WIDER
-        candidates, _ = archive.nearest(profiles, rows, count)
-        found.append(_allowed(candidates.to_numpy(), queries, keys, exclusions))
-    return np.vstack(found), neighbourhoods
+        candidates = archive.nearest(profiles, rows, count)
+        found.append(_allowed(candidates, queries, keys, exclusions))
+    return np.vstack(found)

@@ -2,25 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
-from pairlab.duplicates import scoring
-from pairlab.duplicates.archive import Archive, Profiles
 from pairlab.duplicates.arguments import DuplicateSettings
+from pairlab.duplicates.comparing import Candidates
+from pairlab.duplicates.fitting import learn_verdicts, take
 from pairlab.duplicates.grouping import Link
 from pairlab.duplicates.judge import Band, judge_pairs, most_doubtful
+from pairlab.duplicates.kept import KeptVerdict, stacked_signals
+from pairlab.duplicates.matcher import Matcher
+from pairlab.duplicates.models import Models
 from pairlab.duplicates.records import Record
-from pairlab.duplicates.veto import Veto, differ_by_negation
-from pairlab.inference.predictor import Predictor
+from pairlab.duplicates.signals import Signals
+from pairlab.duplicates.veto import find_opposites
 
-CLEAR_MARGIN = 0.25  # of a pair that a model, a veto or a verdict has decided
-SAME_VECTOR = 0.99  # the cosine of texts that may differ only in the order of their words
+CLEAR_MARGIN = 0.5  # of a pair that a model or a verdict has decided
 SAME_TERMS = 0.999  # the lexical cosine of texts that may be exact copies
 ALWAYS_RERANKED = 20_000  # pairs, however few the texts
+HIGHEST_SCORE = 0.9999  # but for exact copies
+LOG_ODDS_PER_COSINE = 10  # how sharply the odds of a duplicate rise around a threshold of cosines
 
 
 class Reasons(NamedTuple):
@@ -38,177 +42,177 @@ REASONS = {
     "numbers": Reasons(rejected="alike, but their numbers or codes differ"),
     "negation": Reasons(rejected="alike, but only one is negated"),
     "contradiction": Reasons(rejected="alike, but they contradict each other"),
+    "unchecked": Reasons(rejected="alike, but not checked for a contradiction"),
+    "one_to_one": Reasons(rejected="alike, but one of them has a better match"),
     "cosine": Reasons(accepted="a cosine at or above the threshold", rejected="a cosine below the threshold"),
     "model": Reasons(accepted="accepted by the pair model", rejected="rejected by the pair model"),
 }
 DECIDERS = pd.CategoricalDtype(list(REASONS))
-
-
-def _decided_by_score(pairs: pd.DataFrame) -> np.ndarray:
-    return pairs["decided_by"].array == "score"
-
-
-def _overrule(pairs: pd.DataFrame, rows: list[int], decided_by: str, margin: float) -> None:
-    if rows:  # setting no rows would still cost a single query milliseconds
-        pairs.loc[rows, "decided_by"] = decided_by
-        pairs.loc[rows, "margin"] = margin
+CODES = {name: code for code, name in enumerate(REASONS)}
 
 
 @dataclass
 class Decider:
-    """Decides pairs of a query and a record of the archive.
+    """Decides the candidate pairs of a job.
 
-    A pair's margin is how far it is above the threshold. That is `min_score` for the default score, and a cosine where
-    `--threshold` or a pair model is given.
+    A pair's margin is how far it is above the threshold. That is `min_score` for the matcher's score, and a cosine
+    where `--threshold` or a pair model is given.
 
     Attributes:
-        archive: The records that are searched.
-        queries: The profiles of the queries, which may be the archive's own.
-        query_neighbourhoods: The neighbourhood of each query.
+        candidates: The pairs, with their signals.
+        matcher: What has been learnt without labels.
         settings: Thresholds and limits.
-        band: The doubtful cosines, or None if the default score decides.
-        judge: The pair model, if there is one.
-        veto: The NLI model, if there is one.
-        correction: What verdicts have taught, if anything.
+        band: The doubtful cosines, or None if the matcher decides.
+        models: The pair model and the NLI models, if there are any.
+        lesson: The changes of the matcher's weights that verdicts have taught.
         notes: Sentences on what was done.
         caps: A sentence for each limit that cut the results.
     """
 
-    archive: Archive
-    queries: Profiles
-    query_neighbourhoods: np.ndarray
+    candidates: Candidates
+    matcher: Matcher
     settings: DuplicateSettings
     band: Band | None
-    judge: Predictor | None
-    veto: Veto | None
-    correction: scoring.Correction | None = None
+    models: Models
+    lesson: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     caps: list[str] = field(default_factory=list)
 
-    def measure(self, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
-        """Compute the signals, the `score` and the `margin` of any pairs, without asking a model."""
-        signals = self.archive.signals(self.queries, first, second)
-        neighbourhoods = (self.query_neighbourhoods[first] + self.archive.neighbourhoods(second)) / 2
-        signals["neighbourhood"] = neighbourhoods.astype(np.float32)
-        signals["score"] = scoring.default_score(signals, self.settings.compare_numbers)
+    def scores(self, signals: Signals) -> np.ndarray:
+        """Return the matcher's probability that each pair is a duplicate."""
+        return expit(self.matcher.log_odds(signals, self.lesson)).clip(max=HIGHEST_SCORE)
+
+    def _taught_margins(self, signals: Signals) -> np.ndarray | float:
+        """Return how far verdicts move the margins of cosines."""
+        if not self.lesson:
+            return 0.0
+        return (self.matcher.log_odds(signals, self.lesson) - self.matcher.log_odds(signals, {})) / LOG_ODDS_PER_COSINE
+
+    def margins(self, signals: Signals) -> np.ndarray:
+        """Return the margins of any pairs, without asking a model."""
         if self.band is None:
-            signals["margin"] = signals["score"] - self.settings.min_score
-        else:
-            signals["margin"] = signals["cosine"] - self.band.middle
-        signals["margin"] = self._corrected(signals, signals["margin"])
-        return signals
+            return self.scores(signals) - self.settings.min_score
+        return signals["cosine"].astype(float) - self.band.middle + self._taught_margins(signals)
 
-    @property
-    def _strictness(self) -> float:
-        """How far `min_score` is above its default. A refit ignores this, or it would learn to undo it."""
-        return 0.0 if self.band else self.settings.min_score - DuplicateSettings.min_score
+    def _learn(self, judged: Signals, log_odds: np.ndarray, same: np.ndarray) -> None:
+        if len(same):
+            self.lesson = learn_verdicts(self.matcher, judged, log_odds, same)
+            self.notes.append(f"The matcher has learnt from {len(same):,} verdicts, of which {same.sum():,} are yes.")
 
-    def _corrected(self, signals: scoring.Signals, margins: np.ndarray) -> np.ndarray:
-        if self.correction is None:
-            return margins
-        return self.correction.corrected(signals, margins + self._strictness) - self._strictness
+    def _check(self, places: np.ndarray, decided_by: np.ndarray, limit: int | None) -> None:
+        """Look for contradictions in some pairs, and note them in their signals and in `decided_by`."""
+        candidates = self.candidates
+        sides = (candidates.queries, candidates.first[places]), (candidates.archive.profiles, candidates.second[places])
+        veto = self.models.veto if limit != 0 else None
+        for name, marked in find_opposites(*sides, veto, self.matcher.english, limit).items():
+            decided_by[places[marked]] = CODES[name]
+            candidates.signals["contradiction"][places[marked]] = name != "unchecked"
 
-    def _ask_judge(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
-        """Let the pair model decide the most doubtful pairs."""
-        assert self.judge
+    def _by_matcher(
+        self, decided_by: np.ndarray, taught: np.ndarray, same: np.ndarray, kept: Sequence[KeptVerdict]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the score and the margin of each pair. `taught` are the places of the new verdicts."""
+        signals, settings = self.candidates.signals, self.settings
+        self._check(taught, decided_by.copy(), None if settings.max_vetoed != 0 else 0)
+        judged = stacked_signals(take(signals, taught), kept)
+        self._learn(judged, self.matcher.log_odds(judged, {}), np.array([*same, *(one.same for one in kept)], bool))
+
+        scores = self.scores(signals)
+        accepted = np.flatnonzero((scores >= settings.min_score) & (decided_by == CODES["score"]))
+        self._check(accepted[np.argsort(-scores[accepted], kind="stable")], decided_by, settings.max_vetoed)
+        scores[accepted] = self.scores(take(signals, accepted))
+        is_unchecked = decided_by == CODES["unchecked"]
+        if unchecked := int(is_unchecked.sum()):
+            self.caps.append(
+                f"{unchecked:,} alike pairs were not checked for contradictions (--max_vetoed {settings.max_vetoed}), "
+                "and are left for review."
+            )
+        decided_by[accepted[(scores[accepted] >= settings.min_score) & ~is_unchecked[accepted]]] = CODES["score"]
+
+        rejected = np.flatnonzero((scores < settings.min_score) & (decided_by == CODES["score"]))
+        differing = rejected[self.matcher.differ_in_numbers(signals)[rejected]]
+        otherwise = self.scores(self.matcher.without_numbers(take(signals, differing)))
+        decided_by[differing[otherwise >= settings.min_score]] = CODES["numbers"]
+        scores[decided_by == CODES["exact"]] = 1
+        return scores, np.where(is_unchecked, -CLEAR_MARGIN, scores - settings.min_score)
+
+    def _by_cosine(
+        self, decided_by: np.ndarray, taught: np.ndarray, same: np.ndarray, texts: Sequence[Sequence[Record]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pair model's score, where it was asked, and the margin of each pair."""
         assert self.band
-        limit = self.settings.max_reranked
-        if limit is None:
-            limit = max(ALWAYS_RERANKED, len(queries) // 3)
-        open_pairs = pairs[pairs["decided_by"] == "cosine"]
-        chosen, left_over = most_doubtful(open_pairs["cosine"].to_numpy(), self.band, limit)
-        if left_over:
-            self.caps.append(f"{left_over:,} doubtful pairs were decided by cosine alone (--max_reranked {limit}).")
+        candidates, judge = self.candidates, self.models.judge
+        margins, scores = self.margins(candidates.signals), np.full(len(decided_by), np.nan)
+        if judge:
+            limit = self.settings.max_reranked
+            if limit is None:
+                limit = max(ALWAYS_RERANKED, len(texts[0]) // 3)
+            is_open = np.flatnonzero(decided_by != CODES["exact"])
+            chosen, left_over = most_doubtful(candidates.signals["cosine"][is_open], self.band, limit)
+            if left_over:
+                self.caps.append(f"{left_over:,} doubtful pairs were decided by cosine alone (--max_reranked {limit}).")
+            asked = is_open[chosen]
+            links = zip(candidates.first[asked], candidates.second[asked], strict=True)
+            pairs = [(texts[0][first].text, texts[1][second].text) for first, second in links]
+            scores[asked], accepted = judge_pairs(judge, pairs, self.settings)
+            margins[asked] = np.where(accepted, CLEAR_MARGIN / 2, -CLEAR_MARGIN / 2)
+            decided_by[asked[decided_by[asked] != CODES["verdict"]]] = CODES["model"]
+        self._learn(take(candidates.signals, taught), LOG_ODDS_PER_COSINE * margins[taught], same)
+        return scores, margins + self._taught_margins(candidates.signals)
 
-        asked = open_pairs.iloc[chosen]
-        texts = [(queries[pair.first].text, archive[pair.second].text) for pair in asked.itertuples()]
-        scores, accepted = judge_pairs(self.judge, texts, self.settings)
-        pairs.loc[asked.index, "decided_by"] = "model"
-        pairs.loc[asked.index, "model_score"] = scores
-        pairs.loc[asked.index, "margin"] = np.where(accepted, CLEAR_MARGIN, -CLEAR_MARGIN)
-
-    def _learn(self, pairs: pd.DataFrame, verdicts: Mapping[Link, bool]) -> None:
-        """Refit the scoring to the verdicts, and then let each verdict decide its own pair."""
-        places = pd.MultiIndex.from_frame(pairs[["first", "second"]]).get_indexer(list(verdicts))
-        same = np.array(list(verdicts.values()))
-        signals = {name: pairs[name].to_numpy() for name in scoring.REFIT_SIGNALS}
-        margins = pairs["margin"].to_numpy()
-        judged = {name: values[places] for name, values in signals.items()}
-        self.correction, note = scoring.refit(judged, margins[places] + self._strictness, same)
-        self.notes.append(note)
-        if self.correction:
-            pairs["margin"] = np.where(pairs["decided_by"] == "exact", margins, self._corrected(signals, margins))
-        pairs.loc[places, "margin"] = np.where(same, CLEAR_MARGIN, -CLEAR_MARGIN)
-        pairs.loc[places, "decided_by"] = "verdict"
-
-    def _apply_vetoes(self, pairs: pd.DataFrame, queries: Sequence[Record], archive: Sequence[Record]) -> None:
-        """Check the accepted pairs. Those that the encoder cannot tell apart go first, then the weakest."""
-        margins, cosines = pairs["margin"].to_numpy(), pairs["cosine"].to_numpy()
-        accepted = np.flatnonzero((margins >= 0) & _decided_by_score(pairs))
-        accepted = accepted[np.lexsort((margins[accepted], cosines[accepted] < SAME_VECTOR))]
-        firsts, seconds = pairs["first"].to_numpy(), pairs["second"].to_numpy()
-        shared_codes = pairs["shared_code"].to_numpy()
-        negated = []
-        to_ask: dict[int, tuple[str, str]] = {}
-        unasked = 0
-        for row in accepted.tolist():
-            titles = (queries[firsts[row]].title, archive[seconds[row]].title)
-            if differ_by_negation(*titles):
-                negated.append(row)
-            elif not self.veto or shared_codes[row]:
-                continue
-            elif len(to_ask) >= self.settings.max_vetoed:
-                unasked += 1
-            elif self.veto.can_judge(*titles):
-                to_ask[row] = min(titles), max(titles)
-        _overrule(pairs, negated, "negation", -CLEAR_MARGIN)
-        if self.veto:
-            contradicts = self.veto.contradictions(list(to_ask.values()))
-            _overrule(pairs, list(compress(to_ask, contradicts)), "contradiction", -CLEAR_MARGIN)
-        if unasked:
-            limit = self.settings.max_vetoed
-            self.caps.append(f"{unasked:,} accepted pairs were not checked for contradictions (--max_vetoed {limit}).")
-
-    def _mark_differing_numbers(self, pairs: pd.DataFrame, signals: scoring.Signals) -> None:
-        """Mark the pairs that would have been accepted if their numbers and codes agreed."""
-        rejected = (pairs["margin"].to_numpy() < 0) & _decided_by_score(pairs)
-        alike = scoring.similarity_score(signals) >= self.settings.min_score
-        by_numbers = rejected & alike & (signals["conflict"] > 0)
-        if self.settings.compare_numbers and by_numbers.any():
-            pairs.loc[by_numbers, "decided_by"] = "numbers"
+    def _keep_one_match_each(self, margins: np.ndarray, decided_by: np.ndarray) -> None:
+        """Reject the pairs of which either record is in a better pair. Scores near 1 are told apart by their odds."""
+        candidates = self.candidates
+        accepted = np.flatnonzero(margins >= 0)
+        odds = self.matcher.log_odds(take(candidates.signals, accepted), self.lesson)
+        order = np.lexsort((-odds, -margins[accepted], decided_by[accepted] != CODES["verdict"]))
+        queries, keys = set(), set()
+        for place in accepted[order].tolist():
+            first, second = candidates.first[place], candidates.second[place]
+            if first in queries or second in keys:
+                margins[place], decided_by[place] = -CLEAR_MARGIN, CODES["one_to_one"]
+            else:
+                queries.add(first)
+                keys.add(second)
 
     def decide(
         self,
-        first: np.ndarray,
-        second: np.ndarray,
         queries: Sequence[Record],
         archive: Sequence[Record],
         verdicts: Mapping[Link, bool],
+        new: Sequence[Link],
+        kept: Sequence[KeptVerdict],
     ) -> pd.DataFrame:
         """Decide the pairs, among which are those of the `verdicts`.
 
+        Args:
+            queries: The records that `first` counts.
+            archive: Those that `second` counts.
+            verdicts: They bind.
+            new: Those of them that the matcher learns from as the pairs are now.
+            kept: The verdicts of an index, which it learns from as the pairs were then.
+
         Returns:
-            A row for each pair, with `first`, `second`, all that `measure` gives, `model_score`, `closeness`,
-            `duplicate` and `decided_by`.
+            A row for each candidate, with `first`, `second`, `cosine`, `score`, `margin`, `duplicate` and `decided_by`.
         """
-        signals = self.measure(first, second)
-        decided_by = np.full(len(first), list(REASONS).index("cosine" if self.band else "score"), np.int8)
-        decisions = {
-            "margin": signals["margin"].astype(float),
-            "closeness": scoring.closeness(signals),
-            "model_score": np.full(len(first), np.nan),
-            "decided_by": pd.Categorical.from_codes(decided_by, dtype=DECIDERS),
-        }
-        pairs = pd.DataFrame({"first": first, "second": second} | signals | decisions)
-        maybe_copies = np.flatnonzero(signals["lexical"] > SAME_TERMS).tolist()
-        copies = [row for row in maybe_copies if queries[first[row]].key == archive[second[row]].key]
-        _overrule(pairs, copies, "exact", 1.0)
-        if self.judge:
-            self._ask_judge(pairs, queries, archive)
-        if verdicts:
-            self._learn(pairs, verdicts)
+        candidates = self.candidates
+        first, second, signals = candidates.first, candidates.second, candidates.signals
+        decided_by = np.full(len(first), CODES["cosine" if self.band else "score"], np.int8)
+        maybe_copies = np.flatnonzero((signals["lexical"] > SAME_TERMS) | (signals["lexical"] == 0)).tolist()
+        copies = [place for place in maybe_copies if queries[first[place]].key == archive[second[place]].key]
+        decided_by[copies] = CODES["exact"]
+        bound, taught = candidates.places(list(verdicts)), candidates.places(new)
+        decided_by[bound] = CODES["verdict"]
+
+        same = np.array([verdicts[link] for link in new], bool)
         if self.band is None:
-            self._apply_vetoes(pairs, queries, archive)
-            self._mark_differing_numbers(pairs, signals)
-        pairs["duplicate"] = pairs["margin"].to_numpy() >= 0
-        return pairs
+            scores, margins = self._by_matcher(decided_by, taught, same, kept)
+        else:
+            scores, margins = self._by_cosine(decided_by, taught, same, (queries, archive))
+        margins[copies] = 1.0
+        margins[bound] = np.where(list(verdicts.values()), CLEAR_MARGIN, -CLEAR_MARGIN)
+        if self.settings.one_to_one:
+            self._keep_one_match_each(margins, decided_by)
+        pairs = {"first": first, "second": second, "cosine": signals["cosine"], "score": scores, "margin": margins}
+        reasons = {"duplicate": margins >= 0, "decided_by": pd.Categorical.from_codes(decided_by, dtype=DECIDERS)}
+        return pd.DataFrame(pairs | reasons, copy=False)

@@ -1,16 +1,14 @@
-"""Choose the sentence encoder for some records, and turn them into vectors and term counts."""
+"""Choose the sentence encoder for some records, and turn them into vectors."""
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import regex
-from scipy.sparse import csr_array, vstack
 
 from data_utils.languages import common_language
-from pairlab.duplicates import terms
+from pairlab.duplicates.cleaning import readable
 from pairlab.duplicates.records import Record
 from pairlab.inference.batching import count_cut
 from pairlab.inference.members import unit
@@ -22,7 +20,6 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_UNKNOWN = 0.25  # of the tokens of a text that the encoder can read
 LONGEST_ACRONYM = 4  # letters
-CHUNK = 20_000  # records
 # They show which cosine an encoder gives to texts that have nothing in common. An index stores the first one's vector.
 UNRELATED_TEXTS = (
     "The river froze early that winter.",
@@ -36,17 +33,6 @@ UNRELATED_TEXTS = (
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
 # Words with no small letter, and what stands between them. German capitals often keep their ß.
 _CAPITALS = regex.compile(r"(?<!\p{Cased})\p{Lu}(?:[^\p{Ll}\p{Lo}\n]|ß)*[\p{Lu}ß](?!\p{Cased})")
-
-
-@dataclass
-class Encoded:
-    """What is computed once for each record: a vector of length 1, or 0 if it is unreadable; and its term counts."""
-
-    vectors: np.ndarray
-    counts: csr_array
-
-    def __getitem__(self, rows: Sequence[int]) -> "Encoded":
-        return Encoded(self.vectors[rows], self.counts[np.asarray(rows, int)])
 
 
 def default_encoder(texts: Sequence[str]) -> str:
@@ -117,12 +103,9 @@ class RecordEncoder:
         vectors[rows] = unit(vectors[rows] + both[len(texts) :])
         return vectors
 
-    def encode(self, records: Sequence[Record], fields: int, respell_capitals: bool = True) -> Encoded:
-        """Embed the records, each with so many `fields`, and count their terms."""
-        texts = [record.text for record in records]
+    def encode(self, records: Sequence[Record], respell_capitals: bool = True) -> np.ndarray:
+        """Embed the records: vectors of length 1, or 0 for those that the encoder cannot read."""
+        texts = [readable(record.text) for record in records]
         vectors = self._embed_respelt(texts) if respell_capitals and self._is_cased else self._embed(texts)
         vectors[[not self.can_read(text) for text in texts]] = 0
-        parts = []
-        for start in range(0, max(1, len(records)), CHUNK):
-            parts.append(terms.as_matrix(list(map(terms.count_record, records[start : start + CHUNK])), fields))
-        return Encoded(vectors, vstack(parts, "csr"))
+        return vectors

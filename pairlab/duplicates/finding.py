@@ -6,16 +6,53 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pairlab.duplicates.archive import Archive, Profiles, pair_keys, unique_pairs
+from pairlab.duplicates.archive import Archive, pair_keys, unique_pairs
 from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.candidates import Exclusions, candidate_links
+from pairlab.duplicates.comparing import Candidates, Rivalry
 from pairlab.duplicates.deciding import Decider
+from pairlab.duplicates.fields import has_value
 from pairlab.duplicates.grouping import Groups, Link, every_pair, spread_sample
 from pairlab.duplicates.judge import choose_band
+from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models
-from pairlab.duplicates.records import DistinctRecords
+from pairlab.duplicates.profiles import Profiles
+from pairlab.duplicates.records import DistinctRecords, Record
 from pairlab.duplicates.retrieval import near_pairs
-from pairlab.duplicates.verdicts import Verdict
+from pairlab.duplicates.verdicts import Review, Verdict
+
+
+@dataclass
+class Search:
+    """The records that are looked up, and where.
+
+    Attributes:
+        queries: The records to find duplicates of.
+        profiles: Theirs.
+        keys: The archive's records. Within one table, `queries` again.
+        archive: Searches the `keys`.
+        rivalry: Who competes for a key.
+        exclusions: The rows of `keys` that some queries must not match.
+    """
+
+    queries: DistinctRecords
+    profiles: Profiles
+    keys: DistinctRecords
+    archive: Archive
+    rivalry: Rivalry
+    exclusions: Exclusions = field(default_factory=Exclusions)
+
+    def candidates(self, settings: DuplicateSettings, judged: Sequence[Link] = ()) -> Candidates:
+        """Retrieve and measure the pairs that may be duplicates, and those that are `judged`."""
+        count = max(settings.neighbours, settings.top_k or 0)
+        links = candidate_links(
+            self.queries, self.profiles, self.keys, self.archive, self.exclusions, count, settings.top_k or 1
+        )
+        links = np.vstack([links, np.array(judged, int).reshape(-1, 2)])
+        if self.queries is self.keys:
+            links.sort(axis=1)
+        first, second = unique_pairs(*links.T)
+        return Candidates(self.profiles, self.archive, first, second, self.rivalry, settings.compare_numbers)
 
 
 @dataclass
@@ -25,7 +62,7 @@ class Group:
     Attributes:
         rows: Their numbers, from 0.
         confidence: The mean score of the pairs within it.
-        representative: The row that is most like the others.
+        representative: Of the rows with the most filled fields, the one that is most like the others.
     """
 
     rows: list[int]
@@ -83,7 +120,7 @@ class _KnownMargins:
         margins = self._margins[places]
         unknown = self._keys[places] != keys
         if unknown.any():
-            margins[unknown] = self._decider.measure(first[unknown], second[unknown])["margin"]
+            margins[unknown] = self._decider.margins(self._decider.candidates.measure(first[unknown], second[unknown]))
         return margins
 
 
@@ -101,6 +138,10 @@ def _join_crowded_groups(groups: Groups, profiles: Profiles, margins: _KnownMarg
             return
 
 
+def _filled(record: Record) -> int:
+    return sum(map(has_value, record.fields))
+
+
 def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     """Give each group its rows, confidence and representative, from the scores within a sample of it."""
     samples = [spread_sample(sorted(group)) for group in members]
@@ -108,18 +149,19 @@ def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     for sample in samples:
         links.append(every_pair(sample, sample))
     first, second = np.hstack(links)
-    decider = found.decider
-    measured = decider.measure(first, second)
-    scores = measured["score"]
-    if decider.correction and decider.band is None:  # as the pairs file has them
-        scores = (measured["margin"] + decider.settings.min_score).clip(0, 1)
+    measured = found.decider.candidates.measure(first, second)
+    scores = found.decider.scores(measured)
     groups = []
     start = 0
     for group, sample in zip(members, samples, strict=True):
         own = scores[start : start + len(sample) ** 2].reshape(len(sample), -1)
+        likeness = measured["similarity"][start : start + own.size].reshape(own.shape).sum(1).round(5)
         start += own.size
         confidence = own[~np.eye(len(sample), dtype=bool)].mean() if len(sample) > 1 else 1.0
-        central = sample[int(own.sum(1).round(5).argmax())]
+        centrality = dict(zip(sample, likeness, strict=True))
+        central = max(
+            sorted(group), key=lambda index: (_filled(found.queries.records[index]), centrality.get(index, 0))
+        )
         rows = sorted(row for index in group for row in found.queries.rows[index])
         groups.append(Group(rows, float(confidence), found.queries.rows[central][0]))
     return sorted(groups, key=lambda group: group.rows[0])
@@ -134,7 +176,7 @@ def _group(found: Found, verdicts: dict[Link, bool]) -> list[Group]:
     accepted = found.pairs[found.pairs["duplicate"]].sort_values(["margin", "cosine"], ascending=False, kind="stable")
     for link in zip(accepted["first"].tolist(), accepted["second"].tolist(), strict=True):
         groups.join(link)
-    _join_crowded_groups(groups, found.decider.queries, margins, found.decider.settings.neighbours)
+    _join_crowded_groups(groups, found.decider.candidates.queries, margins, found.decider.settings.neighbours)
 
     members = groups.all()
     grouped = {index for group in members for index in group}
@@ -171,46 +213,30 @@ def _note_limits(found: Found, profiles: Profiles, count: int) -> None:
     duplicates_of_each = np.bincount(np.concatenate([accepted[side] for side in sides]))
     if crowded := int((duplicates_of_each >= count).sum()):
         decider.caps.append(f"{crowded:,} texts may have more duplicates than --neighbours {count}.")
-    if any(search.is_approximate for search in decider.archive.searches.values()):
+    if any(search.is_approximate for search in decider.candidates.archive.searches.values()):
         decider.caps.append("The search by vectors was approximate (--exact_search).")
 
 
 def find_duplicates(
-    queries: DistinctRecords,
-    profiles: Profiles,
-    keys: DistinctRecords,
-    archive: Archive,
-    models: Models,
-    settings: DuplicateSettings,
-    verdicts: Sequence[Verdict] = (),
-    exclusions: Exclusions | None = None,
+    search: Search, matcher: Matcher, models: Models, settings: DuplicateSettings, review: Review
 ) -> Found:
     """Retrieve candidates, decide them and, within one table, group them.
 
     Args:
-        queries: The records to find duplicates of.
-        profiles: Their profiles from `archive`. For its own records, pass `archive.profiles`.
-        keys: The archive's records. Within one table, pass `queries` again.
-        archive: Searches the `keys`.
+        search: The records.
+        matcher: That of an index, or else one with only the fields, which is then fitted to the candidates.
         models: The models.
         settings: Thresholds and limits.
-        verdicts: By the rows of `queries` and `keys`. Those rows must not have been merged with their copies.
-        exclusions: The rows of `keys` that some queries must not match.
+        review: Verdicts by the rows of the queries and keys. Those rows should not have been merged with their copies.
     """
-    band = choose_band(models.encoder.model, models.judge, settings)
-    count = max(settings.neighbours, settings.top_k or 0)
-    exclusions = exclusions or Exclusions()
-    links, neighbourhoods = candidate_links(queries, profiles, keys, archive, exclusions, count, settings.top_k or 1)
-
-    verdicts_by_index = _verdicts_by_index(verdicts, queries, keys)
-    links = np.vstack([links, np.array(list(verdicts_by_index), int).reshape(-1, 2)])
-    if queries is keys:
-        links.sort(axis=1)
-
-    decider = Decider(archive, profiles, neighbourhoods, settings, band, models.judge, models.veto)
-    pairs = decider.decide(*unique_pairs(*links.T), queries.records, keys.records, verdicts_by_index)
-    found = Found(queries, keys, pairs, decider, exclusions)
+    verdicts, new = (_verdicts_by_index(own, search.queries, search.keys) for own in (review.verdicts, review.new))
+    candidates = search.candidates(settings, list(verdicts))
+    if search.rivalry != "nobody":
+        matcher = candidates.fit(matcher)
+    decider = Decider(candidates, matcher, settings, choose_band(models.encoder.model, models.judge, settings), models)
+    pairs = decider.decide(search.queries.records, search.keys.records, verdicts, list(new), review.kept)
+    found = Found(search.queries, search.keys, pairs, decider, search.exclusions)
     if found.is_within:
-        found.groups = _group(found, verdicts_by_index)
-    _note_limits(found, profiles, count)
+        found.groups = _group(found, verdicts)
+    _note_limits(found, search.profiles, max(settings.neighbours, settings.top_k or 0))
     return found

@@ -12,24 +12,30 @@ import numpy as np
 import pandas as pd
 
 from data_utils.inputs import InputArguments
+from data_utils.rows import sample
 from pairlab.duplicates import tables
-from pairlab.duplicates.archive import Archive
+from pairlab.duplicates.archive import Archive, unique_pairs
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.duplicates.candidates import Exclusions
+from pairlab.duplicates.comparing import Candidates, unfitted_matcher
 from pairlab.duplicates.database import check_writable
-from pairlab.duplicates.encoding import Encoded, RecordEncoder
-from pairlab.duplicates.finding import find_duplicates
+from pairlab.duplicates.encoding import RecordEncoder
+from pairlab.duplicates.finding import Search, find_duplicates
 from pairlab.duplicates.identity import Entry, batch_name, own_by_id
 from pairlab.duplicates.layout import IndexSettings
+from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models, load_all_models
+from pairlab.duplicates.profiles import profile_tables
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, id_of, read_records
 from pairlab.duplicates.store import Change, PathName, Store, Stored, index_file
+from pairlab.duplicates.verdicts import RowFinder, read_review
 from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_table_keywords
 
 logger = logging.getLogger(__name__)
 
 SAME_ENCODER = 0.999  # the least cosine of the reference text's vector, then and now
+FITTED_RECORDS = 2000  # are looked up in the others, to fit the matcher
 KINDS = (MineArguments, DuplicateSettings)
 
 
@@ -86,11 +92,17 @@ class _Loaded:
 
     stored: Stored
     records: DistinctRecords
+    finder: RowFinder
     archive: Archive
+    matcher: Matcher
+
+
+def _is_outgrown(matcher: Matcher | None, size: int) -> bool:
+    return matcher is None or size >= 2 * max(1, matcher.size)
 
 
 class Index:
-    """Records with their vectors, kept in a folder. Its decisions are those of `pairlab mine --against_file`.
+    """Records with their vectors, kept in a folder. It decides as `pairlab mine --index_dir` does.
 
         index = pairlab.Index.build(tickets, "out/index", text_columns=["title", "body"], id_column="id")
         pairlab.Index.open("out/index").query(new_tickets, top_k=5)
@@ -128,9 +140,7 @@ class Index:
             "within": args.within,
             "first_batch": batch_name(rows),
         }
-        fields = len(rows.table.text_columns)
-        store = Store.create(folder, about, rows, lambda records: models.encoder.encode(records, fields))
-        return cls(store, models, args, settings)
+        return cls(Store.create(folder, about, rows, models.encoder.encode), models, args, settings)
 
     @classmethod
     def build(cls, rows: Any, folder: PathName, **flags: Any) -> Self:
@@ -147,7 +157,9 @@ class Index:
         table = read_records(source, args.id_column, args.within)
         check_writable(index_file(folder))
         models = load_all_models(args, settings, [record.text for record in table.records])
-        return cls.create(folder, table, models, args, settings)
+        index = cls.create(folder, table, models, args, settings)
+        index._refit_if_outgrown()
+        return index
 
     @classmethod
     def load(cls, folder: PathName, args: MineArguments, settings: DuplicateSettings) -> Self:
@@ -204,10 +216,28 @@ class Index:
         if len(table.table.text_columns) != len(columns):
             raise InferenceError(f"The index has the text columns {', '.join(columns)}. Name as many.")
 
-    def encode(self, records: Sequence[Record]) -> Encoded:
+    def encode(self, records: Sequence[Record]) -> np.ndarray:
         """Encode records as the stored ones were."""
-        about = self.store.settings
-        return self.models.encoder.encode(records, len(about["text_columns"]), about["respell_capitals"])
+        return self.models.encoder.encode(records, self.store.settings["respell_capitals"])
+
+    def _archive(self, stored: Stored, distinct: DistinctRecords, matcher: Matcher) -> Archive:
+        (profiles,) = profile_tables([(distinct.records, stored.vectors[distinct.first_rows])], matcher.fields)
+        return Archive(profiles, self.models.encoder.unrelated_cosine, self.settings.exact_search, self.args.device)
+
+    def matcher(self, stored: Stored) -> Matcher:
+        """Return the kept matcher. If there is none, or the index has doubled since, fit one to its records."""
+        if stored.learnt.matcher and not _is_outgrown(stored.learnt.matcher, len(stored.records)):
+            return stored.learnt.matcher
+        keys = DistinctRecords(stored.records)
+        start = replace(unfitted_matcher(self.store.settings["text_columns"], keys.records), size=len(stored.records))
+        archive = self._archive(stored, keys, start)
+        rows = np.array(sample(list(range(len(keys))), FITTED_RECORDS, seed=0), int)
+        first, second = unique_pairs(*archive.nearest(archive.profiles, rows, DuplicateSettings.neighbours).T)
+        return Candidates(archive.profiles, archive, first, second, "nobody", compare_numbers=True).fit(start)
+
+    def _refit_if_outgrown(self) -> None:
+        if _is_outgrown(self.store.learnt().matcher, len(self)):
+            self.store.keep(self.matcher(self.store.read()))
 
     def check_ids(self, table: RecordTable) -> None:
         """Refuse to store rows without the ids that were named when the index was built."""
@@ -233,6 +263,8 @@ class Index:
         """
         index = self._current()
         change = index.put(index._read_rows(rows, self.args.id_column))
+        if change.added:
+            index._refit_if_outgrown()
         logger.log(logging.WARNING if change.reused_ids else logging.INFO, change.describe())
         return change.added + change.replaced
 
@@ -246,15 +278,11 @@ class Index:
         if self._loaded is None or self._loaded.stored.stamp != self.store.about().stamp:
             stored = self.store.read()
             distinct = DistinctRecords(stored.records)
-            stored.encoded = stored.encoded[distinct.first_rows.tolist()]  # the others need not stay in memory
-            archive = Archive(
-                distinct.records,
-                stored.encoded,
-                self.models.encoder.unrelated_cosine,
-                self.settings.exact_search,
-                self.args.device,
-            )
-            self._loaded = _Loaded(stored, distinct, archive)
+            matcher = self.matcher(stored)
+            archive = self._archive(stored, distinct, matcher)
+            stored.vectors = archive.profiles.vectors[:0].copy()  # the archive has those that it needs
+            finder = RowFinder(stored.records, self.store.settings["id_kind"])
+            self._loaded = _Loaded(stored, distinct, finder, archive, matcher)
         return self._loaded
 
     def query(self, rows: Any, top_k: int = 5, **flags: Any) -> pd.DataFrame:
@@ -276,9 +304,13 @@ class Index:
         with self._lock:  # threads load the records, and the NLI model, once
             loaded = index._load()
             exclusions = exclusions_of(loaded.stored, own_by_id(table, loaded.stored.by_id))
-            queries = DistinctRecords(table.records, frozenset(exclusions.own))
-            profiles = loaded.archive.profile(queries.records, index.encode(queries.records))
-            found = find_duplicates(
-                queries, profiles, loaded.records, loaded.archive, index.models, settings, exclusions=exclusions
+            review = read_review(
+                [], RowFinder(table.records, table.id_kind), loaded.finder, loaded.stored.learnt.verdicts
             )
+            kept_apart = frozenset(range(len(table.records)) if settings.one_to_one else exclusions.own)
+            queries = DistinctRecords(table.records, kept_apart.union(verdict.first for verdict in review.verdicts))
+            encoded = queries.records, index.encode(queries.records)
+            (profiles,) = profile_tables([encoded], loaded.matcher.fields, loaded.archive.profiles.rarity)
+            search = Search(queries, profiles, loaded.records, loaded.archive, "nobody", exclusions)
+            found = find_duplicates(search, loaded.matcher, index.models, settings, review)
         return tables.pair_frame(found, top_k)

@@ -1,4 +1,4 @@
-"""The tables of an index's file, in its present format and in format 1, which is read as if it were the present one."""
+"""The tables of an index's file, in its present format and in earlier ones, which are read as if they were that."""
 
 import json
 import sqlite3
@@ -12,30 +12,33 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from data_utils.formats.headers import ID_NAMES, name_key
-from pairlab.duplicates.encoding import Encoded
 from pairlab.duplicates.identity import Entry
+from pairlab.duplicates.kept import Learnt
 from pairlab.duplicates.records import COUNTER_NAMES, IdKind, Record, plain_number
-from pairlab.duplicates.terms import BUCKETS
 from pairlab.inference.errors import InferenceError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCHEMA = (
     "CREATE TABLE about (content TEXT, checksum INTEGER)",
+    "CREATE TABLE learnt (content TEXT, checksum INTEGER)",
     """CREATE TABLE records (
         number INTEGER PRIMARY KEY, id TEXT, has_id INTEGER, content TEXT, batch TEXT, revision INTEGER,
-        part TEXT, fields TEXT, vector BLOB, terms BLOB, checksum INTEGER
+        part TEXT, fields TEXT, vector BLOB, checksum INTEGER
     )""",
     "CREATE INDEX by_id ON records (id)",
     "CREATE INDEX by_content ON records (content)",
     "CREATE INDEX by_batch ON records (batch)",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-INSERT = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-FORMAT_1_AS_PRESENT = """
-SELECT rowid AS number, plain_number(id) AS id, {has_id:d} AS has_id, content_of(part, fields) AS content, '' AS batch,
-    0 AS revision, plain_number(part) AS part, fields, vector, terms, NULL AS checksum
-FROM main.{table}
-"""
+INSERT = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Each earlier format's records, in the present columns.
+AS_PRESENT = {
+    1: """SELECT rowid AS number, plain_number(id) AS id, {has_id:d} AS has_id, content_of(part, fields) AS content,
+        '' AS batch, 0 AS revision, plain_number(part) AS part, fields, vector, NULL AS checksum FROM main.{table}""",
+    2: """SELECT number, id, has_id, content, batch, revision, part, fields, vector,
+        checksum_of(number, id, has_id, content, batch, revision, part, fields, vector, terms) = checksum AS checksum
+        FROM main.{table}""",
+}
 
 
 class IndexSettings(TypedDict):
@@ -74,12 +77,11 @@ class About:
 
 
 class StoredRow(NamedTuple):
-    """A record as it is read back. `terms` is what `count_record` gave."""
+    """A record as it is read back."""
 
     entry: Entry
     record: Record
     vector: np.ndarray
-    terms: np.ndarray
 
 
 def _checksum(*values: object) -> int:
@@ -89,64 +91,79 @@ def _checksum(*values: object) -> int:
     return checksum
 
 
-def pack(entry: Entry, record: Record, encoded: Encoded, row: int) -> tuple[object, ...]:
-    """Return the values to `INSERT` for a record, whose vector and terms are that `row` of `encoded`."""
-    counts = encoded.counts
-    own = slice(counts.indptr[row], counts.indptr[row + 1])
-    terms = np.array([counts.indices[own], counts.data[own]], "<i4").tobytes()
-    vector = encoded.vectors[row].astype("<f4").tobytes()
+def pack(entry: Entry, record: Record, vector: np.ndarray) -> tuple[object, ...]:
+    """Return the values to `INSERT` for a record."""
     known_by = (entry.number, entry.id, int(entry.has_id), entry.content, entry.batch, entry.revision)
-    values = (*known_by, record.part, json.dumps(record.fields), vector, terms)
+    values = (*known_by, record.part, json.dumps(record.fields), vector.astype("<f4").tobytes())
     return (*values, _checksum(*values))
 
 
 def unpack(values: Sequence[Any], about: About) -> StoredRow:
     """Decode a row of the table `records`. Raises a `ValueError` or a `TypeError` if it is damaged."""
-    number, identifier, has_id, content, batch, revision, part, fields, vector, terms, checksum = values
+    number, identifier, has_id, content, batch, revision, part, fields, vector, checksum = values
     row = StoredRow(
         Entry(number, identifier, bool(has_id), content, batch, revision),
         Record(identifier, tuple(json.loads(fields)), part, number, bool(has_id)),
         np.frombuffer(vector, "<f4"),
-        np.frombuffer(terms, "<i4").reshape(2, -1),
     )
-    is_intact = _is_plausible(row, about.settings) if about.version == 1 else checksum == _checksum(*values[:-1])
+    if about.version == FORMAT_VERSION:
+        is_intact = checksum == _checksum(*values[:-1])
+    else:
+        is_intact = _is_plausible(row, about.settings) if about.version == 1 else checksum
     if not is_intact:
         raise ValueError(f"record {number} has changed")
     return row
 
 
+def _write_json(database: sqlite3.Connection, table: str, content: str) -> None:
+    database.execute(f"DELETE FROM {table}")
+    database.execute(f"INSERT INTO {table} VALUES (?, ?)", [content, _checksum(content)])
+
+
+def _read_json(database: sqlite3.Connection, table: str) -> str:
+    content, checksum = database.execute(f"SELECT * FROM {table}").fetchone()
+    if checksum != _checksum(content):
+        raise ValueError(f"the table {table} has changed")
+    return content
+
+
 def write_about(database: sqlite3.Connection, about: About) -> None:
     """Store the head, with a new stamp."""
     about.stamp = uuid.uuid4().hex
-    content = json.dumps(asdict(about))
-    database.execute("DELETE FROM about")
-    database.execute("INSERT INTO about VALUES (?, ?)", [content, _checksum(content)])
+    _write_json(database, "about", json.dumps(asdict(about)))
+
+
+def write_learnt(database: sqlite3.Connection, learnt: Learnt) -> None:
+    _write_json(database, "learnt", learnt.to_json())
+
+
+def read_learnt(database: sqlite3.Connection, about: About) -> Learnt:
+    return Learnt.from_json(_read_json(database, "learnt")) if about.version == FORMAT_VERSION else Learnt()
 
 
 def create_tables(database: sqlite3.Connection) -> None:
     """Make the tables of an empty index."""
     for statement in SCHEMA:
         database.execute(statement)
+    write_learnt(database, Learnt())
 
 
 def read_about(database: sqlite3.Connection, path: Path, writing: bool) -> About:
-    """Read the head. A file of format 1 is migrated for `writing`, and else stays as it is, behind a view."""
+    """Read the head. An earlier format is migrated for `writing`, and else stays as it is, behind a view."""
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
         raise InferenceError(f"{path.parent} has index format {version}. Upgrade pairlab.")
-    if version != 1:
-        content, checksum = database.execute("SELECT * FROM about").fetchone()
-        if checksum != _checksum(content):
-            raise ValueError("the head has changed")
-        return About(**json.loads(content))
+    about = _about_of_format_1(database, path) if version == 1 else About(**json.loads(_read_json(database, "about")))
+    if version == FORMAT_VERSION:
+        return about
 
-    about = _about_of_format_1(database, path)
     database.create_function("plain_number", 1, plain_number)
     database.create_function("content_of", 2, _content_of)
+    database.create_function("checksum_of", -1, _checksum)
     if writing:
         _migrate(database, about)
     else:
-        database.execute(f"CREATE TEMP VIEW records AS {_select_format_1('records', about)}")
+        database.execute(f"CREATE TEMP VIEW records AS {_select_earlier('records', about)}")
     return about
 
 
@@ -154,18 +171,16 @@ def _content_of(part: str, fields: str) -> str:
     return Record("", tuple(json.loads(fields)), plain_number(part)).content
 
 
-def _select_format_1(table: str, about: About) -> str:
-    return FORMAT_1_AS_PRESENT.format(table=table, has_id=about.settings["id_column"] is not None)
+def _select_earlier(table: str, about: About) -> str:
+    return AS_PRESENT[about.version].format(table=table, has_id=about.settings["id_column"] is not None)
 
 
 def _is_plausible(row: StoredRow, settings: IndexSettings) -> bool:
     """Check what can be checked without a checksum, which format 1 lacks."""
-    columns, counts = row.terms
     width = len(settings["text_columns"])
     length = np.linalg.norm(row.vector.astype(float))
     has_vector = len(row.vector) == len(settings["reference_vector"]) and (length == 0 or abs(length - 1) < 1e-4)
-    in_order = (np.diff(columns, prepend=-1, append=(width + 1) * BUCKETS) > 0).all()
-    return bool(has_vector and in_order and (counts > 0).all() and len(row.record.fields) <= width)
+    return bool(has_vector and len(row.record.fields) <= width)
 
 
 def _about_of_format_1(database: sqlite3.Connection, path: Path) -> About:
@@ -199,8 +214,10 @@ def _migrate(database: sqlite3.Connection, about: About) -> None:
     """Move each record to the present tables. One at a time, so that the file reuses its space."""
     database.execute("ALTER TABLE records RENAME TO earlier")
     database.execute("DROP TABLE about")
+    for name in ("by_id", "by_content", "by_batch"):
+        database.execute(f"DROP INDEX IF EXISTS {name}")
     create_tables(database)
-    select = f"{_select_format_1('earlier', about)} WHERE rowid = ?"
+    select = f"{_select_earlier('earlier', about)} WHERE rowid = ?"
     for number in database.execute("SELECT rowid FROM earlier ORDER BY rowid").fetchall():
         (values,) = database.execute(select, number).fetchall()
         unpack(values, about)  # damage must not get a checksum

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pairlab.duplicates.archive import places_among_equals
 from pairlab.duplicates.finding import Found
+from pairlab.duplicates.signals import places_among_equals
 
 Columns = dict[str, np.ndarray]
 
-NEAR_MISS = 0.1  # a rejected pair is listed if it is this close to the threshold
+NEAR_SCORE = 0.3  # a rejected pair is listed if its score is this close to the threshold
+NEAR_COSINE = 0.1  # or its cosine, where that decides
 RANKED_RECORDS = 50_000  # at once
-SIGNALS = ("first", "second", "cosine", "duplicate", "decided_by", "shared_code", "margin", "closeness")
 
 
 def _take(pairs: Columns, chosen: np.ndarray) -> Columns:
@@ -28,13 +28,13 @@ def _concatenate(parts: list[Columns]) -> Columns:
 
 
 def _shown_pairs(found: Found) -> Columns:
-    """Return the pairs with the score to show: the pair model's, or the default one as verdicts have corrected it."""
-    pairs = {name: found.pairs[name].to_numpy() for name in SIGNALS}
-    if found.decider.band is None:
-        is_scored = (pairs["decided_by"] == "score") | (pairs["decided_by"] == "numbers")
-        corrected = (pairs["margin"] + found.decider.settings.min_score).clip(0, 1)
-        return pairs | {"score": np.where(is_scored, corrected, found.pairs["score"].to_numpy())}
-    return pairs | {"score": found.pairs["model_score"].to_numpy()}
+    """Return the pairs, each with its place among the candidates and a `closeness` that orders the rejected ones."""
+    pairs = {name: column.to_numpy() for name, column in found.pairs.items()}
+    signals = found.decider.candidates.signals
+    closeness = (
+        signals["cosine"] if found.decider.band else found.decider.matcher.closeness(signals, found.decider.lesson)
+    )
+    return pairs | {"candidate": np.arange(len(closeness)), "closeness": closeness}
 
 
 def _ranked(found: Found) -> Iterator[Columns]:
@@ -58,11 +58,11 @@ def _ranked(found: Found) -> Iterator[Columns]:
         yield pairs | {"rank": 1 + copies[first] + places_among_equals(first)}
 
 
-def _worth_listing(pairs: Columns, top_k: int | None) -> Columns:
+def _worth_listing(pairs: Columns, top_k: int | None, near: float) -> Columns:
     if top_k:
         return _take(pairs, pairs["rank"] <= top_k)
     is_overruled = (pairs["decided_by"] != "score") & (pairs["decided_by"] != "cosine")
-    return _take(pairs, (pairs["margin"] > -NEAR_MISS) | is_overruled)
+    return _take(pairs, (pairs["margin"] > -near) | is_overruled)
 
 
 def _with_rows(found: Found, pairs: Columns, top_k: int | None) -> Columns:
@@ -100,7 +100,7 @@ def _copy_pairs(found: Found, top_k: int | None) -> Columns:
         "score": 1.0 if found.decider.band is None else np.nan,
         "duplicate": True,
         "decided_by": "exact",
-        "shared_code": False,
+        "candidate": -1,
         "margin": 2.0,
     }
     constants = {name: np.full(len(listed), value) for name, value in same_for_all.items()}
@@ -113,7 +113,8 @@ def list_pairs(found: Found, top_k: int | None) -> pd.DataFrame:
     With `top_k`, these are each row's likeliest duplicates, row by row. Without it, they are the duplicates, the surest
     first, and then the pairs that were nearly accepted.
     """
-    blocks = [_with_rows(found, _worth_listing(block, top_k), top_k) for block in _ranked(found)]
+    near = NEAR_COSINE if found.decider.band else min(NEAR_SCORE, found.decider.settings.min_score * 2 * NEAR_SCORE)
+    blocks = [_with_rows(found, _worth_listing(block, top_k, near), top_k) for block in _ranked(found)]
     pairs = _concatenate([_copy_pairs(found, top_k), *blocks])
     if top_k:
         order = np.lexsort((pairs["rank"], pairs["row_1"]))

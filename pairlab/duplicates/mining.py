@@ -1,119 +1,31 @@
 """Mine a table as the flags say: by itself, against another table, or against an index.
 
 inputs = read_inputs(source, args, settings)
-found, review = mine(inputs, read_sheets(args.verdicts_file))
+found, review = Miner(inputs).mine(read_sheets(args.verdicts_file))
 """
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
-from data_utils.inputs import InputArguments
-from pairlab.duplicates import tables
 from pairlab.duplicates.archive import Archive
-from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.duplicates.candidates import Exclusions
-from pairlab.duplicates.database import check_writable
-from pairlab.duplicates.encoding import Encoded
-from pairlab.duplicates.finding import Found, find_duplicates
-from pairlab.duplicates.index import Index, exclusions_of, holds_index
+from pairlab.duplicates.comparing import Rivalry, unfitted_matcher
+from pairlab.duplicates.finding import Found, Search, find_duplicates
+from pairlab.duplicates.index import Index, exclusions_of
+from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.judge import check_settings
+from pairlab.duplicates.kept import KeptVerdict, Name
+from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models, load_all_models
-from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, read_records
-from pairlab.duplicates.sheets import Sheet, read_sheets
-from pairlab.duplicates.store import Encode, Stored, index_file
-from pairlab.duplicates.verdicts import Review, RowFinder, Verdict, read_review
-from pairlab.errors import UsageError
-from pairlab.inference.errors import InferenceError
-from pairlab.inference.tables import as_frame
-
-
-@dataclass(frozen=True)
-class MiningInputs:
-    """What is to be mined, and how.
-
-    Attributes:
-        args: The models and files.
-        settings: Thresholds and limits.
-        rows: The input.
-        against: The table that it is compared with, if that is another.
-        index: The index in `args.index_dir`, if there is one yet.
-        archive_name: What the input is compared with, or None if that is itself.
-    """
-
-    args: MineArguments
-    settings: DuplicateSettings
-    rows: RecordTable
-    against: RecordTable | None
-    index: Index | None
-    archive_name: str | None
-
-
-def _is_the_indexed_table(rows: RecordTable, index: Index, to_be_added: bool) -> bool:
-    """True if the rows hold most of the table that the index was built from, or most of all its records.
-
-    The latter does not count for rows that are `to_be_added`: they may be a large batch that is added again.
-    """
-    placement = index.store.place(rows)
-    if index.store.settings["first_batch"] in placement.batches:
-        return True
-    return not to_be_added and 2 * len(placement.unchanged) > len(index)
-
-
-def _align_fields(first: RecordTable, second: RecordTable) -> None:
-    """Where two tables have different numbers of text columns, make each record one text."""
-    if len(first.table.text_columns) != len(second.table.text_columns):
-        for table in (first, second):
-            table.records = [record._replace(fields=(record.text,)) for record in table.records]
-
-
-def _read_against(source: InputArguments, args: MineArguments, rows: RecordTable, index: Index | None) -> RecordTable:
-    """Read `--against_file`, and check that an index can hold its records as they are compared."""
-    columns = [args.against_text_column] if args.against_text_column else source.text_columns
-    other = replace(source, input_file=args.against_file, text_columns=columns, sheet=args.against_sheet)
-    within = index.store.settings["within"] if index else args.within
-    against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
-    against = against.with_ids_named(args.id_column)
-    if index:
-        index.check_columns(against)
-        return index.with_named_ids(against)
-    if args.index_dir and len(against.table.text_columns) not in (1, len(rows.table.text_columns)):
-        raise InferenceError("With --index_dir, both files need as many text columns. Name them with --text_columns.")
-    return against
-
-
-def read_inputs(source: InputArguments, args: MineArguments, settings: DuplicateSettings) -> MiningInputs:
-    """Read the tables, and open the index if there is one."""
-    if args.add_to_index and not args.index_dir:
-        raise InferenceError("--add_to_index needs --index_dir.")
-    index = None
-    if args.index_dir and holds_index(args.index_dir):
-        index = Index.load(args.index_dir, args, settings)
-    rows = index.read(source, args.id_column) if index else read_records(source, args.id_column, args.within)
-
-    against, archive_name = None, None
-    if args.against_file:
-        against = _read_against(source, args, rows, index)
-        archive_name = against.table.source
-        _align_fields(rows, against)
-    elif index and not _is_the_indexed_table(rows, index, args.add_to_index):
-        archive_name = str(args.index_dir)
-
-    if args.index_dir and (index is None or args.add_to_index):
-        check_writable(index_file(args.index_dir))
-    if index and args.add_to_index:
-        index.check_ids(rows)
-    return MiningInputs(args, settings, rows, against, index, archive_name)
-
-
-def _load_models(inputs: MiningInputs) -> Models:
-    if inputs.index:
-        return inputs.index.models
-    records = inputs.rows.records + (inputs.against.records if inputs.against else [])
-    return load_all_models(inputs.args, inputs.settings, [record.text for record in records])
+from pairlab.duplicates.profiles import profile_tables
+from pairlab.duplicates.records import DistinctRecords, Record, RecordTable
+from pairlab.duplicates.sheets import Sheet
+from pairlab.duplicates.store import Stored
+from pairlab.duplicates.verdicts import Review, RowFinder, read_review
 
 
 def _update_index(inputs: MiningInputs, folder: str, models: Models) -> tuple[Index, list[str]]:
@@ -139,81 +51,127 @@ def _indexed_records(stored: Stored, against: RecordTable | None) -> list[Record
     return records
 
 
-def _stored_or_encoded(stored: Stored, index: Index, records: Sequence[Record]) -> Encoded:
-    """Take the vectors and terms of records from the index, if it has them all."""
-    row_of_content = {entry.content: row for row, entry in enumerate(stored.entries)}
-    rows = [row_of_content.get(record.content, -1) for record in records]
-    return index.encode(records) if -1 in rows else stored.encoded[rows]
+def _to_keep(found: Found, review: Review) -> list[KeptVerdict]:
+    """Give the verdicts of the sheets the names and the signals by which an index keeps them."""
+    ours, theirs = found.queries.index_of_row(), found.archive.index_of_row()
+    candidates = found.decider.candidates
+    kept = []
+    for first, second, same in review.new:
+        link = (ours[first], theirs[second])
+        if link[0] != link[1] or not found.is_within:
+            (place,) = candidates.places([(min(link), max(link)) if found.is_within else link])
+            signals = {name: round(float(values[place]), 5) for name, values in candidates.signals.items()}
+            kept.append(
+                KeptVerdict(Name.of(found.queries.all[first]), Name.of(found.archive.all[second]), same, signals)
+            )
+    return kept
 
 
-def _find(
-    inputs: MiningInputs,
-    searched: Sequence[Record],
-    encode: Encode,
-    models: Models,
-    verdicts: Sequence[Verdict],
-    exclusions: Exclusions,
-) -> Found:
-    """Merge exact copies, encode the rest, and find the duplicates. A row with a verdict is not merged."""
-    settings = inputs.settings
-    firsts = frozenset(verdict.first for verdict in verdicts)
-    seconds = frozenset(verdict.second for verdict in verdicts)
-    keys = DistinctRecords(searched, seconds if inputs.archive_name else firsts | seconds)
-    archive = Archive(
-        keys.records, encode(keys.records), models.encoder.unrelated_cosine, settings.exact_search, inputs.args.device
-    )
-    queries, profiles = keys, archive.profiles
-    if inputs.archive_name:
-        queries = DistinctRecords(inputs.rows.records, firsts.union(exclusions.own))
-        profiles = archive.profile(queries.records, encode(queries.records))
-    found = find_duplicates(queries, profiles, keys, archive, models, settings, verdicts, exclusions)
-    found.decider.caps += models.encoder.describe_cut(queries.records)
-    return found
+class Miner:
+    """Mines some inputs. It can do so again with other verdicts, and then neither encodes nor checks a text twice."""
 
+    def __init__(self, inputs: MiningInputs) -> None:
+        self.inputs = inputs
+        self._known_vectors: dict[tuple[str, ...], np.ndarray] = {}
 
-def mine(inputs: MiningInputs, sheets: Sequence[Sheet]) -> tuple[Found, Review]:
-    """Find the duplicates, and build or update the index if one is named. The verdicts in `sheets` bind."""
-    args, rows, against = inputs.args, inputs.rows, inputs.against
-    searched = (against or rows).records
-    searches_index = inputs.archive_name and (args.add_to_index or not against)
-    own_rows = RowFinder(rows.records, rows.id_kind)
-    if not searches_index:  # now, so that a mistake shows before any encoding
-        review = read_review(sheets, own_rows, RowFinder(searched, against.id_kind) if against else own_rows)
-    models = _load_models(inputs)
-    check_settings(models.judge, inputs.settings)
+    @cached_property
+    def models(self) -> Models:
+        inputs = self.inputs
+        if inputs.index:
+            models = inputs.index.models
+        else:
+            records = inputs.rows.records + (inputs.against.records if inputs.against else [])
+            models = load_all_models(inputs.args, inputs.settings, [record.text for record in records])
+        check_settings(models.judge, inputs.settings)
+        if models.veto:
+            models.veto.answers = {}
+        return models
 
-    encode: Encode = partial(models.encoder.encode, fields=len(rows.records[0].fields) if rows.records else 1)
-    notes: list[str] = []
-    exclusions = Exclusions()
-    if args.index_dir:
-        # Rows are added first, so that they meet each other, and what another process adds at the same time.
-        index, notes = _update_index(inputs, args.index_dir, models)
+    @cached_property
+    def _index(self) -> tuple[Index, Stored, list[str]]:
+        """Rows are added first, so that they meet each other, and what another process adds at the same time."""
+        assert self.inputs.args.index_dir
+        index, notes = _update_index(self.inputs, self.inputs.args.index_dir, self.models)
         stored = index.store.read()
-        encode = partial(_stored_or_encoded, stored, index)
-        if searches_index:
-            searched = _indexed_records(stored, against)
-            exclusions = exclusions_of(stored, stored.place(rows).own, only_earlier=args.add_to_index)
-            review = read_review(sheets, own_rows, RowFinder(searched, index.store.settings["id_kind"]))
+        self._known_vectors.update(zip((record.fields for record in stored.records), stored.vectors, strict=True))
+        return index, stored, notes
 
-    found = _find(inputs, searched, encode, models, review.verdicts, exclusions)
-    if review.sources:
-        notes.append(f"The verdicts are from {', '.join(Path(source).name for source in review.sources)}.")
-    found.decider.notes += notes
-    return found, review
+    def _vectors(self, records: Sequence[Record]) -> np.ndarray:
+        encode = self._index[0].encode if self.inputs.args.index_dir else self.models.encoder.encode
+        missing = [record for record in records if record.fields not in self._known_vectors]
+        if missing or not records:
+            vectors = encode(missing)
+            self._known_vectors.update(zip((record.fields for record in missing), vectors, strict=True))
+            if len(missing) == len(records):
+                return vectors
+        return np.array([self._known_vectors[record.fields] for record in records])
 
+    def _search(self, searched: Sequence[Record], review: Review, exclusions: Exclusions) -> tuple[Search, Matcher]:
+        """Merge exact copies and prepare the rest. A row with a verdict is not merged, and none is for `one_to_one`."""
+        inputs, settings = self.inputs, self.inputs.settings
+        firsts = frozenset(verdict.first for verdict in review.verdicts).union(exclusions.own)
+        seconds = frozenset(verdict.second for verdict in review.verdicts)
+        if settings.one_to_one:
+            firsts, seconds = frozenset(range(len(inputs.rows.records))), frozenset(range(len(searched)))
+        keys = DistinctRecords(searched, seconds if inputs.archive_name else firsts | seconds)
+        queries = DistinctRecords(inputs.rows.records, firsts) if inputs.archive_name else keys
+        tables = [(own.records, self._vectors(own.records)) for own in dict.fromkeys([keys, queries])]
 
-def mine_table(
-    table: object, source: InputArguments, args: MineArguments, settings: DuplicateSettings, return_pairs: bool
-) -> pd.DataFrame | tuple[pd.DataFrame, pd.DataFrame]:
-    """Mine `table`, which `source` reads, and return its rows with their groups. See `pairlab.mine`."""
-    if args.pairs_file:
-        raise UsageError("pairlab.mine writes no file. Pass return_pairs=True in place of pairs_file.")
-    inputs = read_inputs(source, args, settings)
-    found, _ = mine(inputs, read_sheets(args.verdicts_file))
-    values = tables.group_values(found)
-    rows = [[*cells, *own] for cells, own in zip(inputs.rows.cells, values, strict=True)]
-    frame = as_frame(table, inputs.rows.table, tables.added_columns(found), rows)
-    frame.attrs["summary"] = tables.summarise(found, values, inputs.archive_name)
-    if return_pairs:
-        return frame, tables.pair_frame(found, settings.top_k)
-    return frame
+        rivalry: Rivalry = "queries" if inputs.against else "table"
+        if inputs.archive_name and not inputs.against:
+            rivalry, matcher = "nobody", self._index[0].matcher(self._index[1])
+            profiles = profile_tables(tables[:1], matcher.fields)
+            profiles += profile_tables(tables[1:], matcher.fields, profiles[0].rarity)
+        else:
+            matcher = unfitted_matcher(inputs.field_names, [record for records, _ in tables for record in records])
+            matcher.size = len(searched)
+            profiles = profile_tables(tables, matcher.fields)
+        archive = Archive(profiles[0], self.models.encoder.unrelated_cosine, settings.exact_search, inputs.args.device)
+        return Search(queries, profiles[-1], keys, archive, rivalry, exclusions), matcher
+
+    def _keep(self, found: Found, review: Review) -> None:
+        """Store the verdicts in the index, and the matcher if it was fitted to most of the index's records."""
+        index, stored, _ = self._index
+        learnt, matcher = stored.learnt, found.decider.matcher
+        new = _to_keep(found, review) if review.new else []
+        is_fitted_to_it = 2 * matcher.size > len(stored.records) and matcher is not learnt.matcher
+        has_grown = learnt.matcher is None or learnt.matcher.size != matcher.size
+        changed = {(one.pair, one.same) for one in new} != {(one.pair, one.same) for one in review.replaced}
+        if not changed and not (is_fitted_to_it and has_grown and stored.is_current):
+            return
+        if os.access(index.store.path, os.W_OK) and os.access(index.store.path.parent, os.W_OK):
+            stored.learnt = index.store.keep(matcher if is_fitted_to_it else None, review.replaced, new)
+        elif changed:
+            found.decider.notes.append("The index is read-only, and does not keep the verdicts.")
+
+    def mine(self, sheets: Sequence[Sheet]) -> tuple[Found, Review]:
+        """Find the duplicates, and build or update the index if one is named. The verdicts in `sheets` bind."""
+        inputs = self.inputs
+        args, rows, against = inputs.args, inputs.rows, inputs.against
+        searched = (against or rows).records
+        searches_index = inputs.archive_name and (args.add_to_index or not against)
+        own_rows = RowFinder(rows.records, rows.id_kind)
+        other_rows = RowFinder(searched, against.id_kind) if against else own_rows
+        if not searches_index:  # now, so that a mistake shows before any encoding
+            review = read_review(sheets, own_rows, other_rows, one_to_one=inputs.settings.one_to_one)
+
+        notes: list[str] = []
+        exclusions = Exclusions()
+        if args.index_dir:
+            index, stored, changes = self._index
+            notes += changes
+            if searches_index:
+                searched = _indexed_records(stored, against)
+                exclusions = exclusions_of(stored, stored.place(rows).own, only_earlier=args.add_to_index)
+                other_rows = RowFinder(searched, index.store.settings["id_kind"])
+            review = read_review(sheets, own_rows, other_rows, stored.learnt.verdicts, inputs.settings.one_to_one)
+
+        search, matcher = self._search(searched, review, exclusions)
+        found = find_duplicates(search, matcher, self.models, inputs.settings, review)
+        found.decider.caps += self.models.encoder.describe_cut(search.queries.records)
+        if review.sources:
+            notes.append(f"The verdicts are from {', '.join(Path(source).name for source in review.sources)}.")
+        found.decider.notes += notes
+        if args.index_dir:
+            self._keep(found, review)
+        return found, review

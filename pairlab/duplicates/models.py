@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pairlab.duplicates.arguments import NLI_MODEL, DuplicateSettings, MineArguments
+from pairlab.duplicates.arguments import MULTILINGUAL_NLI_MODEL, NLI_MODEL, DuplicateSettings, MineArguments
 from pairlab.duplicates.encoding import RecordEncoder, default_encoder
 from pairlab.duplicates.judge import warn_of_a_weak_judge
 from pairlab.duplicates.veto import Veto
@@ -43,7 +43,9 @@ def load_all_models(args: MineArguments, settings: DuplicateSettings, texts: Seq
     if judge:
         warn_of_a_weak_judge(retriever, judge)
     veto = None
-    if settings.max_vetoed:
-        name = args.nli_model_name_or_path or NLI_MODEL
-        veto = Veto(name, name == NLI_MODEL, args.device, args.trust_remote_code, args.dtype)
+    if settings.max_vetoed != 0:
+        given = args.nli_model_name_or_path
+        veto = Veto(
+            given or NLI_MODEL, given or MULTILINGUAL_NLI_MODEL, args.device, args.trust_remote_code, args.dtype
+        )
     return Models(encoder, judge, veto)

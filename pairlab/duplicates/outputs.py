@@ -4,7 +4,7 @@ import gzip
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,15 @@ from data_utils.formats.limits import MOST_SHEET_ROWS
 from data_utils.formats.tables import read_table, suffix_of
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
-from pairlab.duplicates import page, tables
+from pairlab.duplicates import asking, page, tables
 from pairlab.duplicates.finding import Found
+from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.listing import list_pairs
-from pairlab.duplicates.mining import MiningInputs
 from pairlab.duplicates.sheets import REVIEW_COLUMNS, Sheet, read_sheets, sheets_beside
 from pairlab.duplicates.verdicts import Review
 from pairlab.inference.errors import InferenceError
 
-RELEASED_PAIR_COLUMNS = list(tables.PAIR_COLUMNS)[:8]
+RELEASED_PAIR_COLUMNS = [list(tables.PAIR_COLUMNS)[:count] for count in (8, 12)]
 
 
 def _stem(groups: Path) -> str:
@@ -76,20 +76,42 @@ class OutputFiles:
     sheets: list[Sheet]
 
 
+def check_unique_file(inputs: MiningInputs, source: InputArguments) -> None:
+    args = inputs.args
+    if args.unique_file:
+        read = [source.input_file, args.against_file, args.verdicts_file]
+        Output(Path(args.unique_file).expanduser()).check(read, inputs.rows.cells)
+
+
+def write_unique_file(
+    inputs: MiningInputs, found: Found, escape_formulas: bool = True, together: ExitStack | None = None
+) -> list[Path]:
+    """Write the representatives, or the rows without a match, if a file is named for them. Returns that."""
+    if not inputs.args.unique_file:
+        return []
+    path = Path(inputs.args.unique_file).expanduser()
+    values = tables.group_values(found)
+    is_kept = (own.representative if isinstance(own, tables.GroupCells) else own.group is None for own in values)
+    rows = compress(inputs.rows.cells, is_kept)
+    Output(path, replace(inputs.rows.table, origin=None), {}, escape_formulas).write(rows, together)
+    return [path]
+
+
 def choose_files(inputs: MiningInputs, source: InputArguments, target: OutputArguments) -> OutputFiles:
     """Name the files, and check that they can be written."""
     args = inputs.args
     read = [source.input_file, args.against_file, args.verdicts_file]
-    Output(target.path).check([*read, args.pairs_file], inputs.rows.cells)
+    Output(target.path).check([*read, args.pairs_file, args.unique_file], inputs.rows.cells)
     pairs = Path(args.pairs_file or _beside(target.path, "_pairs")).expanduser()
-    Output(pairs).check(read)
-    if not args.pairs_file and not _can_replace(pairs, list(tables.PAIR_COLUMNS), RELEASED_PAIR_COLUMNS):
+    Output(pairs).check([*read, args.unique_file])
+    check_unique_file(inputs, source)
+    if not args.pairs_file and not _can_replace(pairs, list(tables.PAIR_COLUMNS), *RELEASED_PAIR_COLUMNS):
         raise InferenceError(
             f"The pairs would replace {pairs}, which has other columns than mining writes. "
             "Move it, or say with --pairs_file where the pairs go."
         )
 
-    not_sheets = {Path(file).expanduser().resolve() for file in (source.input_file, args.against_file, pairs) if file}
+    not_sheets = {Path(file).expanduser().resolve() for file in (*read[:2], pairs, args.unique_file) if file}
     beside = sheets_beside(target.path.parent, _stem(target.path))
     beside = [(number, path) for number, path in beside if path.resolve() not in not_sheets]
     sheets = read_sheets(args.verdicts_file, [path for _, path in beside])
@@ -119,11 +141,10 @@ def write_files(files: OutputFiles, inputs: MiningInputs, found: Found, review: 
         Output(files.target.path, table, tables.added_columns(found), escape).write(rows, together)
         Output(files.pairs, conventions, tables.PAIR_COLUMNS, escape).write(tables.pair_rows(found, pairs), together)
         if inputs.settings.review_pairs:
-            to_review = tables.review_rows(found, inputs.settings.review_pairs, review)
-            Output(files.review, conventions, tables.review_columns(review), escape).write(to_review, together)
+            to_review = asking.review_rows(found, inputs.settings.review_pairs, review)
+            Output(files.review, conventions, asking.review_columns(review), escape).write(to_review, together)
             written.append(files.review)
-        if found.is_within:
-            html = page.as_page(found, Path(table.source).name, summary)
-            together.enter_context(atomic_write(files.page)).write_text(html, "utf-8", "backslashreplace")
-            written.append(files.page)
+        html = page.as_page(found, inputs, summary)
+        together.enter_context(atomic_write(files.page)).write_text(html, "utf-8", "backslashreplace")
+        written += [files.page, *write_unique_file(inputs, found, escape, together)]
     return f"{summary}\nWrote {', '.join(map(str, written))}."

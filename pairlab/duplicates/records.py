@@ -18,6 +18,7 @@ from data_utils.formats.headers import name_key
 from data_utils.formats.tables import Table
 from data_utils.inputs import InputArguments
 from data_utils.rows import copy_key
+from pairlab.duplicates.columns import record_columns
 
 logger = logging.getLogger(__name__)
 
@@ -137,13 +138,13 @@ def read_records(
     """Read a table as records.
 
     Args:
-        source: The table, and its text columns. By default these are all that hold prose.
+        source: The table, and its text columns. By default these are the `record_columns`, or all that hold prose.
         ids: The column of ids. By default it is found by its name.
         within: The column that says which part a record belongs to.
         like: Another table of the same command, whose text columns are preferred.
         ids_like: The column of ids in another table, which is taken if this one has it too.
     """
-    table, rows = source.open_records(like)
+    table, rows = source.open_records(like, record_columns)
     cells, texts = [], []
     for row_cells, fields in rows:
         cells.append(row_cells)

@@ -1,4 +1,4 @@
-"""The file of an index: one SQLite database with its settings, and each record's texts, vector and term counts."""
+"""The file of an index: one SQLite database with its settings, its records and what it has learnt."""
 
 import os
 import sqlite3
@@ -13,16 +13,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from filelock import FileLock
 
-from pairlab.duplicates import layout, terms
+from pairlab.duplicates import layout
 from pairlab.duplicates.database import check_writable, explaining_errors, transaction
-from pairlab.duplicates.encoding import Encoded
 from pairlab.duplicates.identity import Entry, Placement, batch_name, entries_by_id, place
+from pairlab.duplicates.kept import KeptVerdict, Learnt, Name
 from pairlab.duplicates.layout import About, IndexSettings
+from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.records import Record, RecordTable
 from pairlab.inference.errors import InferenceError
 
 PathName = str | os.PathLike[str]
-Encode = Callable[[Sequence[Record]], Encoded]
+Encode = Callable[[Sequence[Record]], np.ndarray]
 
 INDEX_FILE = "index.sqlite"
 
@@ -52,12 +53,14 @@ class Change(NamedTuple):
 
 @dataclass
 class Stored:
-    """All records of an index at one `stamp`, by their numbers."""
+    """All records of an index at one `stamp`, by their numbers. It `is_current` unless its format is earlier."""
 
     stamp: str
     entries: list[Entry]
     records: list[Record]
-    encoded: Encoded
+    vectors: np.ndarray
+    learnt: Learnt
+    is_current: bool
 
     @cached_property
     def by_id(self) -> dict[str, list[Entry]]:
@@ -102,7 +105,7 @@ def _write(
     about: About,
     table: RecordTable,
     placement: Placement,
-    encoded: Encoded,
+    vectors: np.ndarray,
     encoded_rows: Sequence[int],
 ) -> None:
     """Store the rows that `placement` asks for, which are among the `encoded_rows`."""
@@ -124,7 +127,7 @@ def _write(
         if not record.has_id:
             identifier = f"#{number}" if about.settings["id_column"] else str(number)
         entry = Entry(number, identifier, record.has_id, table.contents[row], batch, about.revision)
-        database.execute(layout.INSERT, layout.pack(entry, record, encoded, place_of_row[row]))
+        database.execute(layout.INSERT, layout.pack(entry, record, vectors[place_of_row[row]]))
         about.size += 1
     layout.write_about(database, about)
 
@@ -169,7 +172,7 @@ class Store:
         """Make a new index, which appears only when it is complete, and which only its owner can read."""
         about = About(settings)
         placement = place(table, [], {})
-        encoded = encode([table.records[row] for row in placement.to_store])
+        vectors = encode([table.records[row] for row in placement.to_store])
         path = index_file(folder)
         partial = path.with_name(f".{INDEX_FILE}.partial")
         with explaining_errors(path), FileLock(path.with_name(f".{INDEX_FILE}.lock")):
@@ -183,7 +186,7 @@ class Store:
                 with closing(sqlite3.connect(partial)) as database, database:
                     database.execute("PRAGMA journal_mode = OFF")
                     layout.create_tables(database)
-                    _write(database, about, table, placement, encoded, placement.to_store)
+                    _write(database, about, table, placement, vectors, placement.to_store)
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
@@ -207,7 +210,7 @@ class Store:
 
     def read(self) -> Stored:
         """Read all records, and check that none is damaged or missing."""
-        entries, records, counts = [], [], []
+        entries, records = [], []
         with self._open() as (database, about):
             if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise ValueError("its pages do not fit together")
@@ -216,12 +219,28 @@ class Store:
                 stored = layout.unpack(values, about)
                 entries.append(stored.entry)
                 records.append(stored.record)
-                counts.append(stored.terms)
                 vectors[row] = stored.vector
             if len(records) != about.size:
                 raise ValueError("records are missing")
-        encoded = Encoded(vectors, terms.as_matrix(counts, len(self.settings["text_columns"])))
-        return Stored(about.stamp, entries, records, encoded)
+            learnt = layout.read_learnt(database, about)
+        return Stored(about.stamp, entries, records, vectors, learnt, about.version == layout.FORMAT_VERSION)
+
+    def learnt(self) -> Learnt:
+        with self._open() as (database, about):
+            return layout.read_learnt(database, about)
+
+    def keep(
+        self, matcher: Matcher | None, replaced: Sequence[KeptVerdict] = (), new: Sequence[KeptVerdict] = ()
+    ) -> Learnt:
+        """Store a matcher, if one is given, and put some verdicts in the place of others. Returns all that is kept."""
+        with self._open(writing=True) as (database, about):
+            learnt = layout.read_learnt(database, about)
+            gone = {verdict.pair for verdict in (*replaced, *new)}
+            others = [verdict for verdict in learnt.verdicts if verdict.pair not in gone]
+            learnt = Learnt(matcher or learnt.matcher, [*others, *new])
+            layout.write_learnt(database, learnt)
+            layout.write_about(database, about)
+        return learnt
 
     def place(self, table: RecordTable) -> Placement:
         """Compare a table with the index."""
@@ -238,15 +257,21 @@ class Store:
         while missing := set(placement.to_store).difference(rows):
             check_writable(self.path)
             rows = sorted([*rows, *missing])
-            encoded = encode([table.records[row] for row in rows])
+            vectors = encode([table.records[row] for row in rows])
             with self._open(writing=True) as (database, about):
                 placement = _place(database, about, table)
                 if set(placement.to_store).issubset(rows):
-                    _write(database, about, table, placement, encoded, rows)
+                    _write(database, about, table, placement, vectors, rows)
         return _count_changes(table, placement)
 
     def remove(self, ids: Sequence[str]) -> None:
         """Remove records, or none of them if an id is unknown or is that of several."""
         with self._open(writing=True) as (database, about):
-            _delete(database, about, list({_number_of(database, identifier) for identifier in ids}))
+            numbers = list({_number_of(database, identifier) for identifier in ids})
+            rows = [database.execute("SELECT * FROM records WHERE number = ?", [own]).fetchone() for own in numbers]
+            learnt = layout.read_learnt(database, about)
+            names = [Name.of(layout.unpack(values, about).record) for values in rows]
+            learnt.forget(names, self.settings["id_kind"] == "named")
+            _delete(database, about, numbers)
+            layout.write_learnt(database, learnt)
             layout.write_about(database, about)

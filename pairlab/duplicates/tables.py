@@ -1,4 +1,4 @@
-"""Lay out what mining has found as tables: the input with its groups, the pairs, and the pairs to review."""
+"""Lay out what mining has found as tables: the input with its groups, and the pairs."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,9 @@ import pandas as pd
 
 from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
-from pairlab.duplicates.grouping import Link
-from pairlab.duplicates.listing import NEAR_MISS, list_pairs
-from pairlab.duplicates.records import Record
-from pairlab.duplicates.sheets import EARLIER, REVIEW_COLUMNS
-from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
+from pairlab.duplicates.fitting import take
+from pairlab.duplicates.listing import list_pairs
+from pairlab.duplicates.verdicts import LONGEST_TEXT
 from pairlab.inference.answers import DIGITS
 
 
@@ -32,6 +30,7 @@ class PairRow(NamedTuple):
     id_2: str
     rank: int
     reason: str
+    evidence: str | None
 
 
 class GroupCells(NamedTuple):
@@ -41,6 +40,7 @@ class GroupCells(NamedTuple):
     group_size: int | None = None
     group_confidence: float | None = None
     representative: bool = True
+    canonical_id: str | None = None
 
 
 class MatchCells(NamedTuple):
@@ -51,6 +51,7 @@ class MatchCells(NamedTuple):
     match_text: str | None = None
     match_id: str | None = None
     match_score: float | None = None
+    canonical_id: str | None = None
 
 
 def _columns(record: type) -> dict[str, type]:
@@ -73,9 +74,26 @@ def _reason(decided_by: str, duplicate: bool, shared_code: bool) -> str:
     return REASONS[decided_by].accepted
 
 
+def evidence_of(found: Found, places: np.ndarray) -> Iterator[dict[str, float]]:
+    """Yield what each field added to the log odds of the candidates at some `places`, where the matcher has decided.
+
+    Exact copies within a table, whose place is -1, have no evidence.
+    """
+    decider = found.decider
+    is_scored = (places >= 0) & (decider.band is None)
+    added = decider.matcher.contributions(take(decider.candidates.signals, places[is_scored]), decider.lesson)
+    start = added.pop("start")
+    rows = zip(*added.values(), start, strict=True)
+    for scored in is_scored.tolist():
+        evidence = dict(zip([*added, "start"], map(float, next(rows)), strict=True)) if scored else {}
+        yield {source: value for source, value in evidence.items() if value or source != "contradiction"}
+
+
 def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
     """Yield the row for each pair from `list_pairs`."""
-    for pair in pairs.itertuples():
+    places = pairs["candidate"].to_numpy()
+    shared_codes = found.decider.candidates.signals["shared code"]
+    for pair, evidence in zip(pairs.itertuples(), evidence_of(found, places), strict=True):
         first, second = found.queries.all[pair.row_1], found.archive.all[pair.row_2]
         yield PairRow(
             row_1=first.number,
@@ -89,7 +107,8 @@ def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
             id_1=first.id,
             id_2=second.id,
             rank=pair.rank,
-            reason=_reason(pair.decided_by, pair.duplicate, pair.shared_code),
+            reason=_reason(pair.decided_by, pair.duplicate, pair.candidate >= 0 and shared_codes[pair.candidate] > 0.5),
+            evidence="; ".join(f"{source} {value:+.1f}" for source, value in evidence.items()) or None,
         )
 
 
@@ -107,21 +126,25 @@ def added_columns(found: Found) -> dict[str, type]:
 
 
 def _group_cells(found: Found) -> list[GroupCells]:
-    cells = [GroupCells()] * len(found.queries.all)
+    records = found.queries.all
+    cells = [GroupCells(canonical_id=record.id) for record in records]
     for number, group in enumerate(found.groups, 1):
+        shared = (number, len(group.rows), round(group.confidence, 3))
         for row in group.rows:
-            cells[row] = GroupCells(number, len(group.rows), round(group.confidence, 3), row == group.representative)
+            cells[row] = GroupCells(*shared, row == group.representative, records[group.representative].id)
     return cells
 
 
 def _match_cells(found: Found) -> list[MatchCells]:
-    cells = [MatchCells()] * len(found.queries.all)
+    cells = [MatchCells(canonical_id=record.id) for record in found.queries.all]
     best = list_pairs(found, top_k=1)
     numbers: dict[int, int] = {}
     for pair in best[best["duplicate"]].itertuples():
         match = found.archive.all[pair.row_2]
         number = numbers.setdefault(pair.row_2, len(numbers) + 1)
-        cells[pair.row_1] = MatchCells(number, match.number, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score))
+        cells[pair.row_1] = MatchCells(
+            number, match.number, match.text[:LONGEST_TEXT], match.id, _rounded(pair.score), canonical_id=match.id
+        )
     return cells
 
 
@@ -130,54 +153,19 @@ def group_values(found: Found) -> Sequence[GroupCells | MatchCells]:
     return _group_cells(found) if found.is_within else _match_cells(found)
 
 
-def review_columns(review: Review) -> dict[str, type]:
-    """Return the columns of the next review sheet: after a first round, also those that a person has added."""
-    carried = [name for cells in review.carried.values() for name in cells]
-    return {**REVIEW_COLUMNS, **dict.fromkeys(sorted(carried, key=lambda name: name == EARLIER), str)}
-
-
-def _most_doubtful(found: Found, count: int, review: Review) -> list[Link]:
-    """Choose the rows whose verdicts would teach most: the pairs nearest to the threshold, with no record twice."""
-    pairs = found.pairs[~found.pairs["decided_by"].isin(["exact", "verdict"])]
-    doubt = pairs["margin"].abs()
-    if found.decider.band is None:  # what a veto has decided is as doubtful as its score
-        doubt = np.minimum(doubt, (pairs["score"] - found.decider.settings.min_score).abs() + NEAR_MISS)
-    nearest = pairs.loc[doubt.nsmallest(20 * count).index]  # more than enough, although many repeat a record
-    firsts, seconds = nearest["first"].to_numpy(), nearest["second"].to_numpy()
-    asked: list[Link] = []
-    shown: set[Record] = set()
-    for first, second in zip(found.queries.first_rows[firsts], found.matched_rows(firsts, seconds), strict=True):
-        records = found.queries.all[first], found.archive.all[second]
-        is_carried = (first, second) in review.carried or (found.is_within and (second, first) in review.carried)
-        if len(asked) < count and shown.isdisjoint(records) and not is_carried:
-            shown.update(records)
-            asked.append((first, second))
-    return asked
-
-
-def review_rows(found: Found, count: int, review: Review) -> list[list[str | None]]:
-    """List `count` pairs to ask about, and then the earlier verdicts and notes, so that one sheet holds all."""
-    columns = review_columns(review)
-    rows = []
-    for pair in [*_most_doubtful(found, count, review), *review.carried]:
-        one, other = found.queries.all[pair[0]], found.archive.all[pair[1]]
-        cells = {
-            "id_1": one.id,
-            "id_2": other.id,
-            "text_1": one.text[:LONGEST_TEXT],
-            "text_2": other.text[:LONGEST_TEXT],
-        }
-        cells |= review.carried.get(pair, {})
-        rows.append([cells.get(name) for name in columns])
-    return rows
-
-
 def summarise(found: Found, values: Sequence[GroupCells | MatchCells], archive_name: str | None) -> str:
     """Say how many duplicates were found, what decided them, and which limits cut the results."""
     sizes = Counter(cells.group for cells in values if cells.group is not None)
     outcome = f"are in {len(sizes):,} groups" if found.is_within else f"have a duplicate in {archive_name}"
     largest = max(sizes.values(), default=0)
     lines = [f"{sizes.total():,} of {len(values):,} rows {outcome}; the largest group has {largest:,}."]
+
+    if found.decider.band is None:
+        fields = sorted(
+            (field for field in found.decider.matcher.fields if len(field.places) == 1),
+            key=lambda field: field.places[0],
+        )
+        lines.append(f"Compared: {', '.join(f'{name} ({kind})' for name, kind, _ in fields)}.")
 
     decided_by = found.pairs["decided_by"]
     accepted = Counter(decided_by[found.pairs["duplicate"]])
@@ -188,7 +176,7 @@ def summarise(found: Found, values: Sequence[GroupCells | MatchCells], archive_n
         if counts:
             parts = [f"{count:,} by {name}" for name, count in counts.most_common()]
             lines.append(f"{title}: {', '.join(parts)}.")
-    if found.decider.judge and found.decider.band:
+    if found.decider.models.judge and found.decider.band:
         lines.append(f"The model judged cosines from {found.decider.band.low:.3f} to {found.decider.band.high:.3f}.")
     lines += found.decider.notes
     lines += [f"Cap: {cap}" for cap in found.decider.caps] or ["No cap cut the results."]

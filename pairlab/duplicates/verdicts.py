@@ -1,5 +1,6 @@
 """Find the records that a person's verdicts are about, and check that the verdicts can all hold."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from data_utils.errors import DataError
 from data_utils.rows import copy_key
+from pairlab.duplicates.kept import KeptVerdict, NameFinder, locate
 from pairlab.duplicates.records import IdKind, Record
 from pairlab.duplicates.sheets import EARLIER, Line, Mention, Sheet, standing_lines
 
@@ -30,12 +32,18 @@ class Review:
     """All that has been typed into the review sheets.
 
     Attributes:
-        verdicts: Those that hold.
+        verdicts: Those that hold, also from an index.
+        new: Those of them that stand in a sheet.
+        kept: The index's verdicts that hold, also on records that are not here.
+        replaced: The index's verdicts that a sheet repeats, changes or erases.
         carried: For each pair of rows, the cells that the next sheet repeats: its verdict and its notes.
         sources: The sheets that the verdicts are from.
     """
 
     verdicts: list[Verdict] = field(default_factory=list)
+    new: list[Verdict] = field(default_factory=list)
+    kept: list[KeptVerdict] = field(default_factory=list)
+    replaced: list[KeptVerdict] = field(default_factory=list)
     carried: dict[tuple[int, int], dict[str, str]] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
 
@@ -53,6 +61,7 @@ class RowFinder:
         self.id_kind = id_kind
         self.trusts_ids = id_kind in ("named", "found")
         self._or_name_ids = ", or name the ids with --id_column if they last" if id_kind == "counter" else ""
+        self.names = NameFinder(records, id_kind)
         self._found: dict[Mention, int] = {}
         self._taken: set[int] = set()
 
@@ -126,8 +135,44 @@ class RowFinder:
         return self._found[mention]
 
 
-def read_review(sheets: Sequence[Sheet], queries: RowFinder, archive: RowFinder) -> Review:
-    """Gather the verdicts and notes of all sheets. A line's first record is in `queries`, its second in `archive`."""
+def _add_kept(
+    review: Review, kept: Sequence[KeptVerdict], queries: RowFinder, archive: RowFinder, erased: set[tuple[int, int]]
+) -> None:
+    """Add an index's verdicts, but not on the pairs for which a sheet has another or has `erased` it."""
+    in_sheets = erased | {(first, second) for first, second, _ in review.new}
+    for verdict in kept:
+        rows = locate(verdict, queries.names, archive.names)
+        if rows in in_sheets:
+            review.replaced.append(verdict)
+            continue
+        review.kept.append(verdict)
+        if rows:
+            review.verdicts.append(Verdict(*rows, verdict.same))
+    if review.kept:
+        review.sources.append("the index")
+
+
+def _refuse_second_matches(verdicts: Sequence[Verdict], queries: RowFinder, archive: RowFinder) -> None:
+    for side, finder in enumerate((queries, archive)):
+        for row, count in Counter(verdict[side] for verdict in verdicts if verdict.same).most_common(1):
+            if count > 1:
+                raise DataError(
+                    f"{count} verdicts say yes to {finder.records[row].id}, which --one_to_one matches only once. "
+                    "Change all but one, or leave out --one_to_one."
+                )
+
+
+def read_review(
+    sheets: Sequence[Sheet],
+    queries: RowFinder,
+    archive: RowFinder,
+    kept: Sequence[KeptVerdict] = (),
+    one_to_one: bool = False,
+) -> Review:
+    """Gather the verdicts and notes of all sheets, and those `kept` in an index.
+
+    A line's first record is in `queries`, and its second in `archive`.
+    """
 
     def key(line: Line) -> Hashable:
         first, second = queries.key(line.pair[0]), archive.key(line.pair[1])
@@ -142,17 +187,25 @@ def read_review(sheets: Sequence[Sheet], queries: RowFinder, archive: RowFinder)
         other = standing.setdefault(rows(line), line)
         if other.same != line.same:
             raise DataError(f"{other.where} and {line.where} say both yes and no to one pair. Change one of them.")
-    review = Review([Verdict(*pair, bool(line.same)) for pair, line in standing.items()])
+    new = [Verdict(*pair, bool(line.same)) for pair, line in standing.items()]
+    review = Review(list(new), new)
     used = {line.where for line in standing.values()}
     review.sources = [sheet.source for sheet in sheets if any(line.where in used for line in sheet.lines)]
-    if queries is archive:
-        _refuse_conflicts(review.verdicts, queries.records, " and ".join(review.sources))
 
+    erased = set()
     for sheet in sheets:
         for line in sheet.lines:
-            if notes := _notes(line):
-                with suppress(DataError):  # a note on a row that is gone stays in its own sheet
+            with suppress(DataError):  # a note on a row that is gone stays in its own sheet
+                if notes := _notes(line):
                     _add_notes(review.carried.setdefault(rows(line), {}), notes)
+                if line.same is None and line.earlier is not None:
+                    erased.add(rows(line))
+    _add_kept(review, kept, queries, archive, erased)
+    if queries is archive:
+        _refuse_conflicts(review.verdicts, queries.records, " and ".join(review.sources))
+    elif one_to_one:
+        _refuse_second_matches(review.verdicts, queries, archive)
+
     for first, second, same in review.verdicts:
         answer = "yes" if same else "no"
         review.carried.setdefault((first, second), {}).update({"verdict": answer, EARLIER: f"was {answer}"})

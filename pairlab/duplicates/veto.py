@@ -1,89 +1,123 @@
-"""Tell which alike texts contradict each other: by a word of negation, or by an NLI model."""
+"""Tell which alike texts say the opposite of each other: by a word of negation, or by an NLI model."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import regex
 
 from data_utils.languages import is_foreign
-from modeling.words import split_words
+from pairlab.duplicates.profiles import Profiles
+from pairlab.duplicates.wording import MOST_CHARACTERS, differ_by_negation, may_be_opposites
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.predictor import Predictor
 
 logger = logging.getLogger(__name__)
-TextPairs = Sequence[tuple[str, str]]
+TextPair = tuple[str, str]
+Side = tuple[Profiles, np.ndarray]  # some records, and the row of each pair among them
 
 CONTRADICTION = 0.9  # the probability, in both directions, from which a pair is vetoed
-MOST_CHARACTERS = 300  # of each text
-NEGATIONS = frozenset("not no never nicht kein keine pas não non niet не 不 没 沒 未".split())  # noqa: SIM905
-MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
-
-_CANNOT = regex.compile(r"\bcan(?:not|['’]?t)\b", regex.I)
-_CONTRACTED_NOT = regex.compile(r"n['’]t\b|(?<=\b(?:do|does|did|is|was|are|has|have))nt\b", regex.I)
+_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 
 
-def _words(text: str) -> Counter[str]:
-    spelt_out = _CONTRACTED_NOT.sub(" not", _CANNOT.sub("can not", text[:MOST_CHARACTERS]))
-    return Counter(split_words(spelt_out))
-
-
-def differ_by_negation(first: str, second: str) -> bool:
-    """True if only one of two texts is negated, and they have nearly the same words otherwise."""
-    ours, theirs = _words(first), _words(second)
-    if bool(NEGATIONS & ours.keys()) == bool(NEGATIONS & theirs.keys()):
-        return False
-    negated, plain = (ours, theirs) if NEGATIONS & ours.keys() else (theirs, ours)
-    # A word that only the plain text has may be the opposite of a negated one: "is missing" for "has not arrived".
-    return (plain - negated).total() == 0 and (negated - plain).total() <= 1 + MOST_OTHER_WORDS
+def differing_part(first: str, second: str) -> TextPair | None:
+    """Leave out the sentences that two long texts share. Returns None if much or nothing is left of one."""
+    if max(len(first), len(second)) <= MOST_CHARACTERS:
+        return first, second
+    ours, theirs = _SENTENCE_END.split(first), _SENTENCE_END.split(second)
+    shared = set(ours) & set(theirs)
+    one, other = (" ".join(part for part in parts if part not in shared) for parts in (ours, theirs))
+    return (one, other) if 0 < min(len(one), len(other)) <= MOST_CHARACTERS else None
 
 
 @dataclass
 class Veto:
-    """An NLI model, which is loaded when it is first needed.
+    """NLI models, each of which is loaded when it is first needed.
 
     Attributes:
-        name: A classifier of pairs with a class `contradiction`.
-        english_only: True if it cannot judge other languages.
-        device: Where to run it.
-        trust_remote_code: Run the code that comes with it.
-        dtype: The number format to run it in.
+        english: A classifier of pairs with a class `contradiction`.
+        multilingual: One for all other languages.
+        device: Where to run them.
+        trust_remote_code: Run the code that comes with them.
+        dtype: The number format to run them in.
+        answers: If given, it remembers the answer for each pair.
     """
 
-    name: str
-    english_only: bool
+    english: str
+    multilingual: str
     device: str | None
     trust_remote_code: bool
     dtype: str
+    answers: dict[TextPair, bool] | None = None
+    _loaded: dict[str, tuple[Predictor, str]] = field(default_factory=dict)
 
-    @cached_property
-    def _model_and_class(self) -> tuple[Predictor, str]:
-        model = Predictor(self.name, self.device, self.trust_remote_code, dtype=self.dtype)
-        for name in model.classes or ():
-            if name.casefold() == "contradiction":
-                return model, name
-        raise InferenceError(f"{self.name} has no class named contradiction. Name another --nli_model_name_or_path.")
+    def load(self, name: str) -> tuple[Predictor, str]:
+        """Return a model, and its spelling of the class."""
+        if name not in self._loaded:
+            model = Predictor(name, self.device, self.trust_remote_code, dtype=self.dtype)
+            classes = [own for own in model.classes or () if own.casefold() == "contradiction"]
+            if not classes:
+                raise InferenceError(f"{name} has no class named contradiction. Name another --nli_model_name_or_path.")
+            self._loaded[name] = model, classes[0]
+        return self._loaded[name]
 
-    def can_judge(self, first: str, second: str) -> bool:
-        """False for texts in a language that the model lacks, and for those that have the same words in one order."""
-        if self.english_only and (is_foreign(first) or is_foreign(second)):
-            return False
-        return split_words(first[:MOST_CHARACTERS]) != split_words(second[:MOST_CHARACTERS])
-
-    def _one_way(self, pairs: TextPairs) -> np.ndarray:
+    def _contradicting(self, name: str, pairs: Sequence[TextPair]) -> list[TextPair]:
+        """Keep the pairs whose second text contradicts the first, and turn them round."""
         if not pairs:
-            return np.zeros(0, bool)
-        model, name = self._model_and_class
-        answers = model.predict([(first[:MOST_CHARACTERS], second[:MOST_CHARACTERS]) for first, second in pairs])
-        return np.array([answer["probabilities"][name] >= CONTRADICTION for answer in answers])
-
-    def contradictions(self, pairs: TextPairs) -> np.ndarray:
-        """Mark the pairs in which each text contradicts the other."""
+            return []
         if len(pairs) > 200:
-            logger.info(f"Checking {len(pairs):,} pairs for contradictions with {self.name}.")
-        found = self._one_way(pairs)
-        found[found] = self._one_way([pairs[index][::-1] for index in np.flatnonzero(found).tolist()])
-        return found
+            logger.info(f"Checking {len(pairs):,} pairs for contradictions with {name}.")
+        model, contradiction = self.load(name)
+        answers = model.predict([(first[:MOST_CHARACTERS], second[:MOST_CHARACTERS]) for first, second in pairs])
+        found = compress(pairs, (answer["probabilities"][contradiction] >= CONTRADICTION for answer in answers))
+        return [(second, first) for first, second in found]
+
+    def contradictions(self, pairs: Sequence[TextPair], english: bool) -> set[TextPair]:
+        """Return the pairs in which each text contradicts the other. `english` is the language of their file."""
+        answers = {} if self.answers is None else self.answers
+        by_model: dict[str, list[TextPair]] = {}
+        for pair in pairs:
+            if pair not in answers:
+                name = self.english if english and not any(map(is_foreign, pair)) else self.multilingual
+                by_model.setdefault(name, []).append(pair)
+        for name, own in by_model.items():
+            both_ways = self._contradicting(name, self._contradicting(name, own))
+            answers |= dict.fromkeys(own, False) | dict.fromkeys(both_ways, True)
+        return {pair for pair in pairs if answers[pair]}
+
+
+def _differing_texts(ours: Profiles, theirs: Profiles, first: int, second: int) -> Iterator[tuple[TextPair, bool]]:
+    """Yield what differs in the title and in each field of prose, in a fixed order, and whether it is prose."""
+    for place, (left, right) in enumerate(zip(ours.columns, theirs.columns, strict=True)):
+        is_prose = left.field.kind == "prose"
+        words = left.words[first], right.words[second]
+        differs = (is_prose or not place) and all(words) and words[0] != words[1]
+        if differs and (texts := differing_part(left.texts[first], right.texts[second])):
+            yield (min(texts), max(texts)), is_prose
+
+
+def find_opposites(
+    ours: Side, theirs: Side, veto: Veto | None, english: bool, limit: int | None
+) -> dict[str, list[int]]:
+    """Check pairs of records, of which the NLI model reads at most the first `limit` that may be opposites.
+
+    Returns:
+        The places of the pairs with a `negation`, of those with a `contradiction`, and of those left `unchecked`.
+    """
+    found: dict[str, list[int]] = {"negation": [], "contradiction": [], "unchecked": []}
+    asked: dict[int, list[TextPair]] = {}
+    for place, rows in enumerate(zip(ours[1].tolist(), theirs[1].tolist(), strict=True)):
+        differing = list(_differing_texts(ours[0], theirs[0], *rows))
+        if any(differ_by_negation(*texts) for texts, _ in differing):
+            found["negation"].append(place)
+        elif veto and (doubtful := [texts for texts, is_prose in differing if is_prose and may_be_opposites(*texts)]):
+            if limit is None or len(asked) < limit:
+                asked[place] = doubtful
+            else:
+                found["unchecked"].append(place)
+    if veto:
+        opposites = veto.contradictions(list(dict.fromkeys(pair for own in asked.values() for pair in own)), english)
+        found["contradiction"] = [place for place, own in asked.items() if not opposites.isdisjoint(own)]
+    return found

@@ -27,7 +27,7 @@ def test_a_query_decides_as_the_command_does_also_after_adding_and_removing(tick
     assert index.add(pd.concat([tickets, NEW])) == 6
     index.remove(NEW["id"])
     reopened = Index.open(tmp_path / "index", max_vetoed=0, min_score=0.7)
-    _, expected = pairlab.mine(NEW, against_file=tickets, top_k=3, return_pairs=True, **flags)
+    _, expected = pairlab.mine(NEW, index_dir=tmp_path / "index", top_k=3, return_pairs=True, **flags)
     pd.testing.assert_frame_equal(reopened.query(NEW, top_k=3), expected, atol=1e-4)
     assert expected.loc[expected["duplicate"], ["id_1", "id_2", "rank"]].values.tolist() == [["N-1", "T-6", 1]]
 
@@ -55,8 +55,8 @@ def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, 
     shutil.rmtree(encoder)
     with pytest.raises(PairlabError, match="which is gone. Name that encoder"):
         Index.open(folder)
-    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 3").connection.close()
-    with pytest.raises(PairlabError, match="index format 3. Upgrade"):
+    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 4").connection.close()
+    with pytest.raises(PairlabError, match="index format 4. Upgrade"):
         Index.open(folder)
     (folder / "index.sqlite").write_bytes(b"x" * 5000)
     with pytest.raises(PairlabError, match="build it anew"):

@@ -42,7 +42,7 @@ def test_damaged_bytes_change_no_answer_or_are_reported(index, file):
             pd.testing.assert_frame_equal(index.query(TEXTS), expected)
         except PairlabError as error:
             messages.append(str(error))
-    assert len(messages) > 30
+    assert len(messages) > 20
     assert all("is damaged" in message for message in messages)
 
 

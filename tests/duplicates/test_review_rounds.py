@@ -86,7 +86,7 @@ def test_after_a_refit_scores_do_not_move_with_min_score(flags):
     for min_score in (0.55, 0.8):
         options = flags | {"min_score": min_score, "verdicts_file": verdicts}
         groups, found = pairlab.mine(texts, top_k=1, return_pairs=True, **options)
-        assert "the refitted one is used" in groups.attrs["summary"]
+        assert "The matcher has learnt from" in groups.attrs["summary"]
         by_score = found[found["decided_by"] == "score"].set_index(["row_1", "row_2"])
         scores.append(by_score["score"])
         accepted = by_score[by_score["duplicate"]]["score"]

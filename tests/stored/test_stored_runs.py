@@ -75,11 +75,10 @@ def test_a_stack_with_a_second_encoder_answers_as_it_did(stored):
 def test_an_index_opens_whole_and_takes_new_records(stored):
     index = pairlab.Index.open(stored / "index", bi_model_name_or_path=stored / "tiny", max_vetoed=0)
     kept = index.store.read()
-    records, encoded = kept.records, kept.encoded
+    records = kept.records
     assert [list(record.fields) for record in records] == [[row["title"], row["body"]] for row in TICKETS]
     again = index.encode(records)  # what is stored must stay comparable with what is computed now
-    np.testing.assert_allclose(encoded.vectors, again.vectors, atol=1e-5)
-    assert (encoded.counts != again.counts).nnz == 0
+    np.testing.assert_allclose(kept.vectors, again, atol=1e-5)
     assert index.add([{"id": "new", "title": "Mail is slow", "body": ""}]) == 1
     assert list(index.query([TICKETS[1] | {"id": "x"}], top_k=1)["id_2"]) == [TICKETS[1]["id"]]
 

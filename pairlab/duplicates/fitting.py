@@ -1,0 +1,126 @@
+"""Fit the matcher to a file: first without labels, and then to verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import isotonic_regression, minimize
+from scipy.special import expit, log_expit
+
+from pairlab.duplicates.matcher import LEVELS, Matcher
+from pairlab.duplicates.signals import Signals
+
+MOST_PAIRS = 200_000  # that the matcher is fitted to
+CLEAR_LIKENESS = 0.62
+PRIOR_RECORDS = 10  # that have two duplicates each, are counted with those of the file
+CLEAR_LEAD = 0.25
+ROUNDS = 2
+PRIOR_PAIRS = 20  # the prior evidence counts as much as the file's if that has so many duplicates
+UNSEEN_PAIRS = 0.5  # at each level of agreement
+GRID = np.arange(-12, 12, 0.1)  # of log odds
+BANDWIDTH = 0.6
+GAP_RANGE = (-3.0, 2.0)
+GAP_SHARE = 0.7  # of the way to the gap, by which the threshold moves
+DOUBTFUL = 3.0  # log odds, either way
+VERDICT_PENALTY = 0.5  # on the squares of the weights' changes
+FEW_VERDICTS = 6  # at which the penalty is doubled, so that one slip does not turn a file round
+
+
+def take(signals: Signals, chosen: np.ndarray | slice) -> dict[str, np.ndarray]:
+    return {name: values[chosen] for name, values in signals.items()}
+
+
+def _single(matcher: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -> float:
+    """Divide the records that have a clearly alike one by the number of those alike ones."""
+    alike = (signals["likeness"] > CLEAR_LIKENESS) & ~matcher.differ_in_numbers(signals)
+    records = sum(len(np.unique(rows[np.resize(alike, len(rows))])) for rows in sides)
+    links = sum(np.resize(alike, len(rows)).sum() for rows in sides)
+    return float((records + PRIOR_RECORDS / 2) / (links + PRIOR_RECORDS))
+
+
+def _shares_by_level(agreement: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Spread each pair's weight over the two levels around its agreement."""
+    counts = weights @ (1 - np.abs(agreement[:, None] - LEVELS) / LEVELS[1]).clip(min=0) + UNSEEN_PAIRS
+    return counts / counts.sum()
+
+
+def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
+    """Take one step of expectation-maximisation: compare each field's agreement in duplicates and in other pairs.
+
+    A pair that is clearly ahead of all rivals is judged by its other fields alone. So a file can show that the dates of
+    its duplicates differ. The members of a series are each other's rivals, and cannot show that.
+    """
+    log_odds = matcher.log_odds(signals, {})
+    is_ahead = signals["smaller lead"] > CLEAR_LEAD
+    found = {}
+    for comparison, expected in matcher.comparisons().items():
+        filled = ~np.isnan(signals[comparison])
+        without = matcher.log_odds({**signals, comparison: np.full(len(filled), np.nan)}, {})
+        same = np.where(is_ahead, expit(without), log_odds > 0)[filled]
+        agreement = signals[comparison][filled]
+        shown = np.log(_shares_by_level(agreement, same) / _shares_by_level(agreement, 1 - same))
+        # A level that hardly any pair has says nothing, and nor does a file without duplicates or without other pairs.
+        at_level = _shares_by_level(agreement, np.ones(len(same))) * len(same)
+        pairs = np.minimum(at_level, min(same.sum(), (1 - same).sum()))
+        trust = pairs / (pairs + PRIOR_PAIRS)
+        blend = trust * shown + (1 - trust) * np.array(expected)
+        found[comparison] = isotonic_regression(blend, weights=_shares_by_level(agreement, same)).x.round(3).tolist()
+    return found
+
+
+def _gap(log_odds: np.ndarray) -> float:
+    """Find the log odds near 0 at which a clear dip parts a heap of duplicates from the other pairs, or return 0."""
+    counts = np.histogram(log_odds, [*GRID, np.inf])[0].astype(float)
+    heights = gaussian_filter1d(counts, BANDWIDTH / 0.1) * 25 * BANDWIDTH  # about the pairs within a bandwidth
+    to_the_right = np.maximum.accumulate(np.where(GRID >= 0, heights, 0)[::-1])[::-1]
+    rim = np.minimum(np.maximum.accumulate(heights), to_the_right)
+    is_clear = (rim - heights > 3 * np.sqrt(rim + heights + 1)) & (GAP_RANGE[0] < GRID) & (GAP_RANGE[1] > GRID)
+    depths = np.where(is_clear, np.log((rim + 5) / (heights + 5)) - (GRID / 4) ** 2 / 2, 0)
+    return float(GRID[depths.argmax()]) if depths.max() > 0 else 0.0
+
+
+def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -> Matcher:
+    """Fit a matcher to the candidate pairs of a file, without labels.
+
+    Args:
+        start: Has the fields.
+        signals: Those of the pairs.
+        sides: For each table, the pairs' records in it. Within one table that is all first ones, then all second ones.
+    """
+    matcher = replace(start, single=_single(start, signals, sides))
+    signals = take(signals, slice(None, None, 1 + len(signals["likeness"]) // MOST_PAIRS))
+    for _ in range(ROUNDS):
+        matcher.evidence = _evidence(matcher, signals)
+    log_odds = matcher.log_odds(signals, {})
+    matcher.shift = -GAP_SHARE * _gap(log_odds[~matcher.differ_in_numbers(signals)])
+
+    nearest = np.argsort(np.abs(log_odds + matcher.shift), kind="stable")
+    doubtful = nearest[: max(10, int((np.abs(log_odds + matcher.shift) < DOUBTFUL).sum()))]
+    for term in matcher.terms(take(signals, doubtful)):
+        matcher.typical[term.key] = round(float(term.values.mean()), 4) if len(doubtful) else 0.0
+    return matcher
+
+
+def learn_verdicts(matcher: Matcher, signals: Signals, log_odds: np.ndarray, same: np.ndarray) -> dict[str, float]:
+    """Find the smallest changes of the weights that explain the verdicts on some pairs, from their present `log_odds`.
+
+    This is logistic regression with a normal prior around the weights as they are, so that one verdict counts, and
+    many outweigh the prior. Returns the changes by the terms' keys, and that of all log odds under `start`.
+    """
+    terms = list(matcher.terms(signals))
+    typical = np.array([matcher.typical.get(term.key, 0) for term in terms])
+    centred = np.column_stack([term.values for term in terms]) - typical
+    scales = np.abs(centred).max(0).clip(min=1)
+    inputs = np.column_stack([centred / scales, np.ones(len(same))])
+    penalty = VERDICT_PENALTY * (1 + FEW_VERDICTS / len(same))
+
+    def loss_and_gradient(changes: np.ndarray) -> tuple[float, np.ndarray]:
+        changed = log_odds + inputs @ changes
+        loss = -log_expit(np.where(same, changed, -changed)).sum() + penalty / 2 * changes @ changes
+        return loss, inputs.T @ (expit(changed) - same) + penalty * changes
+
+    found = minimize(loss_and_gradient, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
+    changes, start = found[:-1] / scales, found[-1]
+    lesson = {term.key: float(change) for term, change in zip(terms, changes, strict=True)}
+    return lesson | {"start": float(start - typical @ changes)}

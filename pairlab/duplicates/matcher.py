@@ -1,0 +1,173 @@
+"""The matcher: the log odds that two records are the same, as a sum of what each field and each signal adds."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+
+from pairlab.duplicates.fields import TEXT_KINDS, Field
+from pairlab.duplicates.signals import Signals
+
+LEVELS = np.linspace(0, 1, 5)  # of agreement
+# What each level adds to the log odds before the file has shown anything: log(m / u) in Fellegi and Sunter's terms.
+PRIOR_EVIDENCE = {
+    "prose": (-1.4, -0.7, 0.3, 1.1, 1.5),
+    "name": (-2.1, -1.0, 0.2, 1.3, 1.6),
+    "amount": (-1.7, -0.8, 0.0, 0.6, 1.3),
+    "numbers": (-2.8, -1.4, -0.9, 0.9, 1.2),
+    "date": (-7.0, -6.0, -2.0, 0.7, 1.3),
+    "identifier": (-3.5, -1.5, 0.0, 0.7, 2.6),
+    "identifier of prose": (-8.0, -7.0, -6.0, 0.7, 2.6),  # the same words about another order are another matter
+}
+# Weights that are set and not fitted: data with few such pairs would say too little of them.
+SET_WEIGHTS = {"series": -12.0, "contradiction": -18.0, "exact field differs": 1.0}
+MIDDLING = 0.65  # an agreement that counts neither for nor against a pair
+EXACT_KINDS = ("date", "identifier")
+
+Weights = Mapping[str, float]
+
+
+@cache
+def prior_weights() -> dict[str, float]:
+    """The weights of the signals, which `recipes/duplicates/prior.py` has fitted."""
+    return SET_WEIGHTS | json.loads(files(__package__).joinpath("prior.json").read_text())
+
+
+class Term(NamedTuple):
+    """One summand of the log odds, before it is weighted.
+
+    Attributes:
+        source: The field, or whatever else it is shown under.
+        name: By which it has a prior weight. Without one, only verdicts give it any.
+        values: For each pair.
+    """
+
+    source: str
+    name: str
+    values: np.ndarray
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}: {self.name}"
+
+
+@dataclass
+class Matcher:
+    """What has been learnt from a file without labels.
+
+    Attributes:
+        fields: The title, and then the details.
+        english: True if nearly all records are.
+        size: The number of records that it was fitted to.
+        single: From 0 to 1, how seldom a record with a duplicate has a second one. Rivals count by this.
+        evidence: For each comparison, what each of the `LEVELS` adds to the log odds.
+        shift: Is added to all log odds.
+        typical: The mean value of each term in doubtful pairs.
+    """
+
+    fields: list[Field]
+    english: bool
+    size: int
+    single: float = 0.5
+    evidence: dict[str, list[float]] = field(default_factory=dict)
+    shift: float = 0.0
+    typical: dict[str, float] = field(default_factory=dict)
+
+    def comparisons(self) -> dict[str, tuple[float, ...]]:
+        """Name the signals whose evidence is learnt from the file, each with its prior."""
+        found: dict[str, tuple[float, ...]] = {}
+        for place, (_, kind, _) in enumerate(self.fields):
+            of_prose = kind == "identifier" and self.fields[0].kind == "prose"
+            if place:
+                found[f"agreement {place}"] = PRIOR_EVIDENCE["identifier of prose" if of_prose else kind]
+            if kind in TEXT_KINDS:
+                found[f"numbers {place}"] = PRIOR_EVIDENCE["numbers"]
+        return found
+
+    def differ_in_numbers(self, signals: Signals) -> np.ndarray:
+        """Mark the pairs that may be of a series, which are alike without being duplicates."""
+        differ = (signals["numbers 0"] < 0.5) | (signals["code conflict"] > 0)
+        for place, (_, kind, _) in enumerate(self.fields):
+            if kind == "prose":
+                differ |= signals[f"series {place}"] > 0
+            elif kind in EXACT_KINDS:
+                differ |= signals[f"agreement {place}"] < 0.75
+        return differ
+
+    def without_numbers(self, signals: Signals) -> dict[str, np.ndarray]:
+        """Return the signals that some pairs would have if no numbers, codes and dates were compared."""
+        zeros = np.zeros(len(signals["meaning"]))
+        changed = {"code conflict": zeros}
+        for place, (_, kind, _) in enumerate(self.fields):
+            if kind in TEXT_KINDS:
+                changed |= {f"numbers {place}": zeros + np.nan, f"series {place}": zeros}
+            elif kind in EXACT_KINDS:
+                changed[f"agreement {place}"] = zeros + np.nan
+        return {**signals, **changed}
+
+    def evidence_of(self, comparison: str, signals: Signals) -> np.ndarray:
+        """Return what a comparison says of each pair. An empty cell says nothing."""
+        by_level = self.evidence.get(comparison) or self.comparisons()[comparison]
+        return np.nan_to_num(np.interp(signals[comparison], LEVELS, by_level))
+
+    def field_terms(self, place: int, signals: Signals) -> Iterator[Term]:
+        """Yield the terms of a field's own comparisons."""
+        name, kind, _ = self.fields[place]
+        # Fields repeat each other, as a postcode does a town, so each of many counts for less.
+        share = max(1, len(self.fields) - 1) ** -0.25 if place else 1
+        if place:
+            evidence = self.evidence_of(f"agreement {place}", signals)
+            yield Term(name, "field agrees", share * evidence.clip(min=0))
+            differs = "exact field differs" if kind in EXACT_KINDS else "field differs"
+            yield Term(name, differs, share * evidence.clip(max=0))
+            yield Term(name, "agreement", 2 * np.nan_to_num(signals[f"agreement {place}"] - MIDDLING))
+        if kind in TEXT_KINDS:
+            against = self.evidence_of(f"numbers {place}", signals).clip(max=0)
+            yield Term(name, "numbers differ" if place else "numbers of title differ", share * against)
+            yield Term(name, "more numbers", 1.0 * (signals[f"numbers {place}"] == 0.75))
+        if kind == "prose":
+            yield Term(name, "series", signals[f"series {place}"])
+        elif place == 0:  # a shop may add a number of its own to the maker's code
+            yield Term(name, "series", signals["series 0"] * (signals["shared code"] <= 0.5))
+
+    def terms(self, signals: Signals) -> Iterator[Term]:
+        """Yield all terms. Prose and names have weights of their own."""
+        title, kind, _ = self.fields[0]
+        ones = np.ones(len(signals["meaning"]), np.float32)
+        yield Term("start", f"start of {kind}", ones)
+        yield Term("start", "single", self.single * ones)
+        yield Term(title, f"overlap of {kind}", signals["overlap"] - MIDDLING)
+        yield Term(title, f"containment of {kind}", signals["contained"] - MIDDLING)
+        yield Term(title, "rarity", np.log1p(signals["shared mass"]) / 3 - 1)
+        # A synonym in a word's place leaves the meaning as it is.
+        yield Term(title, "other word", signals["other word"] * (5 * (1 - signals["meaning"])).clip(max=1))
+        yield Term(title, "shared code", signals["shared code"])
+        yield Term(title, "code conflict", signals["code conflict"])
+        for place in range(len(self.fields)):
+            yield from self.field_terms(place, signals)
+        yield Term("whole record", f"meaning of {kind}", signals["meaning"] - MIDDLING)
+        yield Term("whole record", f"similarity of {kind}", signals["similarity"] - MIDDLING)
+        if kind == "prose":  # long texts share much by their topic alone
+            yield Term("whole record", "length", np.log1p(signals["prose mass"] / 60))
+        yield Term("rivals", "smaller lead", self.single * signals["smaller lead"])
+        yield Term("rivals", "larger lead", self.single * signals["larger lead"])
+        yield Term("contradiction", "contradiction", signals["contradiction"])
+
+    def contributions(self, signals: Signals, lesson: Weights) -> dict[str, np.ndarray]:
+        """Return what each source adds to each pair's log odds, with the `lesson` of verdicts."""
+        found = {"start": np.full(len(signals["meaning"]), self.shift + lesson.get("start", 0), np.float32)}
+        for term in self.terms(signals):
+            weight = prior_weights().get(term.name, 0) + lesson.get(term.key, 0)
+            found[term.source] = found.get(term.source, 0) + (weight * term.values).astype(np.float32)
+        return found
+
+    def log_odds(self, signals: Signals, lesson: Weights) -> np.ndarray:
+        return np.sum(list(self.contributions(signals, lesson).values()), axis=0, dtype=float)
+
+    def closeness(self, signals: Signals, lesson: Weights) -> np.ndarray:
+        """Order a record's unlikely pairs. What only a person can tell is not held against them: numbers and length."""
+        return self.log_odds(self.without_numbers(signals) | {"prose mass": 0 * signals["prose mass"]}, lesson)

@@ -1,0 +1,99 @@
+"""Tell from their words how two alike texts differ: by a negation, by a word in another's place, or in spelling."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import regex
+from rapidfuzz.distance import OSA, LCSseq
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from modeling.words import split_words
+
+MOST_CHARACTERS = 300  # of each text
+NEGATIONS = frozenset("not no never nicht kein keine keinen pas não non niet не 不 没 沒 未".split())  # noqa: SIM905
+# Words that turn a sentence round when they are added.
+REVERSING = NEGATIONS | {
+    "hardly",
+    "without",
+    "unable",
+    "fails",
+    "failed",
+    "stop",
+    "stopped",
+    "cancel",
+    "nie",
+    "ohne",
+    "sin",
+    "sans",
+    "nunca",
+    "jamais",
+    "无",
+    "别",
+}
+MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
+MOST_EXCHANGED = 3  # words that one of two opposites has of its own
+
+_CANNOT = regex.compile(r"\bcan(?:not|['’]?t)\b", regex.I)
+_CONTRACTED_NOT = regex.compile(r"n['’]t\b|(?<=\b(?:do|does|did|is|was|are|has|have))nt\b", regex.I)
+_NUMBER_SIGN = regex.compile(r"\bno\.? ?(?=\d)", regex.I)
+
+
+def _words(text: str) -> Counter[str]:
+    spelt_out = _CONTRACTED_NOT.sub(" not", _CANNOT.sub("can not", _NUMBER_SIGN.sub("", text[:MOST_CHARACTERS])))
+    return Counter(split_words(spelt_out))
+
+
+def differ_by_negation(first: str, second: str) -> bool:
+    """True if only one of two texts is negated, and they have nearly the same words otherwise."""
+    ours, theirs = _words(first), _words(second)
+    if bool(NEGATIONS & ours.keys()) == bool(NEGATIONS & theirs.keys()):
+        return False
+    negated, plain = (ours, theirs) if NEGATIONS & ours.keys() else (theirs, ours)
+    # A word that only the plain text has may be the opposite of a negated one: "is missing" for "has not arrived".
+    return (plain - negated).total() == 0 and (negated - plain).total() <= 1 + MOST_OTHER_WORDS
+
+
+def _is_respelt(word: str, other: str) -> bool:
+    """True for a typing slip or an ending. Opposites differ by more, or at their start: increase and decrease."""
+    if min(len(word), len(other)) < 4:
+        return False
+    return word[0] == other[0] and OSA.distance(word, other) <= (2 if word[:5] == other[:5] else 1)
+
+
+def may_be_opposites(first: str, second: str) -> bool:
+    """True if a few words are exchanged for others or change places, or a negation is added.
+
+    Texts that differ only in spelling or numbers, or of which one only says more, cost no time in the NLI model.
+    """
+    ours, theirs = _words(first), _words(second)
+    if len(REVERSING & ours.keys()) != len(REVERSING & theirs.keys()):
+        return True
+    own = [
+        [word for word in one if word not in other and word.isalpha()]
+        for one, other in ((ours, theirs), (theirs, ours))
+    ]
+    if min(map(len, own)) > MOST_EXCHANGED:
+        return False
+    if all(any(not any(_is_respelt(word, other) for other in b) for word in a) for a, b in (own, own[::-1])):
+        return True
+    # In "from Paris to Rome" and "from Rome to Paris", words have changed places around one that stays.
+    orders = [word for word in ours if word in theirs], [word for word in theirs if word in ours]
+    moved = [place for place, (one, other) in enumerate(zip(*orders, strict=True)) if one != other]
+    return bool(moved) and moved[-1] - moved[0] > 1 and len(moved) <= 2 * MOST_EXCHANGED
+
+
+def _is_shortened(word: str, other: str) -> bool:
+    """True if one word may stand for the other, as "dlx" does for "deluxe", and "j" for "john"."""
+    short, long = sorted((word, other), key=len)
+    return short[0] == long[0] and LCSseq.similarity(short, long) == len(short)
+
+
+def have_one_other_word(ours: Collection[str], theirs: Collection[str]) -> bool:
+    """True if two sets of `plain_words` are the same but for one word each, as two editions or colours are."""
+    own = [word for word in ours if word not in theirs], [word for word in theirs if word not in ours]
+    if len(ours) < 3 or [len(words) for words in own] != [1, 1]:
+        return False
+    (word,), (other,) = own
+    if not (word + other).isalpha() or not ENGLISH_STOP_WORDS.isdisjoint((word, other)):
+        return False
+    return not _is_shortened(word, other) and OSA.normalized_distance(word, other) > 0.4
