@@ -96,7 +96,7 @@ def _data_routes(session: Session) -> APIRouter:
     async def items(name: str, start: int = 0) -> Response:
         work.update()
         keys = work.lists().get(name, [])[start : start + LISTED_AT_ONCE]
-        return _json({"items": [work.item(key)._asdict() for key in keys]})
+        return _json({"items": [work.item(key, name)._asdict() for key in keys]})
 
     @routes.post("/answer")
     async def answer(change: Change) -> Response:

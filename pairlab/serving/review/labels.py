@@ -16,11 +16,10 @@ from pairlab.labelling.output import read_for_output
 from pairlab.labelling.page_answers import SKIPPED, PageAnswer, read_answers
 from pairlab.serving.review.label_fit import LOOKS, Claims, LabelFit, fit_sheet
 from pairlab.serving.review.running import review
-from pairlab.serving.review.work import QUEUE, SKIP, Answer, Card, Item, Standing
+from pairlab.serving.review.work import PREVIEW, QUEUE, SKIP, Answer, Card, Item, Standing
 
 NUMBER_KEYS = 9
 LONGEST_NAME = 200
-PREVIEW = 200  # characters of a text in a list
 
 
 class LabelWork:
@@ -116,12 +115,13 @@ class LabelWork:
     def _is_as_fitted(self, key: str) -> bool:
         return self.labels.get(key) == self.fit.sheet.labels[self.fit.rows[key]]
 
-    def item(self, key: str) -> Item:
+    def item(self, key: str, name: str) -> Item:
         label = self.labels.get(key, SKIPPED)
+        text = " ".join(self.fit.sheet.texts[self.fit.rows[key]][:PREVIEW].split())
         note = "" if label == SKIPPED else "; ".join(self._names(label))
         if label == SKIPPED and self._is_audit(key):
             note = "audit row"
-        return Item(key, self.fit.sheet.texts[self.fit.rows[key]][:PREVIEW], note)
+        return Item(key, text, note)
 
     def _add_suggestion(self, card: Card) -> None:
         if topic := self.fit.topics.get(card.key):

@@ -196,7 +196,7 @@ async function openList(name, focused) {
   const lines = items.flatMap(({ key, text, note, group }, index) => {
     const onclick = () => act(() => ((place = index), openCard(key)));
     const line = make("button", { onclick }, make("bdi", {}, text), make("bdi", { className: "note" }, note));
-    return group && group !== items[index - 1]?.group ? [make("h2", {}, group), line] : [line];
+    return group && group !== items[index - 1]?.group ? [make("h2", {}, make("bdi", {}, group)), line] : [line];
   });
   if (items.length < state.lists[name]) {
     lines.push(make("button", { onclick: () => act(() => openList(name, items.length)) }, "Show more"));
@@ -269,7 +269,8 @@ async function poll() {
     const next = await ask("state");
     if (actions !== before) return;
     if (next.problem !== state.problem) $("problem").textContent = next.problem;
-    if (list === QUEUE && !card && next.card) showNext(next);
+    const focused = [...$("view").querySelectorAll("button")].indexOf(document.activeElement);
+    if (!card && next.lists[list] !== state.lists[list]) act(() => openList(list, Math.max(focused, 0)));
     else showState(next);
   } catch (error) {
     $("problem").textContent = error.message;

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 Answer = list[str]  # a class, any number of tags, or a verdict
 SKIP: Answer = ["?"]
 QUEUE = "Next"  # the list that the page works through
+PREVIEW = 200  # characters of a text in a list
 
 
 class Field(NamedTuple):
@@ -86,8 +87,8 @@ class Work(Protocol):
     def lists(self) -> dict[str, list[str]]:
         """Map each list's name to its keys. The first is `QUEUE`."""
 
-    def item(self, key: str) -> Item:
-        """Sum up a card for a list."""
+    def item(self, key: str, name: str) -> Item:
+        """Sum up a card for the list of this `name`."""
 
     def card(self, key: str) -> Card | None:
         """Return a card, or None if there is no such key."""

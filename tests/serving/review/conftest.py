@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from pairlab.serving.review import running
 from tests.browser import BROWSER
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ from tests.helpers import ROOT, as_flags, command, write_csv
 from tests.serving.review.sheets import WORDS, labels, truth, write_sheet
 
 pytestmark = needs_browser
-expect.set_options(timeout=30_000)
 
 SCRIPT = "</script><img src=x onerror='window.ran = 1'>"
 CHINESE, ARABIC = "房间很干净，服务也好。", "هل المتجر مفتوح اليوم؟"

@@ -189,7 +189,7 @@ def test_a_suspect_label_leaves_its_list_once_it_is_given_again(start):
     write_sheet(Path("in.csv"), labelled=30)
     work = start()
     answer(work, SOUP, ["room"])
-    assert [work.item(key).text for key in refitted(work).lists()["Suspect"]] == [SOUP]
+    assert [work.item(key, "Suspect").text for key in refitted(work).lists()["Suspect"]] == [SOUP]
     answer(work, SOUP, ["room"])
     assert refitted(work).lists()["Suspect"] == []
 
