@@ -39,6 +39,7 @@ class MineArguments:
     verdicts_file: str | None = flag(
         None, "A table with yes or no under verdict. Review sheets beside the output are always read."
     )
+    review: bool = flag(False, "First judge pairs on a page in your browser. Needs the extra named serve.")
     index_dir: str | None = flag(None, "Keep the searched rows and their vectors here, or search those that are here.")
     add_to_index: bool = flag(False, "Add the rows to the index, and check each against those before it.")
     nli_model_name_or_path: str | None = flag(

@@ -144,34 +144,50 @@ class Miner:
         elif changed:
             found.decider.notes.append("The index is read-only, and does not keep the verdicts.")
 
-    def mine(self, sheets: Sequence[Sheet]) -> tuple[Found, Review]:
-        """Find the duplicates, and build or update the index if one is named. The verdicts in `sheets` bind."""
+    @cached_property
+    def _searches_index(self) -> bool:
         inputs = self.inputs
-        args, rows, against = inputs.args, inputs.rows, inputs.against
-        searched = (against or rows).records
-        searches_index = inputs.archive_name and (args.add_to_index or not against)
-        own_rows = RowFinder(rows.records, rows.id_kind)
-        other_rows = RowFinder(searched, against.id_kind) if against else own_rows
-        if not searches_index:  # now, so that a mistake shows before any encoding
-            review = read_review(sheets, own_rows, other_rows, one_to_one=inputs.settings.one_to_one)
+        return bool(inputs.archive_name and (inputs.args.add_to_index or not inputs.against))
+
+    @cached_property
+    def _finders(self) -> tuple[RowFinder, RowFinder]:
+        """They find the input's rows, and those that are searched."""
+        rows, against = self.inputs.rows, self.inputs.against
+        own = RowFinder(rows.records, rows.id_kind)
+        if self._searches_index:
+            index, stored, _ = self._index
+            return own, RowFinder(_indexed_records(stored, against), index.store.settings["id_kind"])
+        return own, RowFinder(against.records, against.id_kind) if against else own
+
+    def read_review(self, sheets: Sequence[Sheet]) -> Review:
+        """Read the verdicts of the sheets, and those that the index keeps."""
+        kept = self._index[1].learnt.verdicts if self.inputs.args.index_dir else ()
+        return read_review(sheets, *self._finders, kept, self.inputs.settings.one_to_one)
+
+    def mine(self, sheets: Sequence[Sheet], keep: bool = True) -> tuple[Found, Review]:
+        """Find the duplicates, and build or update the index if one is named.
+
+        The verdicts in `sheets` bind, and with `keep` the index stores them.
+        """
+        inputs, args = self.inputs, self.inputs.args
+        if args.index_dir and not self._searches_index:  # now, so that a mistake shows before any encoding
+            read_review(sheets, *self._finders, one_to_one=inputs.settings.one_to_one)
+        review = self.read_review(sheets)
 
         notes: list[str] = []
         exclusions = Exclusions()
         if args.index_dir:
-            index, stored, changes = self._index
+            _, stored, changes = self._index
             notes += changes
-            if searches_index:
-                searched = _indexed_records(stored, against)
-                exclusions = exclusions_of(stored, stored.place(rows).own, only_earlier=args.add_to_index)
-                other_rows = RowFinder(searched, index.store.settings["id_kind"])
-            review = read_review(sheets, own_rows, other_rows, stored.learnt.verdicts, inputs.settings.one_to_one)
+            if self._searches_index:
+                exclusions = exclusions_of(stored, stored.place(inputs.rows).own, only_earlier=args.add_to_index)
 
-        search, matcher = self._search(searched, review, exclusions)
+        search, matcher = self._search(self._finders[1].records, review, exclusions)
         found = find_duplicates(search, matcher, self.models, inputs.settings, review)
         found.decider.caps += self.models.encoder.describe_cut(search.queries.records)
         if review.sources:
             notes.append(f"The verdicts are from {', '.join(Path(source).name for source in review.sources)}.")
         found.decider.notes += notes
-        if args.index_dir:
+        if args.index_dir and keep:
             self._keep(found, review)
         return found, review

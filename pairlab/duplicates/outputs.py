@@ -18,9 +18,11 @@ from pairlab.duplicates import asking, page, tables
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.listing import list_pairs
+from pairlab.duplicates.page_verdicts import move_to_sheet
 from pairlab.duplicates.sheets import REVIEW_COLUMNS, Sheet, read_sheets, sheets_beside
 from pairlab.duplicates.verdicts import Review
 from pairlab.inference.errors import InferenceError
+from pairlab.journal import Journal
 
 RELEASED_PAIR_COLUMNS = [list(tables.PAIR_COLUMNS)[:count] for count in (8, 12)]
 
@@ -122,6 +124,18 @@ def choose_files(inputs: MiningInputs, source: InputArguments, target: OutputArg
 
     review = _first_free(target.path, "_review", None, is_free, max(filled, default=0) + 1)
     return OutputFiles(target, pairs, review, _first_free(target.path, "", ".html", _is_our_page), sheets)
+
+
+def gather_files(inputs: MiningInputs, source: InputArguments, target: OutputArguments) -> OutputFiles:
+    """Put any new verdicts from the review page into the next review sheet, and then `choose_files`."""
+    journal = Journal(target.path)
+    files = choose_files(inputs, source, target)
+    # It may be open in a spreadsheet program, so even an empty sheet is left alone.
+    last = max((number for number, _ in sheets_beside(target.path.parent, _stem(target.path))), default=0)
+    path = _first_free(target.path, "_review", None, lambda path: not path.exists(), last + 1)
+    if move_to_sheet(journal, files.sheets, path, target.escape_formulas):
+        return choose_files(inputs, source, target)
+    return files
 
 
 def write_files(files: OutputFiles, inputs: MiningInputs, found: Found, review: Review) -> str:

@@ -27,10 +27,10 @@ GENERATOR = '<meta name="generator" content="pairlab mine">'
 _WORD = regex.compile(r"(?V1)(\p{Han}|[[\p{L}\p{M}\p{N}]--\p{Han}]+)")
 
 
-def _pieces(text: str) -> list[str]:
+def _pieces(text: str, longest: int) -> list[str]:
     """Split the start of a text, so that every second piece is a word."""
-    if len(text) > MOST_CHARACTERS:
-        text = text[:MOST_CHARACTERS] + "…"
+    if len(text) > longest:
+        text = text[:longest] + "…"
     return _WORD.split(text)
 
 
@@ -41,9 +41,9 @@ class Piece(NamedTuple):
     marked: bool
 
 
-def marked_words(texts: Sequence[str]) -> list[list[Piece]]:
+def marked_words(texts: Sequence[str], longest: int = MOST_CHARACTERS) -> list[list[Piece]]:
     """Split the texts that some records have in one field. An empty one marks nothing in the others."""
-    split = [_pieces(text) for text in texts]
+    split = [_pieces(text, longest) for text in texts]
     words = [set(map(str.casefold, pieces[1::2])) for pieces in split]
     shared = set.intersection(*(list(filter(None, words)) or [set()]))
     marked = []

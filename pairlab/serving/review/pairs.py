@@ -1,6 +1,7 @@
 """The page of `pairlab mine --review`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Basis(NamedTuple):
     moved: int
 
 
-def _with_page(sheets: list[Sheet], entries: list[Entry]) -> list[Sheet]:
+def _with_page(sheets: list[Sheet], entries: Sequence[Entry]) -> list[Sheet]:
     return [*sheets, page_sheet(entries, sheets)]
 
 

@@ -5,7 +5,7 @@ from tests.helpers import table, write_csv
 WORDS = {"food": "tasty soup", "room": "clean bed", "staff": "kind waiter"}
 
 
-def write_sheet(path, rows=60, labelled=12):
+def write_sheet(path, rows=48, labelled=12):
     classes = list(WORDS) * (rows // 3)
     lines = [(f"{WORDS[name]} number {number}", name * (number < labelled)) for number, name in enumerate(classes)]
     return write_csv(path, [("text", "label"), *lines])

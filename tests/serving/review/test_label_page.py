@@ -86,7 +86,7 @@ def test_a_start_without_labels_in_a_narrow_window_keeps_any_text_as_text(review
 
 
 def test_tags_are_ticked_and_come_back_in_a_data_frame(reviewing, flags):
-    frame = pd.read_csv(flags.pop("input_file")).set_axis(range(100, 160))
+    frame = pd.read_csv(flags.pop("input_file")).set_axis(range(100, 148))
     with reviewing(partial(pairlab.label, frame, problem_type="multi_label_classification", **flags)) as page:
         press(page, "ArrowRight")
         tagged = press(page, "1", "2", "3", "2", *"wine", "Enter", "Enter")
@@ -151,5 +151,5 @@ def test_a_kill_loses_nothing(browser, reviewing, flags, tmp_path):
     expect(page.locator("#saved")).to_be_empty()
 
     with reviewing(partial(command, "label", **flags)) as page:
-        expect(page.locator("#sentences")).to_contain_text("15 of 60 rows")
+        expect(page.locator("#sentences")).to_contain_text("15 of 48 rows")
     assert labels("out.csv") == given

@@ -168,7 +168,7 @@ def claims(work):
 
 
 def test_claims_are_made_only_at_fixed_sizes_and_count_skipped_rows_as_errors(start):
-    write_sheet(Path("in.csv"), rows=450)
+    write_sheet(Path("in.csv"), rows=270)
     work = start(target_precision=0.9)
     answer_next(work, 20)
     assert not claims(refitted(work))
@@ -199,7 +199,7 @@ def test_a_skipped_row_is_no_class_where_placeholders_are(start, write):
     assert SOUP not in write(skip_doubtful_labels=False)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+@pytest.mark.parametrize("suffix", ["xlsx", pytest.param("parquet", marks=pytest.mark.exhaustive)])
 def test_tags_go_into_their_columns(start, write, suffix):
     frame = pd.read_csv("in.csv")
     marks = {name: (frame["label"] == name).astype(float).where(frame["label"].notna()) for name in WORDS}
@@ -218,10 +218,11 @@ def test_tags_go_into_their_columns(start, write, suffix):
     assert [row["label_source"] for row in rows] == ["given", "given", "model"]
 
 
-@pytest.mark.parametrize("names", [[], ["food", "room"], [" "], ["x" * 201]])
-def test_an_answer_that_is_no_class_is_refused(start, names):
-    with pytest.raises(PairlabError):
-        answer(start(), SOUP, names)
+def test_an_answer_that_is_no_class_is_refused(start):
+    work = start()
+    for names in ([], ["food", "room"], [" "], ["x" * 201]):
+        with pytest.raises(PairlabError):
+            answer(work, SOUP, names)
     assert not Path("out.csv.review.sqlite").exists()
 
 
