@@ -38,6 +38,7 @@ Examples = Annotated[list[Example], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
 Cell = Annotated[str | int | float | bool | None, expecting("a string, a number, a boolean or null")]
 Id = Annotated[Text | int, expecting("a string or a whole number")]
+NoRawScores = Annotated[Literal[False], expecting("false or left out: this server gives no logits")]
 
 
 class Body(BaseModel):
@@ -65,7 +66,7 @@ class PredictBody(TeiBody):
     inputs: Annotated[
         Text | Example | Examples, expecting("a string, a pair [a, b], or a batch [[a], ...] or [[a, b], ...]")
     ]
-    raw_scores: Literal[False] = False
+    raw_scores: NoRawScores = False
     parameters: HubParameters | None = Field(None, description="As InferenceClient sends. The answer is then a batch.")
 
 
@@ -79,7 +80,7 @@ class Prediction(BaseModel):
 class RerankBody(TeiBody):
     query: Text
     texts: Texts
-    raw_scores: Literal[False] = False
+    raw_scores: NoRawScores = False
     return_text: bool = False
 
 

@@ -56,7 +56,9 @@ def failure(scope: Scope, status: int, message: str, headers: Mapping[str, str] 
 async def _refused(request: Request, error: HTTPException) -> JSONResponse:
     message = error.detail
     if error.status_code == 404:  # which endpoints there are depends on what is served
-        message = f"This server has only these endpoints: {', '.join(request.app.openapi()['paths'])}."
+        message = f"This server has only these endpoints: {', '.join(request.app.openapi()['paths'])}. See /docs."
+    elif error.status_code == 405:
+        message = f"This path takes no {request.method}. See /docs."
     return failure(request.scope, error.status_code, message, error.headers)
 
 
@@ -64,10 +66,12 @@ async def _invalid(request: Request, error: RequestValidationError) -> JSONRespo
     """Name the first field that is wrong. FastAPI's own answer would send its value back, to the caller's log."""
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"][1:]))
-    if not field or first["type"] == "json_invalid":
-        return failure(
-            request.scope, 422, "body: send a JSON object, with the header `Content-Type: application/json`."
-        )
+    if first["type"] == "json_invalid":
+        return failure(request.scope, 422, f"body: this is not valid JSON, from character {field} on.")
+    if not field:
+        is_json = "json" in request.headers.get("content-type", "")
+        header = "" if is_json else ", with the header `Content-Type: application/json`"
+        return failure(request.scope, 422, f"body: send a JSON object{header}.")
     return failure(request.scope, 422, f"{field}: {first['msg']}.")
 
 

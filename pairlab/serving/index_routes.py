@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 QUERY_THREADS = 2
 NAME_OF_ROWS = re.compile(r"<\w+: list>")  # what the library's messages call rows in memory
+LEADING_NAME = re.compile(rf"^{NAME_OF_ROWS.pattern}[:,] ")
 ADVICE_ON_FLAGS = re.compile(r"(?<=\.) [^.]* --\w.*")  # which a caller cannot follow
 
 
@@ -36,7 +37,8 @@ async def _run(threads: Executor, field: str, call: Callable[[], Result]) -> Res
         return await asyncio.wrap_future(threads.submit(call))
     except PairlabError as error:
         if _is_callers_mistake(error):
-            message = NAME_OF_ROWS.sub("The request", ADVICE_ON_FLAGS.sub("", str(error)))
+            message = ADVICE_ON_FLAGS.sub("", str(error))
+            message = NAME_OF_ROWS.sub("the request", LEADING_NAME.sub("", message))
             raise HTTPException(422, f"{field}: {message}") from None
         logger.error(f"error: {error}")
         raise HTTPException(503, "The index cannot be used now. The server's log says why.") from None

@@ -17,6 +17,11 @@ from pairlab.serving.admission import Limits
 from pairlab.serving.batcher import Batcher, Result
 from pairlab.serving.metrics import Metrics
 
+FORMS = {
+    1: 'this model reads single texts. Send one as "text", or several as [["first"], ["second"]].',
+    2: 'this model reads pairs. Send one as ["a", "b"], or several as [["a", "b"], ["c", "d"]].',
+}
+
 
 class ServedModel:
     """Checks each request by itself, so that a bad one fails no other, and computes them in batches on one thread.
@@ -66,8 +71,7 @@ class ServedModel:
         texts = self.model.texts or len(examples[0])
         for number, example in enumerate(examples):
             if len(example) != texts:
-                form = "single texts, a or [[a], [b], ...]" if texts == 1 else "pairs, [a, b] or [[a, b], ...]"
-                raise HTTPException(422, f"{field}: Input should be {form}.")
+                raise HTTPException(422, f"{field}: {FORMS[texts]}")
             if not has_all_texts(example):
                 raise HTTPException(422, f"{field}: input {number} has an empty text.")
         if truncate is False:

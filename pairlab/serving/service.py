@@ -51,8 +51,8 @@ def make_app(model: Predictor | None, index: "Index | None", limits: Limits, api
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     # A request passes these from the last to the first.
-    app.add_middleware(failures.QuietFailures)
     app.add_middleware(RequestBodyLimitMiddleware, limits.max_body_bytes)
+    app.add_middleware(failures.QuietFailures)  # outside the limit, which ends a request with an exception of its own
     app.add_middleware(Admission, limits.max_concurrent_requests, metrics.unanswered)
     if api_key:
         app.add_middleware(NeedsKey, api_key)

@@ -37,6 +37,7 @@ def index_flags(tiny, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_an_answered_add_survives_a_kill(index_flags):
     with command(*index_flags, PAIRLAB_API_KEY="right") as (process, client):
         body = {"rows": [TICKETS[30]]}

@@ -90,8 +90,8 @@ def test_the_hub_s_client_gets_a_classifier_s_probabilities(runs, hub_client):
         missing = client.post("/embed", json={"inputs": "a"})
     assert {one.label: one.score for one in classes} == expected["probabilities"]
     assert best.label == expected["prediction"]
-    assert "[[a], [b], ...]" in flat_list.json()["error"]
-    assert missing.json()["error"] == "This server has only these endpoints: /predict, /health, /metrics."
+    assert '[["first"], ["second"]]' in flat_list.json()["error"]
+    assert missing.json()["error"] == "This server has only these endpoints: /predict, /health, /metrics. See /docs."
 
 
 def test_the_class_that_the_threshold_chooses_comes_first(runs):
@@ -225,11 +225,20 @@ def test_a_bad_request_is_refused_by_its_field(client, index, caplog, path, body
     assert len(index) == before
 
 
-def test_a_large_body_is_refused_with_or_without_its_length(client):
+def test_a_large_body_is_refused_with_or_without_its_length(client, caplog):
     with socket.create_connection((client.base_url.host, client.base_url.port), timeout=30) as connection:
         connection.sendall(b"POST /embed HTTP/1.1\r\nhost: localhost\r\ncontent-length: 50001\r\n\r\n")
         assert connection.recv(100).startswith(b"HTTP/1.1 413")  # before any of the body is sent
     assert client.post("/embed", content=iter([b" " * 30_000] * 2)).status_code == 413
+    assert client.post("/predict", content=b" " * 60_000).status_code == 413
+    assert metric(client, "pairlab_requests_total", path="/predict", status="500") == 0
+    assert "failed" not in caplog.text
+
+
+def test_a_wrong_method_or_body_is_told_what_to_do(client):
+    assert "/docs" in client.get("/").json()["error"]
+    assert "not valid JSON" in client.post("/embed", content="{", headers={"content-type": "application/json"}).text
+    assert "Content-Type" in client.post("/embed", content="{}", headers={"content-type": "text/plain"}).text
 
 
 def test_a_file_s_name_is_only_a_text(client, encoder, tmp_path):
@@ -275,6 +284,7 @@ def test_a_key_guards_all_but_health_and_docs_which_need_no_network(encoder):
             assert client.get(path).is_success
 
 
+@pytest.mark.exhaustive
 def test_schemathesis_finds_no_fault(encoder, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with serving(encoder, build_index(tmp_path / "index", tiny.bert)) as client:
