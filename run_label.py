@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
-from pairlab.labelling.answers import label_sheet
+from pairlab.labelling.answers import label_sheet, lone_label
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.output import read_for_output
 from pairlab.parsing import parse_arguments
@@ -24,8 +24,11 @@ def main(argv: Sequence[str]) -> None:
 
         review_labels(source, args, target.path)
     sheet = read_for_output(source, args, target.path)
+    if args.review and (label := lone_label(sheet, args)):
+        print(f"Your answers are kept. {target.path} is written once a row has another label than {label!r}.")
+        return
     labelled = label_sheet(sheet, args)
-    Output(target.path, sheet.table, labelled.added, target.escape_formulas).write(labelled.rows)
+    Output(target.path, sheet.table, labelled.added, target.escape_formulas, sheet.made_from).write(labelled.rows)
     print(labelled.summary)
     print(f"Wrote {target.path}.")
 

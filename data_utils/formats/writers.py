@@ -96,12 +96,14 @@ class Output:
         source: The table whose columns come first. If it and `path` are xlsx, a copy of its workbook gets the columns.
         added: The new columns, each with its type: str, float, int, bool, or list for a list of strings.
         escape_formulas: In CSV and TSV, put a `'` before text that a spreadsheet would run as a formula.
+        made_from: What the note on the file names as its input, if that is more than `source`.
     """
 
     path: Path
     source: Table | None = None
     added: Mapping[str, type] = field(default_factory=dict)
     escape_formulas: bool = True
+    made_from: str = ""
 
     @property
     def columns(self) -> list[str]:
@@ -146,7 +148,7 @@ class Output:
         write = writers.get(suffix_of(self.path), self._write_delimited)
         with self._reporting_os_errors(), ExitStack() as alone:
             temporary = (together or alone).enter_context(
-                replacing(self.path, self.source.source if self.source else "")
+                replacing(self.path, self.made_from or (self.source.source if self.source else ""))
             )
             write(temporary, (list(map(as_text, row)) for row in rows))
 

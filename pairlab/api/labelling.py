@@ -39,5 +39,5 @@ def label(table: Any, **flags: Any) -> pd.DataFrame:
     sheet = read_for_output(source, args, target.path) if target.output_file else read_sheet(source, args)
     labelled = label_sheet(sheet, args)
     if target.output_file:
-        Output(target.path, sheet.table, labelled.added, target.escape_formulas).write(labelled.rows)
+        Output(target.path, sheet.table, labelled.added, target.escape_formulas, sheet.made_from).write(labelled.rows)
     return labelled_frame(table, sheet, labelled)

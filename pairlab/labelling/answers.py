@@ -21,7 +21,7 @@ from pairlab.labelling.audit import draw_audit
 from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.findings import Findings, examine
 from pairlab.labelling.ranking import ranks
-from pairlab.labelling.rounds import FLAG_COLUMNS, GIVEN, MODEL, Written
+from pairlab.labelling.rounds import FLAG_COLUMNS, GIVEN, MODEL, Written, cell_key
 from pairlab.labelling.sheet import Sheet, column_cells, rows_with_text
 from pairlab.labelling.summary import summarise, summarise_topics
 from pairlab.labelling.topics import find_topics, name_topics, varied_order
@@ -194,10 +194,22 @@ def _save_model(fitted: FittedModel, folder: Path) -> None:
         fewshot.save(run, fitted, evaluation)
 
 
+def lone_label(sheet: Sheet, args: LabelArguments) -> str | None:
+    """Return the label that all rows to learn from have, if there is just one."""
+    labels = [sheet.labels[row] for row in rows_with_text(sheet) if sheet.labels[row] and row not in sheet.doubts]
+    labels += args.described_classes
+    return labels[0] if len(set(map(cell_key, labels))) == 1 else None
+
+
 def label_sheet(sheet: Sheet, args: LabelArguments) -> Labelled:
     """Learn from the sheet's labelled and unlabelled rows, and answer for each. With `output_dir`, save the model."""
     if not args.classes and not any(sheet.labels):
         return answer_with_topics(sheet, args)
+    if label := lone_label(sheet, args):
+        raise DataError(
+            f"{sheet.table.source}: the only label is {label!r}, and learning needs at least two. "
+            "Give some rows another, or check --label_column."
+        )
     setup = _set_up(sheet, args)
     folder = Path(args.output_dir).expanduser() if args.output_dir else None
     if folder:

@@ -1,5 +1,6 @@
 """Keep the labels that are at the place of the output: in the file that a round replaces, and in its journal."""
 
+import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterable
@@ -15,17 +16,27 @@ from data_utils.rows import copy_key
 from pairlab.journal import Journal
 from pairlab.labelling import rounds
 from pairlab.labelling.arguments import LabelArguments
-from pairlab.labelling.page_answers import SKIPPED, PageAnswer, by_row, is_news, read_answers, row_keys
+from pairlab.labelling.counts import counted
+from pairlab.labelling.page_answers import SKIPPED, PageAnswer, by_row, is_news, read_answers
 from pairlab.labelling.sheet import Sheet, read_labelled_rows, read_sheet
 
 logger = logging.getLogger(__name__)
 
-REMEDY = "To go on from it, give it as --input_file with a new --output_file. To start again, rename or delete it."
+REMEDY = (
+    "To go on from it, give it as --input_file with a new --output_file. "
+    "To start again, delete both it and any .review.sqlite file of its name."
+)
+
+
+def _made_from(sheet: Sheet, journal: Journal) -> str:
+    """Name the input and the journals that the sheet's labels are from. A journal is known by its first entry."""
+    firsts = [*Journal(Path(sheet.table.source).expanduser()).entries[:1], *journal.entries[:1]]
+    return sheet.table.source + (f"#{hashlib.sha256(ascii(firsts).encode()).hexdigest()}" if firsts else "")
 
 
 def _read_output(path: Path, sheet: Sheet, args: LabelArguments) -> Sheet | None:
     """Read the file that is to be replaced, unless it cannot have a label of its own."""
-    if not path.is_file() or is_as_written(path, sheet.table.source):
+    if not path.is_file() or is_as_written(path, sheet.table.source) or is_as_written(path, sheet.made_from):
         return None
     try:
         return read_labelled_rows(InputArguments(str(path), list(sheet.table.text_columns)), args)
@@ -40,12 +51,16 @@ def _typed_answers(old: Sheet, sheet: Sheet) -> list[PageAnswer]:
     if not any(map(any, old.earlier)):  # no round has written it
         return []
     histories = by_row(sheet.answers)
-    found = dict(zip(row_keys(sheet.texts), sheet.states, strict=True))
     answers = []
-    for key, state in zip(row_keys(old.texts), old.states, strict=True):
-        if key in found and is_news(histories.get(key, []), state):
+    for name, state in zip(old.row_names.names, old.states, strict=True):
+        row = sheet.row_names.find(name)
+        if row is None:
+            continue
+        key, marks, alone = sheet.row_names.names[row]
+        if is_news(histories.get(key, []), state):
             label = SKIPPED if is_placeholder(state.label) else state.label
-            answers.append(PageAnswer(key, label, sheet.label_column, found[key], typed=state))
+            found = sheet.states[row]
+            answers.append(PageAnswer(key, label, sheet.label_column, found, typed=state, marks=marks, alone=alone))
     return answers
 
 
@@ -54,16 +69,27 @@ def _labelled_texts(sheet: Sheet, rows: Iterable[int]) -> Counter[tuple[str, rou
 
 
 def _refuse_losing_labels(old: Sheet, sheet: Sheet) -> None:
-    """Refuse to replace an output that has labels for the sheet's texts which neither the sheet nor the page has."""
+    """Refuse to replace an output whose labels for the sheet's texts are unknown to it, or have been taken back."""
     histories = by_row(sheet.answers)
-    unknown = []
-    for row, key in enumerate(row_keys(old.texts)):
-        if old.labels[row] and (key not in histories or is_news(histories[key], old.states[row])):
-            unknown.append(row)
+    unknown, emptied = [], 0
+    for old_row, (name, state) in enumerate(zip(old.row_names.names, old.states, strict=True)):
+        row = sheet.row_names.find(name)
+        history = [] if row is None else histories.get(sheet.row_names.names[row].key, [])
+        if history and not is_news(history, state):
+            continue
+        if old.labels[old_row]:
+            unknown.append(old_row)
+        elif state.is_typed and row is not None and sheet.labels[row]:
+            emptied += 1
     ours = _labelled_texts(sheet, range(len(sheet.texts)))
     texts = {text for text, _ in ours}
+    output, source = old.table.source, sheet.table.source
     if lost := sum(count for (text, _), count in (_labelled_texts(old, unknown) - ours).items() if text in texts):
-        raise DataError(f"{old.table.source} has {lost:,} labels of yours that {sheet.table.source} lacks. {REMEDY}")
+        raise DataError(f"{output} has {counted(lost, 'label', 'labels')} of yours that {source} lacks. {REMEDY}")
+    if emptied:
+        raise DataError(
+            f"In {output} you have emptied {counted(emptied, 'label', 'labels')}, which would come back. {REMEDY}"
+        )
 
 
 def _refuse_other_column(journal: Journal, sheet: Sheet) -> None:
@@ -85,12 +111,14 @@ def read_for_output(source: InputArguments, args: LabelArguments, path: Path) ->
     Output(path).check([source.input_file], sheet.cells)
     _refuse_other_column(journal, sheet)
     if journal.entries:
-        logger.info(f"Your answers from the page are in {journal.path}. To start again, delete it.")
+        logger.info(f"Your answers from the page are in {journal.path}. To start again, delete both it and {path}.")
+    sheet.made_from = _made_from(sheet, journal)
     old = _read_output(path, sheet, args)
     if old and args.review and (typed := _typed_answers(old, sheet)):
         journal.add([answer._asdict() for answer in typed])
-        logger.info(f"Going on with the {len(typed):,} labels that you typed into {path}.")
+        logger.info(f"Going on with the {counted(len(typed), 'label', 'labels')} that you typed into {path}.")
         sheet = read_sheet(source, args, read_answers(journal))
+        sheet.made_from = _made_from(sheet, journal)
     if old:
         _refuse_losing_labels(old, sheet)
     return sheet

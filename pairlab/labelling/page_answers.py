@@ -4,16 +4,13 @@ The page never writes into the user's sheet, which may be open in another progra
 whenever that is read, except in the rows that have been edited since.
 """
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from data_utils.doubtful_labels import is_placeholder
-from data_utils.formats.escapes import unescape
-from data_utils.rows import copy_key
 from pairlab.journal import Journal
 from pairlab.labelling.rounds import Key, cell_key
+from pairlab.labelling.row_names import RowName, RowNames
 
 SKIPPED = "?"
 
@@ -33,12 +30,14 @@ class PageAnswer(NamedTuple):
     """An entry of the journal.
 
     Attributes:
-        key: The row, as `row_keys` names it.
+        key: The key of the row's `RowName`.
         label: Its new label as one cell. It is empty if the label was taken back, and may be `SKIPPED`.
         column: The sheet's label column, or None if each tag has its own.
         found: The row in the input, when it was answered.
         audit: True if it was shown as an audit row.
         typed: The row in the output, if the label was typed there and not on the page.
+        marks: The marks of the row's name.
+        alone: True if no other row had its text.
     """
 
     key: str
@@ -47,6 +46,8 @@ class PageAnswer(NamedTuple):
     found: RowState
     audit: bool = False
     typed: RowState | None = None
+    marks: Mapping[str, str] = {}
+    alone: bool = False
 
 
 def read_answers(journal: Journal, start: int = 0) -> list[PageAnswer]:
@@ -64,15 +65,13 @@ def meaning(label: str) -> Key:
     return None if is_placeholder(label) else cell_key(label)
 
 
-def row_keys(texts: Iterable[str]) -> list[str]:
-    """Name each row by a hash of its text, which outlasts sorting. Copies of a text are numbered."""
-    copies: Counter[str] = Counter()
-    keys = []
-    for text in texts:
-        digest = hashlib.sha256(copy_key(unescape(text)).encode(errors="replace")).hexdigest()[:24]
-        keys.append(f"{digest}-{copies[digest]}")
-        copies[digest] += 1
-    return keys
+def placed(answers: Iterable[PageAnswer], names: RowNames) -> list[PageAnswer]:
+    """Give each answer the key that its row has now. One whose row is gone keeps its own."""
+    found = []
+    for answer in answers:
+        row = names.find(RowName(answer.key, answer.marks, answer.alone))
+        found.append(answer if row is None else answer._replace(key=names.names[row].key))
+    return found
 
 
 def by_row(answers: Iterable[PageAnswer]) -> dict[str, list[PageAnswer]]:

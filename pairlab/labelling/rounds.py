@@ -211,7 +211,7 @@ def current_labels(own: Sequence[str | None], rows: Sequence[Cells], places: Seq
     Args:
         own: Each row's cell in the user's own column, or None if that column has been deleted.
         rows: Each row's cells in the added columns.
-        places: Each row's file and line, for messages.
+        places: Each row's file and number, for messages.
 
     Raises:
         Conflict: If a row has been given two labels.

@@ -1,9 +1,11 @@
 """Read a partly labelled sheet, which may be the output of an earlier round."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from data_utils.columns import Columns, quoted, require_column
@@ -19,6 +21,7 @@ from data_utils.text_columns import choose_text_columns, header_like, join_texts
 from pairlab.journal import Journal
 from pairlab.labelling import page_answers, rounds
 from pairlab.labelling.arguments import LabelArguments
+from pairlab.labelling.counts import counted
 from pairlab.labelling.label_columns import (
     columns_of_earlier_labels,
     columns_with_classes,
@@ -26,12 +29,14 @@ from pairlab.labelling.label_columns import (
     refuse_further_labels,
 )
 from pairlab.labelling.page_answers import SKIPPED, PageAnswer, RowState
+from pairlab.labelling.row_names import RowNames
 
 logger = logging.getLogger(__name__)
 
 MOST_UNREPEATED_LABELS = 200  # so many labels that hardly ever repeat are notes or ids
 RESTORED_COLUMN = "label"
 MOST_NAMED = 10
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 @dataclass
@@ -42,6 +47,7 @@ class Sheet:
         table: The table, without the columns of an earlier round.
         cells: The cells of each row.
         lines: The line of each row in its file.
+        numbers: The number that a spreadsheet shows for each row.
         kept_columns: The places that the table's columns had in the input. A label column that was deleted has none.
         texts: The text of each row.
         labels: The user's label for each row, as one cell. It is empty where there is none.
@@ -55,11 +61,13 @@ class Sheet:
         states: Each row's label as the file has it.
         answers: What has been answered on the review page.
         answered: The rows that have their label from there. It has been written into the user's own columns.
+        made_from: Names the input and its journals, in the note on the output.
     """
 
     table: Table
     cells: list[list[str]]
     lines: list[int]
+    numbers: list[int]
     kept_columns: list[int]
     texts: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
@@ -73,10 +81,29 @@ class Sheet:
     states: list[RowState] = field(default_factory=list)
     answers: list[PageAnswer] = field(default_factory=list)
     answered: list[int] = field(default_factory=list)
+    made_from: str = ""
+
+    @cached_property
+    def row_names(self) -> RowNames:
+        """The names by which answers find their rows."""
+        skipped = {*self.table.text_columns, self.label_column, *self.tag_columns}
+        return RowNames(
+            self.texts, {name: column_cells(self, name) for name in self.table.columns if name not in skipped}
+        )
 
 
 def _plain(cell: str) -> str:
     return "" if isinstance(cell, FormulaError) else cell.strip()
+
+
+def _row_numbers(table: Table, records: Sequence[tuple[int, list[str]]]) -> list[int]:
+    """Number the rows as a spreadsheet does, where a CSV file's cell of several lines is in one row."""
+    numbers, breaks = [], 0
+    for line, cells in records:
+        numbers.append(line - breaks)
+        if table.delimiter:
+            breaks += len(_LINE_BREAK.findall(" ".join(cells)))
+    return numbers
 
 
 def _split_off_earlier_round(table: Table) -> Sheet:
@@ -99,7 +126,7 @@ def _split_off_earlier_round(table: Table) -> Sheet:
         header_is_certain=table.header_is_certain or bool(added),
         origin=table.origin and table.origin.without(added),
     )
-    return Sheet(own, cells, lines, kept, earlier=earlier)
+    return Sheet(own, cells, lines, _row_numbers(table, records), kept, earlier=earlier)
 
 
 def column_cells(sheet: Sheet, name: str) -> list[str]:
@@ -113,10 +140,10 @@ def rows_with_text(sheet: Sheet) -> list[int]:
     return [row for row, text in enumerate(sheet.texts) if text]
 
 
-def name_lines(sheet: Sheet, rows: Sequence[int]) -> str:
-    """Name the lines of some rows for a message."""
+def name_rows(sheet: Sheet, rows: Sequence[int]) -> str:
+    """Name some rows for a message."""
     more = f" and {len(rows) - MOST_NAMED:,} more" if len(rows) > MOST_NAMED else ""
-    return f"line {', '.join(str(sheet.lines[row]) for row in rows[:MOST_NAMED])}{more}"
+    return f"row {', '.join(str(sheet.numbers[row]) for row in rows[:MOST_NAMED])}{more}"
 
 
 def _other_columns(sheet: Sheet) -> dict[str, list[str]]:
@@ -185,8 +212,8 @@ def _copy_corrections(sheet: Sheet, own: list[str]) -> None:
     if not sheet.corrections:
         return
     if sheet.label_column is None:
-        line = sheet.lines[sheet.corrections[0]]
-        raise rounds.Conflict(f"{sheet.table.source}, line {line}: its tags were changed. Mark the tags' columns too.")
+        place = name_rows(sheet, sheet.corrections[:1])
+        raise rounds.Conflict(f"{sheet.table.source}, {place}: its tags were changed. Mark the tags' columns too.")
     for row in sheet.corrections:
         _set_cell(sheet, row, sheet.label_column, sheet.labels[row])
 
@@ -204,7 +231,7 @@ def _read_labels(sheet: Sheet, args: LabelArguments) -> None:
     typed = own
     if args.skip_doubtful_labels:  # a placeholder is no label, and does not stand against one in another column
         typed = ["" if is_placeholder(label) else label for label in own]
-    places = [f"{sheet.table.source}, line {line}" for line in sheet.lines]
+    places = [f"{sheet.table.source}, row {number}" for number in sheet.numbers]
     labels = rounds.current_labels(typed if names else [None] * len(own), sheet.earlier, places)
     sheet.labels = [label or placeholder for label, placeholder in zip(labels, own, strict=True)]
     _copy_corrections(sheet, own)
@@ -236,7 +263,7 @@ def _take_answers(sheet: Sheet, args: LabelArguments) -> None:
     """Lay the answers from the page over the rows that have not been edited since."""
     histories = page_answers.by_row(sheet.answers)
     edited = []
-    for row, key in enumerate(page_answers.row_keys(sheet.texts)):
+    for key, row in sheet.row_names.rows.items():
         history = histories.pop(key, [])
         if history and page_answers.last_answer_holds(history, sheet.states[row]):
             _take_answer(sheet, row, history[-1].label, args)
@@ -244,9 +271,11 @@ def _take_answers(sheet: Sheet, args: LabelArguments) -> None:
             edited.append(row)
     source = sheet.table.source
     if edited:
-        logger.warning(f"{source}, {name_lines(sheet, edited)}: what you typed here replaces your answer on the page.")
-    if histories:
-        logger.warning(f"{len(histories):,} answers from the page are for texts that {source} does not have.")
+        logger.warning(f"{source}, {name_rows(sheet, edited)}: what you typed here replaces your answer on the page.")
+    labels = [history[-1].label for history in histories.values()]
+    if lost := [label for label in labels if label not in ("", SKIPPED)]:
+        answers = f"{counted(len(lost), 'answer', 'answers')} from the page ({quoted(list(dict.fromkeys(lost)))})"
+        logger.warning(f"Leaving out {answers}: the row is no longer in {source}, or has been changed.")
 
 
 def _judge_labels(sheet: Sheet, args: LabelArguments) -> None:
@@ -269,8 +298,8 @@ def read_labelled_rows(source: InputArguments, args: LabelArguments, answers: Se
     sheet.texts = list(map(join_texts, zip(*(column_cells(sheet, name) for name in names), strict=True)))
     unread = unread_columns(sheet.table, Columns(names))
     _read_labels(sheet, args)
-    sheet.answers = list(answers)
     if answers:
+        sheet.answers = page_answers.placed(answers, sheet.row_names)
         _take_answers(sheet, args)
     _judge_labels(sheet, args)
     sheet.unread_columns = [name for name in unread if name != sheet.label_column]

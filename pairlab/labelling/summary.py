@@ -6,9 +6,10 @@ import numpy as np
 
 from data_utils.columns import quoted
 from pairlab.labelling import claims
+from pairlab.labelling.counts import counted
 from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.findings import Findings
-from pairlab.labelling.sheet import MOST_NAMED, Sheet, name_lines
+from pairlab.labelling.sheet import MOST_NAMED, Sheet, name_rows
 from pairlab.markdown import markdown_table
 from pairlab.training.supervised import score_records
 
@@ -46,14 +47,20 @@ def describe_accuracy(audit: claims.Audit, tags: bool) -> str:
 def describe_acceptance(found: Findings, precision: float) -> str:
     start = f"At {100 * precision:g}% precision,"
     if count := int(found.accept.sum()):
-        return f"{start} {count:,} rows can be accepted: see the column accept."
+        return f"{start} {counted(count, 'row', 'rows')} can be accepted: see the column accept."
     if wanted := claims.audits_wanted(found.audit, precision):
-        return (
-            f"{start} no row can be accepted yet. That takes about {wanted} more audit rows, or more if the model errs."
-        )
+        rows = counted(wanted, "more audit row", "more audit rows")
+        return f"{start} no row can be accepted yet. That takes about {rows}, or more if the model errs."
     if found.audit.sampled.sum() < claims.FEWEST_AUDITED:
         return f"{start} no row can be accepted: the sheet is too small for a sample to prove that."
     return f"{start} no row can be accepted: too many audit rows are errors, or too few rows are left to prove it."
+
+
+def describe_waiting(count: int) -> str:
+    rows = counted(count, "audit row that you have answered does", "audit rows that you have answered do")
+    return (
+        f"{rows} not count yet: the random order has open rows earlier, since rows were added, changed or passed over."
+    )
 
 
 def _claims(found: Findings, sheet: Sheet, precision: float) -> list[str]:
@@ -61,19 +68,16 @@ def _claims(found: Findings, sheet: Sheet, precision: float) -> list[str]:
     lines = [describe_accuracy(found.audit, sheet.tags), describe_acceptance(found, precision)]
     if gaps := [found.rows[index] for index in np.flatnonzero(found.audit.sampled & ~found.audit.labelled)]:
         lines.append(
-            f"{len(gaps):,} audit rows have no label ({name_lines(sheet, gaps)}). Until you label them, they count as "
-            "errors, and in no class's share."
+            f"{counted(len(gaps), 'audit row has', 'audit rows have')} no label ({name_rows(sheet, gaps)}). "
+            "Until you label such a row, it counts as an error, and in no class's share."
         )
     if waiting := int(found.draw.waiting.sum()):
-        lines.append(
-            f"{waiting:,} audit rows that you have labelled do not count yet, since rows were added or skipped. "
-            "They will once you have labelled the audit rows with the lowest label_next."
-        )
+        lines.append(f"{describe_waiting(waiting)} Label the audit rows with the lowest label_next first.")
     if unfamiliar := int(found.unfamiliar.sum()):
         share = unfamiliar / (~found.audit.labelled).sum()
         lines.append(
-            f"{unfamiliar:,} rows ({share:.0%}) are unfamiliar: like none that you have labelled. Look among them for "
-            "a missing class."
+            f"{counted(unfamiliar, 'row is', 'rows are')} unfamiliar ({share:.0%}): like none that you have labelled. "
+            "Look there for a missing class."
         )
     return lines
 
@@ -82,19 +86,20 @@ def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> li
     """Say which labels were moved or not learnt, which classes rest on one row, and how many texts were cut."""
     lines = []
     if sheet.corrections:
-        lines.append(f"{len(sheet.corrections):,} labels from our columns were copied into {sheet.label_column!r}.")
+        copied = counted(len(sheet.corrections), "label was", "labels were")
+        lines.append(f"{copied} copied from our columns into {sheet.label_column!r}.")
     if sheet.tags and sheet.label_column:
         lines.append("The labels are read as tags, any number to a row. --problem_type classification reads classes.")
     doubted = defaultdict(list)
     for row, reason in sheet.doubts.items():
         doubted[reason].append(row)
     if doubted:
-        reasons = [f"{reason} ({name_lines(sheet, own)})" for reason, own in doubted.items()]
+        reasons = [f"{reason} ({name_rows(sheet, own)})" for reason, own in doubted.items()]
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
     if lone := [str((fitted.targets.names or [])[index]) for index in np.flatnonzero(found.given.sum(0) == 1)]:
         lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
     if cut:
-        lines.append(f"{cut:,} texts were too long to be read to their end.")
+        lines.append(f"{counted(cut, 'text was', 'texts were')} too long to be read to the end.")
     return lines
 
 
@@ -102,11 +107,14 @@ def summarise(fitted: FittedModel, found: Findings, sheet: Sheet, precision: flo
     """Write what the command prints. `cut` is the number of texts that were not read whole."""
     given = int(found.audit.labelled.sum())
     predicted = len(found.rows) - given
-    lines = [_class_table(fitted, found), "", f"{given:,} rows have your label, and {predicted:,} the model's."]
+    yours = counted(given, "row has", "rows have")
+    lines = [_class_table(fitted, found), "", f"{yours} your label, and {predicted:,} the model's."]
     if predicted:
         lines += _claims(found, sheet, precision)
     if suspects := int(found.suspect.sum()):
-        lines.append(f"{suspects:,} of your labels look wrong: see the column suspect.")
+        lines.append(
+            f"{counted(suspects, 'of your labels looks', 'of your labels look')} wrong: see the column suspect."
+        )
     lines += _remarks(fitted, found, sheet, cut)
     if predicted:
         lines.append("To go on, label the rows in the order of label_next, and run this on that file.")

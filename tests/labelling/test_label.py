@@ -108,7 +108,7 @@ def test_slips_are_named_and_do_not_spread(sheet, flags):
     found = pairlab.label(sheet, **flags)
     assert list(found["final_label"]) == [*TOPICS[:2], "staf", *TOPICS[3:]]
     assert list(found.loc[102, ["prediction", "suspect"]]) == ["staff", True]
-    assert "'staf' looks like a typo of 'staff' (line 4); '?' is a placeholder (line 42)" in found.attrs["summary"]
+    assert "'staf' looks like a typo of 'staff' (row 4); '?' is a placeholder (row 42)" in found.attrs["summary"]
 
 
 def test_the_end_of_a_long_text_is_read_by_label_and_by_its_model(sheet, flags, tmp_path):
@@ -116,7 +116,7 @@ def test_the_end_of_a_long_text_is_read_by_label_and_by_its_model(sheet, flags, 
     sheet.loc[189, "text"] = "the " * 5000
     found = pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
     assert list(found["final_label"][:-1]) == TOPICS[:-1]
-    assert "1 texts were too long" in found.attrs["summary"]
+    assert "1 text was too long" in found.attrs["summary"]
     answers = pairlab.load(tmp_path / "model").predict_table(sheet[30:])
     assert list(answers["score"]) == pytest.approx(list(found["confidence"][30:]), abs=1e-3)
     assert "90 texts were too long" in pairlab.label(sheet, max_seq_length=128, **flags).attrs["summary"]

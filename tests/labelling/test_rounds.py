@@ -146,7 +146,7 @@ def test_repeating_the_first_command_stops_at_typed_labels_and_keeps_typed_notes
 def test_two_labels_for_one_row_are_named(first_round, flags):
     edited = first_round.copy()
     edited.loc[13, ["topic", "final_label"]] = ["+ve", "other"]
-    with pytest.raises(PairlabError, match="line 15: your own column has '\\+ve' and final_label has 'other'"):
+    with pytest.raises(PairlabError, match="row 15: your own column has '\\+ve' and final_label has 'other'"):
         pairlab.label(edited, **flags)
 
 
@@ -177,9 +177,9 @@ def test_all_classes_can_be_renamed_at_once(first_round, flags):
         (lambda sheet: sheet.rename(columns={"final_label": "Our label"}), "both 'topic' and 'Our label'"),
         (
             lambda sheet: sheet.assign(final_label=["", *sheet["final_label"][1:]]),
-            "line 2: final_label has been emptied",
+            "row 2: final_label has been emptied",
         ),
-        (lambda sheet: sheet.assign(label_source="model"), "line 2: label_source says model"),
+        (lambda sheet: sheet.assign(label_source="model"), "row 2: label_source says model"),
     ],
 )
 def test_an_edit_that_cannot_count_is_named(first_round, flags, change, message):
@@ -204,7 +204,7 @@ def test_without_the_record_an_edit_counts_where_it_is_clear_and_is_named_where_
     with pytest.raises(PairlabError, match="neither prediction nor as_written"):
         pairlab.label(edited.drop(columns="prediction"), **flags)
     edited.loc[0, "final_label"] = "other"
-    with pytest.raises(PairlabError, match="line 2: your own column has '\\+ve' and final_label has 'other'"):
+    with pytest.raises(PairlabError, match="row 2: your own column has '\\+ve' and final_label has 'other'"):
         pairlab.label(edited, **flags)
 
 

@@ -59,7 +59,7 @@ def test_the_audit_survives_gaps_formulas_and_new_rows(flags):
     gap = edited.index[edited["label_next"] == 4]
     edited.loc[gap, "label"] = ""
     found = pairlab.label(edited, **flags)
-    assert f"1 audit rows have no label (line {gap[0] + 2})" in found.attrs["summary"]
+    assert f"1 audit row has no label (row {gap[0] + 2})" in found.attrs["summary"]
     as_formulas = edited.assign(audit=edited["audit"].map({True: "=TRUE()", False: "=FALSE()"}))
     assert audited(pairlab.label(as_formulas, **flags)) == audited(found) >= 50
 
@@ -127,7 +127,7 @@ def test_unfamiliar_rows_are_marked_doubted_counted_and_shown_first(with_strays)
     assert found["unfamiliar"][:120].mean() < 0.2
     assert found["confidence"][found["unfamiliar"]].max() <= 0.4
     assert found["label_next"][120:].min() <= 5
-    assert f"{found['unfamiliar'].sum()} rows (" in found.attrs["summary"]
+    assert f"{found['unfamiliar'].sum()} rows are unfamiliar" in found.attrs["summary"]
 
 
 @pytest.mark.parametrize("form", ["run", "ensemble", pytest.param("onnx", marks=pytest.mark.slow)])

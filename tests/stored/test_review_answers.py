@@ -1,6 +1,7 @@
 """The answers that a review page has kept go on counting."""
 
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,16 @@ def test_stored_labels_reach_the_output(tiny):
     flags = {"model_name_or_path": tiny.bert, "vector_cache_dir": "cache", "use_cpu": True}
     command("label", input_file="sheet.csv", output_file="labelled.csv", **flags)
     assert [row["label"] for row in table("labelled.csv")] == ["other", "", "room", "", "food", "?"]
+
+
+def test_stored_labels_find_their_rows_by_id(tiny):
+    with tarfile.open(ROOT / "tests/fixtures/review_ids.tar.xz") as archive:
+        archive.extractall(filter="data")
+    header, *lines = Path("sheet.csv").read_text().splitlines()
+    Path("sheet.csv").write_text("\n".join([header, *reversed(lines)]))
+    flags = {"model_name_or_path": tiny.bert, "vector_cache_dir": "cache", "use_cpu": True}
+    command("label", input_file="sheet.csv", output_file="labelled.csv", **flags)
+    assert [row["label"] for row in table("labelled.csv")] == ["?", "food", "", "room", "", "other"]
 
 
 def test_stored_verdicts_reach_a_review_sheet(tiny):

@@ -9,11 +9,10 @@ import numpy as np
 from data_utils.labels import label_key
 from data_utils.tags import split_tags
 from pairlab.evaluation.records import Record
-from pairlab.labelling.answers import TOPIC_COLUMNS, answer_with_topics, label_sheet
+from pairlab.labelling.answers import TOPIC_COLUMNS, answer_with_topics, label_sheet, lone_label
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.audit import Draw, draw_audit
 from pairlab.labelling.findings import Findings
-from pairlab.labelling.page_answers import row_keys
 from pairlab.labelling.sheet import Sheet, rows_with_text
 from pairlab.labelling.summary import describe_acceptance, describe_accuracy
 
@@ -40,6 +39,7 @@ class LabelFit:
         audit: Those, and the audit rows that have been answered or passed over.
         passed_over: The audit rows that have no label, and count as errors.
         sampled: The size of the sample.
+        waiting: How many answered audit rows it has not reached.
         telling: The other unlabelled rows, in the order of `label_next`.
         topics: Each row's topic, while there are too few classes for a model.
         records: Each row's prediction, once there is one.
@@ -54,6 +54,7 @@ class LabelFit:
     audit: set[str]
     passed_over: list[str]
     sampled: int
+    waiting: int
     telling: list[str] = field(default_factory=list)
     topics: dict[str, str] = field(default_factory=dict)
     records: dict[str, Record] = field(default_factory=dict)
@@ -67,9 +68,10 @@ def _marked(keys: list[str], marks: np.ndarray) -> list[str]:
 
 
 def _with_sample(sheet: Sheet, draw: Draw) -> LabelFit:
-    every_key = row_keys(sheet.texts)
-    rows = {every_key[row]: row for row in rows_with_text(sheet)}
+    rows = {sheet.row_names.names[row].key: row for row in rows_with_text(sheet)}
     keys = list(rows)
+    audited = {answer.key for answer in sheet.answers if answer.audit}.union(_marked(keys, draw.waiting))
+    beyond = [rows[key] for key in _marked(keys, ~draw.sampled) if key in audited]
     return LabelFit(
         sheet,
         rows,
@@ -77,6 +79,7 @@ def _with_sample(sheet: Sheet, draw: Draw) -> LabelFit:
         audit=set(_marked(keys, draw.marked)),
         passed_over=[key for key in _marked(keys, draw.sampled) if not sheet.labels[rows[key]]],
         sampled=int(draw.sampled.sum()),
+        waiting=sum(bool(sheet.labels[row]) or row in sheet.doubts for row in beyond),
     )
 
 
@@ -113,7 +116,8 @@ def _claims(found: Findings, sheet: Sheet, precision: float, before: Claims) -> 
 def fit_sheet(sheet: Sheet, args: LabelArguments, before: Claims) -> LabelFit:
     """Fit a model, or with fewer than two classes, find topics. The claims stay as `before` until the next look."""
     args = replace(args, output_dir=None)
-    found = label_sheet(sheet, args).findings if _count_classes(sheet, args) > 1 else None
+    can_learn = _count_classes(sheet, args) > 1 and not lone_label(sheet, args)
+    found = label_sheet(sheet, args).findings if can_learn else None
     if found is None:
         return _fit_topics(sheet, args)
     fit = _with_sample(sheet, found.draw)

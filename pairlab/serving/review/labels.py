@@ -13,7 +13,8 @@ from pairlab.journal import Journal
 from pairlab.labelling.answers import check_model_folder
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.output import read_for_output
-from pairlab.labelling.page_answers import SKIPPED, PageAnswer, read_answers
+from pairlab.labelling.page_answers import SKIPPED, PageAnswer, placed, read_answers
+from pairlab.labelling.summary import describe_waiting
 from pairlab.serving.review.label_fit import LOOKS, Claims, LabelFit, fit_sheet
 from pairlab.serving.review.running import review
 from pairlab.serving.review.work import PREVIEW, QUEUE, SKIP, Answer, Card, Item, Standing
@@ -61,7 +62,7 @@ class LabelWork:
         for key, row in fit.rows.items():
             if fit.sheet.labels[row] or row in fit.sheet.doubts:
                 self.labels[key] = fit.sheet.labels[row] or SKIPPED
-        for answer in read_answers(self.journal)[:seen]:
+        for answer in placed(read_answers(self.journal)[:seen], fit.sheet.row_names):
             self._note(answer)
 
     def update(self) -> None:
@@ -69,7 +70,7 @@ class LabelWork:
         self.journal.update()
         if newest:
             self._show(*newest)
-        for answer in read_answers(self.journal, self.seen):
+        for answer in placed(read_answers(self.journal, self.seen), self.fit.sheet.row_names):
             self._note(answer)
             self.labels.pop(answer.key, None)
             if answer.label and answer.key in self.fit.rows:
@@ -146,7 +147,7 @@ class LabelWork:
         label = self.labels.get(key)
         card = Card(
             key,
-            f"Line {sheet.lines[row]:,}",
+            f"Row {sheet.numbers[row]:,}",
             choices=list(self._class_counts()),
             answer=self._names(label) if label else None,
             text=sheet.texts[row],
@@ -162,11 +163,13 @@ class LabelWork:
 
     def standing(self) -> Standing:
         labelled = sum(label != SKIPPED for label in self.labels.values())
-        sentences = [f"{labelled:,} of {len(self.fit.rows):,} rows have your label.", *self.fit.claims.sentences]
+        sentences = [f"You have labelled {labelled:,} of {len(self.fit.rows):,} rows.", *self.fit.claims.sentences]
         looks = bisect_right(LOOKS, self.fit.sampled)
         if self.fit.drawn and looks < len(LOOKS):
             start = "These are worked out again" if self.fit.claims.looks else "Accuracy is first estimated"
             sentences.append(f"{start} at {LOOKS[looks]:,} audit rows. You have {self.fit.sampled:,}.")
+        if self.fit.waiting:
+            sentences.append(f"{describe_waiting(self.fit.waiting)} Go on with {QUEUE}.")
         return Standing(sentences, list(self._class_counts().items()))
 
     def _label(self, answer: Answer) -> str:
@@ -186,9 +189,12 @@ class LabelWork:
         return join_tags(names) if sheet.tags else names[0]
 
     def save(self, key: str, answer: Answer | None) -> None:
-        sheet = self.fit.sheet
+        sheet, row = self.fit.sheet, self.fit.rows[key]
+        _, marks, alone = sheet.row_names.names[row]
         label = "" if answer is None else self._label(answer)
-        entry = PageAnswer(key, label, sheet.label_column, sheet.states[self.fit.rows[key]], self._is_audit(key))
+        entry = PageAnswer(
+            key, label, sheet.label_column, sheet.states[row], self._is_audit(key), marks=marks, alone=alone
+        )
         self.journal.add([entry._asdict()])
 
 

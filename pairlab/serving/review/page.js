@@ -92,13 +92,13 @@ function showNext(next) {
     parts.push(make("table", { className: "fields" }, ...shown.fields.flatMap(fieldRows)));
   } else {
     const noun = shown.several ? "tag" : "class";
-    const placeholder = shown.extensible ? `Type to find a ${noun}, or to add one` : `Type to find a ${noun}`;
+    const placeholder = `Type to find ${shown.extensible ? "or add " : ""}a ${noun}. Press / first if it starts with a digit`;
     const oninput = () => showChoices(0);
     parts.push(make("p", { className: "text", dir: "auto" }, shown.text));
     parts.push(make("input", { id: "typed", dir: "auto", autocomplete: "off", placeholder, oninput }));
   }
   showView(shown, ...parts, make("div", { id: "choices" }));
-  ticked = new Set(shown.answer ?? (shown.several ? shown.suggestion : null));
+  ticked = new Set(shown.answer); // only ever what the user has chosen
   ticked.delete(SKIP[0]);
   showChoices(0);
   scrollTo(0, 0);
@@ -131,11 +131,14 @@ function showChoices(newCursor) {
   cursor = Math.max(0, Math.min(newCursor, buttons.length - 1));
   if (typed) {
     buttons[cursor]?.classList.add("default");
-  } else if (card.several) {
-    buttons.push(choiceButton(ticked.size ? "Save these tags" : "Save with no tag", "↵", "", () => save([...ticked])));
+  } else if (card.several && ticked.size) {
+    buttons.push(choiceButton("Save these tags", "↵", "", () => save([...ticked])));
     buttons.at(-1).classList.add("default");
+  } else if (card.several) {
+    buttons.push(choiceButton("Save with no tag", "0", "", () => save([])));
+    if (card.answer?.length === 0) buttons.at(-1).classList.add("default"); // else a stray Enter would give a label
   } else {
-    buttons[names.indexOf(card.suggestion?.[0])]?.classList.add("default");
+    buttons[names.indexOf([...ticked][0] ?? card.suggestion?.[0])]?.classList.add("default");
   }
   $("choices").replaceChildren(...buttons);
 }

@@ -60,6 +60,10 @@ def test_rows_are_labelled_skipped_and_undone_by_keyboard(reviewing, flags):
         expect(page.locator(".text")).to_have_text(new)
         page.keyboard.press("ArrowRight")  # it keeps its label
         expect(page.locator(".items button")).to_have_count(4)
+        page.get_by_role("button", name=new).click()
+        expect(page.locator("#choices .default bdi")).to_have_text("wine 2")
+        page.keyboard.press("Enter")  # and so it does here
+        expect(page.locator(".items button")).to_have_count(4)
     given = {suggested: truth(suggested), undone: "staff", skipped: "?", new: "wine 2", found: "room"}
     assert labels("out.csv") == before | given
     assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "out.csv", "out.csv.review.sqlite"]
@@ -88,14 +92,18 @@ def test_a_start_without_labels_in_a_narrow_window_keeps_any_text_as_text(review
 def test_tags_are_ticked_and_come_back_in_a_data_frame(reviewing, flags):
     frame = pd.read_csv(flags.pop("input_file")).set_axis(range(100, 148))
     with reviewing(partial(pairlab.label, frame, problem_type="multi_label_classification", **flags)) as page:
-        press(page, "ArrowRight")
+        expect(page.locator("#choices")).to_contain_text("%")
+        expect(page.locator("[aria-pressed=true], .default")).to_have_count(0)
+        untagged = press(page, "Enter", "0")
         tagged = press(page, "1", "2", "3", "2", *"wine", "Enter", "Enter")
     found = page.outcome.result().set_index("text").loc[tagged]
     assert found["label"] == labels("out.csv")[tagged] == "food; staff; wine"
     assert found["final_label"] == ["food", "staff", "wine"]
+    assert labels("out.csv")[untagged] == "[]"
     assert frame["label"].count() == 12
 
 
+@pytest.mark.exhaustive
 def test_a_second_tab_overwrites_nothing_and_a_bad_sheet_stops_nothing(reviewing, flags):
     with reviewing(partial(command, "label", **flags)) as page:
         other = page.context.new_page()
@@ -136,6 +144,7 @@ def test_only_the_page_with_the_secret_reads_and_answers(reviewing, flags):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_kill_loses_nothing(browser, reviewing, flags, tmp_path):
     given, page = labels("in.csv"), browser.new_page()
     words = [sys.executable, ROOT / "run_label.py", *as_flags(flags)]

@@ -87,6 +87,7 @@ def test_the_output_is_that_of_a_sheet_with_the_same_labels(start, write):
     assert b"soup" not in Path("out.csv.review.sqlite").read_bytes()
 
 
+@pytest.mark.exhaustive
 def test_a_round_from_an_output_that_a_kill_has_left_behind_has_all_answers(start, write):
     answer(start(), SOUP, ["room"])
     write()
@@ -99,7 +100,7 @@ def test_a_round_from_an_output_that_a_kill_has_left_behind_has_all_answers(star
     assert [found.get(text) for text in (SOUP, BED, WAITER, FIRST)] == ["food", "room", "staff", None]
 
 
-@pytest.mark.parametrize("edited", ["in.csv", "out.csv"])
+@pytest.mark.parametrize("edited", [pytest.param("in.csv", marks=pytest.mark.exhaustive), "out.csv"])
 def test_what_is_typed_into_a_sheet_while_the_page_is_open_joins_its_answers(start, write, edited):
     work = start()
     answer(work, SOUP, ["room"])
@@ -124,8 +125,61 @@ def test_a_label_from_the_page_can_be_changed_back_or_removed_in_the_output(star
     type_into(Path("out.csv"), {FIRST: "food", BED: ""})
     found = write("out.csv", "next.csv")
     assert [found.get(FIRST), found.get(BED)] == ["food", None]
-    with pytest.raises(PairlabError, match="has 1 labels of yours that in.csv lacks"):
+    with pytest.raises(PairlabError, match="has 1 label of yours that in.csv lacks"):
         write()
+
+
+def test_an_output_is_not_replaced_once_its_journal_is_gone(start, write):
+    answer(start(), SOUP, ["food"])
+    write()
+    Path("out.csv.review.sqlite").unlink()
+    for run in (start, write):
+        with pytest.raises(PairlabError, match="has 1 label of yours .* delete both"):
+            run()
+    assert labels("out.csv")[SOUP] == "food"
+
+
+def test_a_label_that_was_emptied_in_the_output_does_not_come_back(start, write):
+    answer(start(), SOUP, ["food"])
+    write()
+    type_into(Path("out.csv"), {SOUP: "", FIRST: ""})
+    with pytest.raises(PairlabError, match="emptied 2 labels"):
+        write()
+    start()
+    assert not {SOUP, FIRST} & set(write())
+
+
+@pytest.mark.parametrize("ids", [["007", "8", "9", "10"], ["a", "b", "c", "c"]], ids=["ids", "other cells"])
+def test_answers_on_copies_of_a_text_follow_their_rows(start, write, ids, caplog):
+    rows = [(id, text, "") for id, text in zip(ids, [SOUP, SOUP, SOUP, BED], strict=True)]
+    write_csv(Path("in.csv"), [("ticket", "text", "label"), *rows])
+    work = start()
+    for key, name in zip(work.fit.rows, ("food", "room"), strict=False):
+        work.save(key, [name])
+    write_csv(Path("in.csv"), [("ticket", "text", "label", "new"), *((*row, "x") for row in reversed(rows))])
+    write(text_columns="text", label_column="label")
+    assert [row["label"] for row in table("out.csv")] == ["", "", "room", "food"]
+    write_csv(Path("in.csv"), [("ticket", "text", "label"), *rows[1:]])
+    assert [work.card(key).answer for key in refitted(work).fit.rows] == [["room"], None, None]
+    assert "1 answer from the page ('food')" in caplog.text
+
+
+def test_one_set_of_tags_is_no_error_and_rows_are_numbered_as_in_a_spreadsheet(start, write, monkeypatch, capsys):
+    write_csv(Path("in.csv"), [("text", "label"), ("two\nlines", ""), (SOUP, ""), (BED, "")])
+    flags = {"problem_type": "multi_label_classification"}
+    work = start(**flags)
+    answer(work, SOUP, ["food", "room"])
+    assert card_of(refitted(work), SOUP).heading == "Row 3"
+    monkeypatch.setattr("pairlab.serving.review.labels.review", lambda work: None)
+    command("label", input_file="in.csv", output_file="out.csv", review=True, **flags)
+    assert "another label than 'food; room'" in capsys.readouterr().out
+
+
+def test_the_page_says_why_audit_answers_have_stopped_counting(start):
+    work = start()
+    first = answer_next(work, 6)[1]
+    work.save(first.key, None)
+    assert "2 audit rows that you have answered do not count yet" in refitted(work).standing().sentences[-1]
 
 
 def test_two_processes_see_each_other_and_overwrite_nothing(start, write):
@@ -167,6 +221,7 @@ def claims(work):
     return [sentence for sentence in work.standing().sentences if "%" in sentence]
 
 
+@pytest.mark.exhaustive
 def test_claims_are_made_only_at_fixed_sizes_and_count_skipped_rows_as_errors(start):
     write_sheet(Path("in.csv"), rows=270)
     work = start(target_precision=0.9)
@@ -185,6 +240,7 @@ def test_claims_are_made_only_at_fixed_sizes_and_count_skipped_rows_as_errors(st
     assert len(work.lists()["Skipped"]) == 20
 
 
+@pytest.mark.exhaustive
 def test_a_suspect_label_leaves_its_list_once_it_is_given_again(start):
     write_sheet(Path("in.csv"), labelled=30)
     work = start()
