@@ -17,10 +17,11 @@ PRIOR_RECORDS = 10  # that have two duplicates each, are counted with those of t
 CLEAR_LEAD = 0.25
 ROUNDS = 2
 PRIOR_PAIRS = 20  # the prior evidence counts as much as the file's if that has so many duplicates
+MOST_TRUST = 0.85  # in the file's evidence, which comes from the matcher's own answers
 UNSEEN_PAIRS = 0.5  # at each level of agreement
 GRID = np.arange(-12, 12, 0.1)  # of log odds
 BANDWIDTH = 0.6
-GAP_RANGE = (-3.0, 2.0)
+LOWEST_GAP = -3.0
 GAP_SHARE = 0.7  # of the way to the gap, by which the threshold moves
 DOUBTFUL = 3.0  # log odds, either way
 VERDICT_PENALTY = 0.5  # on the squares of the weights' changes
@@ -31,12 +32,19 @@ def take(signals: Signals, chosen: np.ndarray | slice) -> dict[str, np.ndarray]:
     return {name: values[chosen] for name, values in signals.items()}
 
 
-def _single(matcher: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -> float:
-    """Divide the records that have a clearly alike one by the number of those alike ones."""
-    alike = (signals["likeness"] > CLEAR_LIKENESS) & ~matcher.differ_in_numbers(signals)
-    records = sum(len(np.unique(rows[np.resize(alike, len(rows))])) for rows in sides)
+def _count_alike(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -> Matcher:
+    """Count the records that have a clearly alike one, and how many they have."""
+    alike = (signals["likeness"] > CLEAR_LIKENESS) & ~start.differ_in_numbers(signals) & (signals["other words 0"] == 0)
+    copied = sum(len(np.unique(rows[np.resize(alike, len(rows))])) for rows in sides)
     links = sum(np.resize(alike, len(rows)).sum() for rows in sides)
-    return float((records + PRIOR_RECORDS / 2) / (links + PRIOR_RECORDS))
+    records = sum(len(np.unique(rows)) for rows in sides)
+    single = (copied + PRIOR_RECORDS / 2) / (links + PRIOR_RECORDS)
+    return replace(
+        start,
+        single=float(single),
+        linked=len(sides) > 1,
+        copied=(copied + PRIOR_RECORDS / 4) / (records + PRIOR_RECORDS),
+    )
 
 
 def _shares_by_level(agreement: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -63,19 +71,19 @@ def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
         # A level that hardly any pair has says nothing, and nor does a file without duplicates or without other pairs.
         at_level = _shares_by_level(agreement, np.ones(len(same))) * len(same)
         pairs = np.minimum(at_level, min(same.sum(), (1 - same).sum()))
-        trust = pairs / (pairs + PRIOR_PAIRS)
+        trust = MOST_TRUST * pairs / (pairs + PRIOR_PAIRS)
         blend = trust * shown + (1 - trust) * np.array(expected)
         found[comparison] = isotonic_regression(blend, weights=_shares_by_level(agreement, same)).x.round(3).tolist()
     return found
 
 
 def _gap(log_odds: np.ndarray) -> float:
-    """Find the log odds near 0 at which a clear dip parts a heap of duplicates from the other pairs, or return 0."""
+    """Find the log odds just below 0 at which a clear dip parts a heap of duplicates from the other pairs, or return 0."""
     counts = np.histogram(log_odds, [*GRID, np.inf])[0].astype(float)
     heights = gaussian_filter1d(counts, BANDWIDTH / 0.1) * 25 * BANDWIDTH  # about the pairs within a bandwidth
     to_the_right = np.maximum.accumulate(np.where(GRID >= 0, heights, 0)[::-1])[::-1]
     rim = np.minimum(np.maximum.accumulate(heights), to_the_right)
-    is_clear = (rim - heights > 3 * np.sqrt(rim + heights + 1)) & (GAP_RANGE[0] < GRID) & (GAP_RANGE[1] > GRID)
+    is_clear = (rim - heights > 3 * np.sqrt(rim + heights + 1)) & (GRID > LOWEST_GAP) & (GRID < 0)
     depths = np.where(is_clear, np.log((rim + 5) / (heights + 5)) - (GRID / 4) ** 2 / 2, 0)
     return float(GRID[depths.argmax()]) if depths.max() > 0 else 0.0
 
@@ -88,7 +96,7 @@ def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -
         signals: Those of the pairs.
         sides: For each table, the pairs' records in it. Within one table that is all first ones, then all second ones.
     """
-    matcher = replace(start, single=_single(start, signals, sides))
+    matcher = _count_alike(start, signals, sides)
     signals = take(signals, slice(None, None, 1 + len(signals["likeness"]) // MOST_PAIRS))
     for _ in range(ROUNDS):
         matcher.evidence = _evidence(matcher, signals)

@@ -68,7 +68,7 @@ def stacked_signals(new: Signals, kept: Sequence[KeptVerdict]) -> dict[str, np.n
     """Put the signals of the kept verdicts after those of new ones. A field that has changed its kind says nothing."""
     stacked = {}
     for name, values in new.items():
-        nothing = 0.0 if name.startswith("series") else np.nan
+        nothing = np.nan if name.startswith(("agreement", "numbers")) else 0.0
         stacked[name] = np.array([*values, *(one.signals.get(name, nothing) for one in kept)], np.float32)
     return stacked
 

@@ -64,6 +64,8 @@ class Matcher:
         english: True if nearly all records are.
         size: The number of records that it was fitted to.
         single: From 0 to 1, how seldom a record with a duplicate has a second one. Rivals count by this.
+        copied: The share of the records that have a clearly alike one.
+        linked: True for two tables, which word their records in their own ways.
         evidence: For each comparison, what each of the `LEVELS` adds to the log odds.
         shift: Is added to all log odds.
         typical: The mean value of each term in doubtful pairs.
@@ -73,6 +75,8 @@ class Matcher:
     english: bool
     size: int
     single: float = 0.5
+    copied: float = 0.0
+    linked: bool = False
     evidence: dict[str, list[float]] = field(default_factory=dict)
     shift: float = 0.0
     typical: dict[str, float] = field(default_factory=dict)
@@ -121,13 +125,17 @@ class Matcher:
         share = max(1, len(self.fields) - 1) ** -0.25 if place else 1
         if place:
             evidence = self.evidence_of(f"agreement {place}", signals)
-            yield Term(name, "field agrees", share * evidence.clip(min=0))
-            differs = "exact field differs" if kind in EXACT_KINDS else "field differs"
-            yield Term(name, differs, share * evidence.clip(max=0))
+            yield Term(name, "field agrees", share * evidence.clip(min=0) * signals[f"rarity {place}"])
+            if kind in EXACT_KINDS:
+                yield Term(name, "exact field differs", evidence.clip(max=0))
+            else:
+                yield Term(name, "field differs", share * evidence.clip(max=0))
             yield Term(name, "agreement", 2 * np.nan_to_num(signals[f"agreement {place}"] - MIDDLING))
         if kind in TEXT_KINDS:
             against = self.evidence_of(f"numbers {place}", signals).clip(max=0)
             yield Term(name, "numbers differ" if place else "numbers of title differ", share * against)
+            if place:
+                yield Term(name, "other words", share * signals[f"other words {place}"])
             yield Term(name, "more numbers", 1.0 * (signals[f"numbers {place}"] == 0.75))
         if kind == "prose":
             yield Term(name, "series", signals[f"series {place}"])
@@ -140,19 +148,20 @@ class Matcher:
         ones = np.ones(len(signals["meaning"]), np.float32)
         yield Term("start", f"start of {kind}", ones)
         yield Term("start", "single", self.single * ones)
+        yield Term("start", f"linked {kind}", self.linked * ones)
+        yield Term("start", "copied", self.copied * ones)
         yield Term(title, f"overlap of {kind}", signals["overlap"] - MIDDLING)
         yield Term(title, f"containment of {kind}", signals["contained"] - MIDDLING)
         yield Term(title, "rarity", np.log1p(signals["shared mass"]) / 3 - 1)
-        # A synonym in a word's place leaves the meaning as it is.
-        yield Term(title, "other word", signals["other word"] * (5 * (1 - signals["meaning"])).clip(max=1))
+        # In prose, a synonym in a word's place leaves the meaning as it is.
+        changed = (5 * (1 - signals["meaning"])).clip(max=1) if kind == "prose" else 1
+        yield Term(title, f"other words of {kind}", signals["other words 0"] * changed)
         yield Term(title, "shared code", signals["shared code"])
         yield Term(title, "code conflict", signals["code conflict"])
         for place in range(len(self.fields)):
             yield from self.field_terms(place, signals)
         yield Term("whole record", f"meaning of {kind}", signals["meaning"] - MIDDLING)
         yield Term("whole record", f"similarity of {kind}", signals["similarity"] - MIDDLING)
-        if kind == "prose":  # long texts share much by their topic alone
-            yield Term("whole record", "length", np.log1p(signals["prose mass"] / 60))
         yield Term("rivals", "smaller lead", self.single * signals["smaller lead"])
         yield Term("rivals", "larger lead", self.single * signals["larger lead"])
         yield Term("contradiction", "contradiction", signals["contradiction"])
@@ -169,5 +178,5 @@ class Matcher:
         return np.sum(list(self.contributions(signals, lesson).values()), axis=0, dtype=float)
 
     def closeness(self, signals: Signals, lesson: Weights) -> np.ndarray:
-        """Order a record's unlikely pairs. What only a person can tell is not held against them: numbers and length."""
-        return self.log_odds(self.without_numbers(signals) | {"prose mass": 0 * signals["prose mass"]}, lesson)
+        """Order a record's unlikely pairs. Their numbers are not held against them, since a person will read them."""
+        return self.log_odds(self.without_numbers(signals), lesson)

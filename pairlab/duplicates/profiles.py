@@ -44,6 +44,7 @@ class Column:
         words: Their `plain_words`.
         value: Reads a row's cell as its kind. Of a text, that is its numbers.
         terms: Marks of its terms and, once they are weighed, weights of length 1.
+        rarity: For each cell, 1 if at most two records have its words, and near 0 if all have.
         mass: The sum of each cell's squared weights before that: how much it says.
     """
 
@@ -52,15 +53,17 @@ class Column:
     words: list[str]
     value: Callable[[int], Any]
     terms: csr_array
+    rarity: np.ndarray
     mass: np.ndarray
 
 
 @dataclass
 class Rarity:
-    """How many of `size` records have each term and each code."""
+    """How many of `size` records have each term, each code and, in each field, each value."""
 
     terms: np.ndarray
     codes: Counter[str]
+    values: list[Counter[str]]
     size: int
 
     def weights(self, terms: np.ndarray) -> np.ndarray:
@@ -68,6 +71,10 @@ class Rarity:
         size = self.size + UNSEEN_RECORDS
         inverse = np.log(size / (1 + self.terms[terms]), dtype=np.float32) + 1
         return (inverse / np.float32(np.log(size / 3) + 1)) ** RARITY_POWER
+
+    def of_values(self, place: int, words: Sequence[str]) -> np.ndarray:
+        counts = np.array([self.values[place][own] for own in words], np.float32).clip(min=2)
+        return 1 - np.log(counts / 2) / np.float32(np.log((self.size + UNSEEN_RECORDS) / 2))
 
 
 @dataclass
@@ -111,13 +118,15 @@ def _read_column(records: Sequence[Record], field: Field) -> Column:
         words = ["".join(value(row)[:1]).replace("-", "") for row in range(len(texts))]
     else:
         words = [""] * len(texts)
-    return Column(field, texts, words, value, find_terms(words), np.empty(0))
+    return Column(field, texts, words, value, find_terms(words), np.empty(0), np.empty(0))
 
 
 def _count(tables: Sequence[list[Column]]) -> Rarity:
     terms = sum(document_frequencies(sum((one.terms for one in own[1:]), own[0].terms)) for own in tables)
     titles = [words for columns in tables for words in columns[0].words]
-    return Rarity(np.asarray(terms), Counter(code for words in titles for code in find_codes(words)), len(titles))
+    codes = Counter(code for words in titles for code in find_codes(words))
+    values = [Counter(words for column in own for words in column.words if words) for own in zip(*tables, strict=True)]
+    return Rarity(np.asarray(terms), codes, values, len(titles))
 
 
 def _to_unit_length(terms: csr_array) -> np.ndarray:
@@ -145,7 +154,8 @@ def _whole_terms(columns: Sequence[Column]) -> csr_array:
 
 
 def _profiles(records: Sequence[Record], vectors: np.ndarray, columns: list[Column], rarity: Rarity) -> Profiles:
-    for column in columns:
+    for place, column in enumerate(columns):
+        column.rarity = rarity.of_values(place, column.words)
         marks = column.terms
         column.terms = csr_array((rarity.weights(marks.indices), marks.indices, marks.indptr), marks.shape)
         column.mass = _to_unit_length(column.terms)

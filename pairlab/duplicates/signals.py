@@ -9,7 +9,7 @@ import numpy as np
 from pairlab.duplicates import fields
 from pairlab.duplicates.numbers import MOST_CHARACTERS, find_numbers
 from pairlab.duplicates.profiles import Column, Profiles
-from pairlab.duplicates.wording import have_one_other_word
+from pairlab.duplicates.wording import have_other_words
 
 Signals = Mapping[str, np.ndarray]
 
@@ -17,7 +17,7 @@ PAIR_BLOCK = 50_000
 SEARCHED_CHARACTERS = 600  # of each field, for the other record's codes
 LONG_CODE = 8  # characters
 FEWEST_SAME_WORDS = 0.6  # of the words beside the numbers, for two texts to be of one series
-LEAST_OVERLAP = 0.3  # of texts that may differ in one word only
+LEAST_OVERLAP = 0.2  # of texts that may differ in a word only
 LEAST_RIVAL = 0.3  # the likeness that a rival has at least, also where there is none
 LARGEST_LEAD = 0.2
 
@@ -105,10 +105,10 @@ def _number_signals(
 
 
 def _other_words(ours: Column, theirs: Column, first: np.ndarray, second: np.ndarray, cosine: np.ndarray) -> np.ndarray:
-    """Mark the pairs whose texts are the same but for one word."""
+    """Mark the pairs whose texts are the same but for a word or two."""
     marks = np.zeros(len(first))
     for pair in np.flatnonzero(cosine > LEAST_OVERLAP).tolist():
-        marks[pair] = have_one_other_word(set(ours.words[first[pair]].split()), set(theirs.words[second[pair]].split()))
+        marks[pair] = have_other_words(ours.words[first[pair]], theirs.words[second[pair]])
     return marks
 
 
@@ -138,8 +138,8 @@ def _compare_block(
     signals |= (
         _code_signals(ours, theirs, first, second) if numbers else {"shared code": nothing, "code conflict": nothing}
     )
-    signals["prose mass"] = nothing
     for place, (left, right) in enumerate(zip(ours.columns, theirs.columns, strict=True)):
+        signals[f"rarity {place}"] = np.minimum(left.rarity[first], right.rarity[second])
         if left.field.kind not in fields.TEXT_KINDS:
             agreement = _value_agreement(left, right, first, second)
             signals[f"agreement {place}"] = agreement if numbers else np.where(agreement == 1, 1, np.nan)
@@ -150,10 +150,8 @@ def _compare_block(
         else:  # without two titles, the whole records stand in
             signals["overlap"] = np.where(overlap.smaller > 0, overlap.cosine, signals["lexical"])
             signals["contained"] = np.where(overlap.smaller > 0, overlap.contained, signals["lexical"])
-            signals["other word"] = _other_words(left, right, first, second, overlap.cosine)
             signals["shared mass"] = np.where(overlap.smaller > 0, overlap.smaller, 10) * signals["contained"]
-        if left.field.kind == "prose":
-            signals["prose mass"] = signals["prose mass"] + overlap.smaller
+        signals[f"other words {place}"] = _other_words(left, right, first, second, overlap.cosine)
         compared = _number_signals(ours, theirs, place, first, second) if numbers else (nothing + np.nan, nothing)
         signals[f"numbers {place}"], signals[f"series {place}"] = compared
 

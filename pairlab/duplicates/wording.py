@@ -1,7 +1,6 @@
 """Tell from their words how two alike texts differ: by a negation, by a word in another's place, or in spelling."""
 
 from collections import Counter
-from collections.abc import Collection
 
 import regex
 from rapidfuzz.distance import OSA, LCSseq
@@ -88,12 +87,23 @@ def _is_shortened(word: str, other: str) -> bool:
     return short[0] == long[0] and LCSseq.similarity(short, long) == len(short)
 
 
-def have_one_other_word(ours: Collection[str], theirs: Collection[str]) -> bool:
-    """True if two sets of `plain_words` are the same but for one word each, as two editions or colours are."""
-    own = [word for word in ours if word not in theirs], [word for word in theirs if word not in ours]
-    if len(ours) < 3 or [len(words) for words in own] != [1, 1]:
+def _stands_for(word: str, other: str) -> bool:
+    return OSA.normalized_distance(word, other) <= 1 / 3 or _is_shortened(word, other)
+
+
+def have_other_words(ours: str, theirs: str) -> bool:
+    """True if two texts of `plain_words` are the same but for a few words of each, as editions or relatives are.
+
+    Slips, short forms, words that are written together, numbers and English function words are no other words.
+    """
+    words = set(ours.split()), set(theirs.split())
+    own = words[0] - words[1], words[1] - words[0]
+    if not 0 < min(map(len, own)) <= max(map(len, own)) <= min(MOST_EXCHANGED, len(words[0] & words[1])):
         return False
-    (word,), (other,) = own
-    if not (word + other).isalpha() or not ENGLISH_STOP_WORDS.isdisjoint((word, other)):
+    if ours.replace(" ", "") == theirs.replace(" ", ""):
         return False
-    return not _is_shortened(word, other) and OSA.normalized_distance(word, other) > 0.4
+    for one, other in (own, own[::-1]):
+        wordy = (word for word in one if word.isalpha() and word not in ENGLISH_STOP_WORDS)
+        if all(any(_stands_for(word, its) for its in other) for word in wordy):
+            return False
+    return True

@@ -12,6 +12,9 @@ SHORT_FORMS = {"st.": "street", "ave.": "avenue", "blvd.": "boulevard", "rd.": "
 MAIL_DOMAINS = ("example.com", "example.org", "example.net")
 SYLLABLES = ("nor", "vik", "tel", "ma", "ro", "zen", "lu", "dex", "so", "kar", "bri", "on")
 COLOURS = ("Black", "White", "Silver", "Red", "Blue")
+EDITIONS = ("Small", "Medium", "Large", "Refurbished", "Travel Edition", "for Kids")
+TRADES = ("Industries", "Dental", "Law", "Bakery", "Holdings", "Consulting", "Motors", "Day Care", "Technologies")
+LEGAL_FORMS = ("", "", "Inc.", "Ltd", "LLC", "Company", "Group")
 FEATURES = (
     *("Wireless", "Portable", "Compact", "Digital", "Heavy Duty", "Energy Saving", "with Remote", "Rechargeable"),
     *("Pro Series", "Slim", "Stainless Steel", "with Carry Case", "Waterproof", "Quiet", "High Speed", "Foldable"),
@@ -116,3 +119,44 @@ def catalogue(families: int, draws: random.Random) -> pd.DataFrame:
             rows += [_listing(product, draws) for _ in range(draws.choice([1, 2, 2]))]
     draws.shuffle(rows)
     return pd.DataFrame(rows)
+
+
+def firms(names: Sequence[str], places: pd.DataFrame, count: int, draws: random.Random) -> list[Row]:
+    """Make up firms. Some have several branches, and some share a building and its phone."""
+    family = [name.split()[-1] for name in names if " " in name]
+    streets = [address.partition(" ")[2] for address in places["addr"][:80]]
+
+    def name() -> str:
+        return " ".join(
+            [*draws.sample(family, draws.choice([1, 1, 2])), draws.choice(TRADES), draws.choice(LEGAL_FORMS)]
+        ).strip()
+
+    def site() -> Row:
+        street = f"{draws.randint(1, 900)} {draws.choice(streets)}"
+        return {
+            "address": street,
+            "city": draws.choice(list(places["city"][:10])),
+            "phone": f"555-{draws.randrange(10_000):04}",
+        }
+
+    rows: list[Row] = []
+    while len(rows) < count:
+        first = {"name": name(), **site()}
+        kin = [
+            draws.choice([first | site(), first | {"name": name()}]) for _ in range(draws.choice([0, 0, 0, 1, 2, 6]))
+        ]
+        rows += [first, *kin]
+    return rows
+
+
+def variants(families: int, draws: random.Random) -> list[Row]:
+    """List goods without codes, in several colours and editions, each of which is another product."""
+    rows = []
+    for _ in range(families):
+        brand = "".join(draws.choices(SYLLABLES, k=3)).title()
+        title = " ".join([brand, *draws.sample(FEATURES, 2), draws.choice(draws.choice(list(PRODUCTS)).split(","))])
+        price = f"{draws.lognormvariate(3, 1):.2f}"
+        for colour in draws.sample(COLOURS, draws.choice([1, 1, 2, 4])):
+            for edition in draws.sample(EDITIONS, draws.choice([1, 1, 3])):
+                rows.append({"title": f"{title} {colour} {edition}", "price": price})
+    return rows

@@ -31,23 +31,50 @@ from recipes.mistakes import explained
 
 SAMPLES = {300: 2, 40: 6, 8: 16}  # rows, and how many samples have so many
 ALSO_THE_OTHER_WAY = ("dblp_acm", "fodors_zagats", "abt_buy", "comqa", "qqp", "people", "catalogue")
+FEWER_DUPLICATES = ("amazon_google", "dblp_acm", "abt_buy", "comqa", "people", "catalogue")
 MADE_FROM = {"papers": "dblp_acm", "places": "fodors_zagats"}  # and left out with it
-SET_WEIGHTS_OF_DATA = {"papers": 0.5, "places": 0.5, "qqp": 0.5, "hadoop": 1.5}  # Hadoop is the only set of tickets
+# Made-up sets count for less than real ones, and Hadoop, the only set of tickets, for more.
+SET_SHARES = {
+    "papers": 0.5,
+    "places": 0.5,
+    "catalogue": 0.5,
+    "people": 0.6,
+    "firms": 0.6,
+    "names": 0.6,
+    "variants": 0.3,
+    "qqp": 0.5,
+    "hadoop": 1.5,
+}
 # The weight of the pairs that are not labelled as duplicates, where many of them are.
 UNLABELLED = {"hadoop": 0.7, "qqp": 0.5}
-# The least and the most of each weight. Agreement never counts against a pair, and numbers always count a little.
+# The least and the most of each weight. Agreement never counts against a pair, and other numbers or words always do.
+FREE, FOR, AGAINST = (None, None), (0, None), (None, 0)
 BOUNDS: dict[str, tuple[float | None, float | None]] = {
-    **{
-        f"{name} of {kind}": (0, None)
-        for name in ("overlap", "containment", "meaning", "similarity")
-        for kind in ("prose", "name")
-    },
-    **dict.fromkeys(("start of prose", "start of name", "single"), (None, None)),
-    **dict.fromkeys(
-        ("rarity", "shared code", "smaller lead", "larger lead", "field agrees", "field differs"), (0, None)
-    ),
-    **dict.fromkeys(("code conflict", "length", "other word"), (None, 0)),
-    **dict.fromkeys(("numbers differ", "numbers of title differ"), (0.3, None)),
+    "start of prose": FREE,
+    "start of name": FREE,
+    "linked prose": FREE,
+    "linked name": FREE,
+    "single": FREE,
+    "copied": FOR,
+    "overlap of prose": FOR,
+    "overlap of name": FOR,
+    "containment of prose": FOR,
+    "containment of name": FOR,
+    "rarity": (0, 1.2),
+    "other words of prose": (None, -1.5),
+    "other words of name": AGAINST,
+    "shared code": FOR,
+    "code conflict": AGAINST,
+    "numbers of title differ": (0.3, None),
+    "field agrees": FOR,
+    "field differs": FOR,
+    "numbers differ": (1.2, None),
+    "other words": AGAINST,
+    "meaning of prose": FOR,
+    "meaning of name": FOR,
+    "similarity of prose": FOR,
+    "smaller lead": FOR,
+    "larger lead": FOR,
 }
 ROUNDS = 3  # of fitting each file, and then the weights
 PENALTY = 3e-6
@@ -109,6 +136,9 @@ def tables_of(name: str, data: sets.RecordSet, vectors: np.ndarray) -> Iterator[
     yield parted(every_row, is_two), 1
     if name in ALSO_THE_OTHER_WAY:
         yield parted(every_row, not is_two), 0.5
+    is_kept = (data.table.groupby("cluster").cumcount().to_numpy() == 0) | (clusters % 8 == 0)  # duplicates are rare
+    if name in FEWER_DUPLICATES:
+        yield parted(every_row[is_kept], is_two), 0.5
     for size, count in SAMPLES.items():
         for number in range(count):
             rows = sampled_rows(clusters, vectors, size, number % 2 == 1, draws)
@@ -142,7 +172,7 @@ def make_job(
     same = first["cluster"].to_numpy() == second["cluster"].to_numpy()
     similarity = candidates.signals["similarity"]
     weights = np.where(same, 1.0, UNLABELLED.get(name, 1.0))
-    weights *= weight * SET_WEIGHTS_OF_DATA.get(name, 1) / max(same.sum(), sum(map(len, tables)) / 4)
+    weights *= weight * SET_SHARES.get(name, 1) / max(same.sum(), sum(map(len, tables)) / 4)
     if "answers" in data.table:  # two questions with one answer may be paraphrases
         shared = [
             set(a.split("|")) & set(b.split("|")) - {""}

@@ -5,9 +5,11 @@ set is also mined with the prior that was fitted without it.
 """
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 from unittest.mock import patch
 
 import numpy as np
@@ -22,6 +24,7 @@ from pairlab.duplicates.inputs import read_inputs
 from pairlab.duplicates.matcher import prior_weights
 from pairlab.duplicates.mining import Miner
 from pairlab.duplicates.outputs import choose_files, write_files
+from pairlab.inference.arguments import Dtype
 from pairlab.runs.files import write_json
 from pairlab.runtime import hardware
 from recipes.duplicates import sets
@@ -62,7 +65,9 @@ def prepare(data: sets.RecordSet, folder: Path, encoder: str | None) -> tuple[Mi
     """Write the tables with their row numbers as ids, and read them as the command does."""
     folder.mkdir(parents=True, exist_ok=True)
     rows, is_input = data.table[data.columns].rename_axis("id"), data.is_input
-    args = MineArguments(bi_model_name_or_path=encoder, id_column="id")
+    args = MineArguments(
+        bi_model_name_or_path=encoder, id_column="id", dtype=cast(Dtype, os.environ.get("DTYPE") or "auto")
+    )
     (rows if is_input is None else rows[is_input]).to_csv(folder / "input.csv")
     if is_input is not None:
         args.against_file = str(folder / "against.csv")

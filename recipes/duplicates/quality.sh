@@ -1,11 +1,16 @@
 #!/usr/bin/env bash
-# Mining without labels on four sets in DATA_DIR, beside cosine alone and, if it is installed, SemHash.
+# Mining on the sets in DATA_DIR, without labels and after 100 verdicts, beside trigram TF-IDF. It first fits the
+# matcher's prior, and again with each set left out. To use a new prior, copy $OUT/prior/prior.json to pairlab/duplicates/.
 source "$(dirname "$0")/../common.sh"
 
-sets="comqa abt_buy bq hadoop" encoder=()
-[ "$PROFILE" != smoke ] || sets=bq encoder=("$OUT/smoke/tiny")
+sets="amazon_google dblp_acm fodors_zagats cora abt_buy comqa hadoop bq febrl3 febrl4" extra=$OUT/prior
+if [ "$PROFILE" = smoke ]; then
+  sets=bq extra=$OUT/smoke/tiny
+elif [ ! -f "$extra/prior-without-hadoop.json" ]; then
+  step "$PYTHON" "$ROOT/recipes/duplicates/prior.py" "${DATA_DIR:-data}" "$extra"
+fi
 for name in ${TASKS:-$sets}; do
   result=$OUT/quality-$name${DTYPE:+-$DTYPE}.json
-  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/duplicates/quality.py" "${DATA_DIR:-data}" "$name" "$result" "${encoder[@]}"
+  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/duplicates/quality.py" "${DATA_DIR:-data}" "$name" "$result" "$extra"
   if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
 done

@@ -78,7 +78,7 @@ def load(data_dir: Path, name: str, split: str = "test") -> RecordSet:
 
 
 def generated_sets(data_dir: Path) -> dict[str, RecordSet]:
-    """Make people, places, papers and a catalogue with known duplicates. The last two tables are in large clusters."""
+    """Make tables with known duplicates. Places and papers are in large clusters, and the last three have few."""
     draws = random.Random(0)
     papers, places = (load(data_dir, name).table.drop_duplicates("cluster") for name in ("dblp_acm", "fodors_zagats"))
     names = [name.strip() for authors in papers[papers["source"] == "dblp"]["authors"] for name in authors.split(",")]
@@ -91,6 +91,14 @@ def generated_sets(data_dir: Path) -> dict[str, RecordSet]:
         "papers": generated.with_copies(some_papers, lambda: min(50, int(draws.paretovariate(0.6))), 0.3, draws),
         "catalogue": generated.catalogue(300, random.Random(0)),
     }
+
+    def seldom_twice(rows: list[generated.Row]) -> pd.DataFrame:
+        return generated.with_copies(rows, lambda: draws.choice([1] * 10 + [2, 2, 3]), 0.2, draws)
+
+    tables["firms"] = seldom_twice(generated.firms(names, places, 700, draws))
+    tables["variants"] = seldom_twice(generated.variants(200, draws))
+    only_names = dict.fromkeys(row["name"] for row in [*people[:400], *generated.firms(names, places, 500, draws)])
+    tables["names"] = seldom_twice([{"name": name} for name in only_names])
     return {name: RecordSet(table, list(table.columns.drop("cluster"))) for name, table in tables.items()}
 
 
