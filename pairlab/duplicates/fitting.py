@@ -78,7 +78,7 @@ def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
 
 
 def _gap(log_odds: np.ndarray) -> float:
-    """Find the log odds just below 0 at which a clear dip parts a heap of duplicates from the other pairs, or return 0."""
+    """Find the log odds below 0 at which a clear dip parts a heap of duplicates from other pairs, or return 0."""
     counts = np.histogram(log_odds, [*GRID, np.inf])[0].astype(float)
     heights = gaussian_filter1d(counts, BANDWIDTH / 0.1) * 25 * BANDWIDTH  # about the pairs within a bandwidth
     to_the_right = np.maximum.accumulate(np.where(GRID >= 0, heights, 0)[::-1])[::-1]

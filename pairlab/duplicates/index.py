@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from data_utils.columns import quoted
+from data_utils.errors import DataError
+from data_utils.formats.headers import name_key
 from data_utils.inputs import InputArguments
 from data_utils.rows import sample
 from pairlab.duplicates import tables
@@ -74,6 +77,20 @@ def _models_of(store: Store, args: MineArguments, settings: DuplicateSettings) -
             + remedy
         )
     return models
+
+
+def _with_every_column(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[dict[str, Any]]:
+    """Spell each row's keys as the index does. One that lacks a column is refused, or it could blank a record."""
+    spelling = {name_key(column): column for column in columns}
+    respelt = []
+    for number, row in enumerate(rows, 1):
+        own = {key if key in columns else spelling.get(name_key(str(key)), key): cell for key, cell in row.items()}
+        if missing := [column for column in columns if column not in own]:
+            raise DataError(
+                f"Row {number} has no {missing[0]!r}. Each row needs {quoted(columns)}, which may be empty."
+            )
+        respelt.append(own)
+    return respelt
 
 
 def exclusions_of(stored: Stored, own: dict[int, list[Entry]], only_earlier: bool = False) -> Exclusions:
@@ -208,6 +225,8 @@ class Index:
     def _read_rows(self, rows: Any, id_column: str | None = None) -> RecordTable:
         if isinstance(rows, list) and rows and isinstance(rows[0], str):
             rows = {self.store.settings["text_columns"][0]: rows}
+        if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
+            rows = _with_every_column(rows, self.store.settings["text_columns"])
         return self.read(InputArguments(rows), id_column)
 
     def check_columns(self, table: RecordTable) -> None:
@@ -284,6 +303,14 @@ class Index:
             finder = RowFinder(stored.records, self.store.settings["id_kind"])
             self._loaded = _Loaded(stored, distinct, finder, archive, matcher)
         return self._loaded
+
+    def warm(self) -> None:
+        """Load the records and the NLI model now, so that the first query does not wait for them."""
+        index = self._current()
+        with self._lock:
+            matcher, veto = index._load().matcher, index.models.veto
+            if veto and any(field.kind == "prose" for field in matcher.fields):
+                veto.load(veto.english if matcher.english else veto.multilingual)
 
     def query(self, rows: Any, top_k: int = 5, **flags: Any) -> pd.DataFrame:
         """List the likeliest duplicates of each row, which is not added. A row's own record, by its id, is left out.

@@ -62,7 +62,8 @@ def _is_respelt(word: str, other: str) -> bool:
 def may_be_opposites(first: str, second: str) -> bool:
     """True if a few words are exchanged for others or change places, or a negation is added.
 
-    Texts that differ only in spelling or numbers, or of which one only says more, cost no time in the NLI model.
+    The NLI model is not asked about texts that differ only in spelling or numbers, or of which one only says more.
+    Nor about those with few words in common, which it calls contradictions although they are merely different.
     """
     ours, theirs = _words(first), _words(second)
     if len(REVERSING & ours.keys()) != len(REVERSING & theirs.keys()):
@@ -71,7 +72,8 @@ def may_be_opposites(first: str, second: str) -> bool:
         [word for word in one if word not in other and word.isalpha()]
         for one, other in ((ours, theirs), (theirs, ours))
     ]
-    if min(map(len, own)) > MOST_EXCHANGED:
+    fewer, more = sorted(map(len, own))
+    if fewer > MOST_EXCHANGED or more > 1 + len(ours.keys() & theirs.keys()):
         return False
     if all(any(not any(_is_respelt(word, other) for other in b) for word in a) for a, b in (own, own[::-1])):
         return True

@@ -63,6 +63,14 @@ def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, 
         Index.open(folder)
 
 
+def test_each_row_needs_every_column_so_that_none_blanks_a_record(index):
+    whole = {"id": "N-8", "title": "A desk", "body": "It is scratched."}
+    with pytest.raises(PairlabError, match="Row 2 has no 'title'"):
+        index.add([whole, {"id": "T-3"}])
+    assert index.add([whole, {"id": "T-3", "Title": "Rain", "Body": ""}]) == 2
+    assert list(index.query([{"title": "Rain", "body": ""}], top_k=1)["decided_by"]) == ["exact"]
+
+
 def test_rows_without_ids_are_numbered_on(flags, tmp_path):
     index = Index.build(["The printer jams", "Add a dark theme"], tmp_path, **flags)
     index.add(["I cannot log in"])
