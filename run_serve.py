@@ -74,6 +74,7 @@ def main(argv: Sequence[str]) -> None:
             model = pairlab.load(args.model_name_or_path, prompt=args.prompt, **loading)
         if args.index_dir:
             index = pairlab.Index.open(args.index_dir, config=args.index_config, **loading)
+            index.warm()
 
         app = service.make_app(model, index, service.Limits(**vars(limits)), api_key)
         service.tune_for_serving()

@@ -11,24 +11,12 @@ from modeling.words import split_words
 MOST_CHARACTERS = 300  # of each text
 NEGATIONS = frozenset("not no never nicht kein keine keinen pas não non niet не 不 没 沒 未".split())  # noqa: SIM905
 # Words that turn a sentence round when they are added.
-REVERSING = NEGATIONS | {
-    "hardly",
-    "without",
-    "unable",
-    "fails",
-    "failed",
-    "stop",
-    "stopped",
-    "cancel",
-    "nie",
-    "ohne",
-    "sin",
-    "sans",
-    "nunca",
-    "jamais",
-    "无",
-    "别",
-}
+_REVERSING = "hardly without unable fails failed stop stopped cancel nie ohne sin sans nunca jamais 无 别"
+REVERSING = NEGATIONS.union(_REVERSING.split())
+# English words that have no opposite.
+_NEUTRAL = """a the of and that this it its s i my me we our you your be is are am was were been do does did has have
+had can could would should will what which how who whom where when why there some any please"""
+NEUTRAL = frozenset(_NEUTRAL.split())
 MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
 MOST_EXCHANGED = 3  # words that one of two opposites has of its own
 
@@ -59,28 +47,34 @@ def _is_respelt(word: str, other: str) -> bool:
     return word[0] == other[0] and OSA.distance(word, other) <= (2 if word[:5] == other[:5] else 1)
 
 
+def _have_changed_places(ours: list[str], theirs: list[str]) -> bool:
+    """True if two phrases have changed places around a third, as in "from Paris to Rome" and "from Rome to Paris"."""
+    moved = [place for place, (one, other) in enumerate(zip(ours, theirs, strict=True)) if one != other]
+    if not moved:
+        return False
+    ours, theirs = ours[moved[0] : moved[-1] + 1], theirs[moved[0] : moved[-1] + 1]
+    start, end = len(ours) - theirs.index(ours[0]), ours.index(theirs[0])
+    return start < end and theirs == ours[end:] + ours[start:end] + ours[:start]
+
+
 def may_be_opposites(first: str, second: str) -> bool:
     """True if a few words are exchanged for others or change places, or a negation is added.
 
     The NLI model is not asked about texts that differ only in spelling or numbers, or of which one only says more.
     Nor about those with few words in common, which it calls contradictions although they are merely different.
     """
-    ours, theirs = _words(first), _words(second)
-    if len(REVERSING & ours.keys()) != len(REVERSING & theirs.keys()):
+    words = _words(first), _words(second)
+    if len(REVERSING & words[0].keys()) != len(REVERSING & words[1].keys()):
         return True
-    own = [
-        [word for word in one if word not in other and word.isalpha()]
-        for one, other in ((ours, theirs), (theirs, ours))
-    ]
+    ours, theirs = ([word for word in own if word.isalpha() and word not in NEUTRAL] for own in words)
+    own = [word for word in ours if word not in theirs], [word for word in theirs if word not in ours]
     fewer, more = sorted(map(len, own))
-    if fewer > MOST_EXCHANGED or more > 1 + len(ours.keys() & theirs.keys()):
+    if fewer > MOST_EXCHANGED or more > 1 + len(ours) - len(own[0]):
         return False
     if all(any(not any(_is_respelt(word, other) for other in b) for word in a) for a, b in (own, own[::-1])):
-        return True
-    # In "from Paris to Rome" and "from Rome to Paris", words have changed places around one that stays.
-    orders = [word for word in ours if word in theirs], [word for word in theirs if word in ours]
-    moved = [place for place, (one, other) in enumerate(zip(*orders, strict=True)) if one != other]
-    return bool(moved) and moved[-1] - moved[0] > 1 and len(moved) <= 2 * MOST_EXCHANGED
+        return "".join(own[0]) != "".join(own[1])
+    shared = [word for word in ours if word in theirs], [word for word in theirs if word in ours]
+    return _have_changed_places(*shared)
 
 
 def _is_shortened(word: str, other: str) -> bool:

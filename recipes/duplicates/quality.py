@@ -61,6 +61,12 @@ def found_pairs(output: pd.DataFrame) -> sets.Pairs:
     return {(min(rows), max(rows)) for rows in matches.to_numpy().tolist()}
 
 
+def verdict_on(table: pd.DataFrame, first: int, second: int) -> str:
+    if table["cluster"][first] == table["cluster"][second]:
+        return "yes"
+    return "unsure" if sets.share_an_answer(table, first, second) else "no"
+
+
 def prepare(data: sets.RecordSet, folder: Path, encoder: str | None) -> tuple[Miner, InputArguments]:
     """Write the tables with their row numbers as ids, and read them as the command does."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +87,6 @@ def rounds(data: sets.RecordSet, miner: Miner, source: InputArguments, output: P
     """Mine, and answer the review sheets from the clusters, as a person who knows them would."""
     for sheet in output.parent.glob(f"{output.stem}_review*"):
         sheet.unlink()
-    clusters = data.table["cluster"].to_numpy()
     scores = []
     for _ in range(VERDICT_ROUNDS + 1):
         files = choose_files(miner.inputs, source, OutputArguments(str(output)))
@@ -89,8 +94,10 @@ def rounds(data: sets.RecordSet, miner: Miner, source: InputArguments, output: P
         top_five = {"top_five": top_five_recall(data.table, sets.read(files.pairs))}
         scores.append(sets.pairwise_scores(data.table, found_pairs(sets.read(output))) | top_five)
         sheet_rows = sets.read(files.review)
-        first, second = (clusters[sheet_rows[name].astype(int)] for name in ("id_1", "id_2"))
-        sheet_rows.assign(verdict=np.where(first == second, "yes", "no")).to_csv(files.review, index=False)
+        is_new = sheet_rows["verdict"] == ""
+        asked = sheet_rows.loc[is_new, ["id_1", "id_2"]].astype(int).to_numpy()
+        sheet_rows.loc[is_new, "verdict"] = [verdict_on(data.table, *pair) for pair in asked]
+        sheet_rows.to_csv(files.review, index=False)
     return {"no_labels": scores[0], "verdicts": scores[-1]}
 
 

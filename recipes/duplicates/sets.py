@@ -116,12 +116,18 @@ def true_pairs(table: pd.DataFrame) -> Pairs:
     return {(one, other) for one, other in pairs if source[one] != source[other]}
 
 
+def share_an_answer(table: pd.DataFrame, first: int, second: int) -> bool:
+    """True for two of ComQA's questions that may be paraphrases, although they are in different clusters."""
+    if "answers" not in table:
+        return False
+    ours, theirs = (set(table["answers"].iat[row].split("|")) for row in (first, second))
+    return bool(ours & theirs - {""})
+
+
 def pairwise_scores(table: pd.DataFrame, found: Pairs) -> dict[str, float]:
     """Score pairs of rows, the lower first. One from two clusters that share an answer is left out."""
     true = true_pairs(table)
-    if "answers" in table:
-        answers = [set(cell.split("|")) - {""} for cell in table["answers"]]
-        found = {(a, b) for a, b in found if (a, b) in true or not answers[a] & answers[b]}
+    found = {pair for pair in found if pair in true or not share_an_answer(table, *pair)}
     right = len(found & true)
     return {
         "precision": right / max(len(found), 1),

@@ -11,6 +11,7 @@ import pytest
 import pairlab
 from pairlab import Index, PairlabError
 from tests.fixtures.make_indexes import COLUMNS, TEXTS, answers
+from tests.fixtures.make_taught_index import ROWS
 from tests.helpers import ROOT, read_json
 
 
@@ -74,3 +75,16 @@ def test_damage_is_reported_and_is_not_migrated(stored, change):
         index.add([{"ticket": "T-2", "text": "Mail is slow"}])
     with pytest.raises(PairlabError, match="is damaged"):
         index.query(["Mail is slow"])
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_a_taught_index_keeps_its_fields_and_verdicts(stored):
+    with tarfile.open(ROOT / "tests/fixtures/taught_index.tar.xz") as archive:
+        archive.extractall(stored, filter="data")
+    index = open_index(stored, "taught")
+    index.add([ROWS[0] | {"id": "P-5", "title": "Mail is slow"}])
+    pairs = index.query([ROWS[0], ROWS[2]], top_k=4)
+    judged = pairs.loc[pairs["decided_by"] == "verdict", ["id_1", "id_2", "duplicate"]]
+    assert judged.values.tolist() == [["P-1", "P-2", False], ["P-3", "P-4", True]]
+    assert pairs["score"].between(0, 1).all()
+    assert [field.kind for field in index.store.learnt().matcher.fields] == ["prose", "amount", "date"]
