@@ -1,6 +1,7 @@
 """Measure the candidate pairs of a job beside their rivals, and fit the matcher to them."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -22,8 +23,9 @@ Rivalry = Literal["table", "queries", "nobody"]
 
 def unfitted_matcher(names: Sequence[str], records: Sequence[Record]) -> Matcher:
     """Find the fields and the language of some records, whose columns have these `names`."""
-    is_english = common_language([record.text for record in records]) == "en"
-    return Matcher(find_fields(names, records), is_english, len(records))
+    texts = [record.text for record in records]
+    length = float(median(map(len, texts))) if texts else 0.0
+    return Matcher(find_fields(names, records), common_language(texts) == "en", len(records), length)
 
 
 class Candidates:

@@ -23,6 +23,9 @@ GRID = np.arange(-12, 12, 0.1)  # of log odds
 BANDWIDTH = 0.6
 LOWEST_GAP = -3.0
 GAP_SHARE = 0.7  # of the way to the gap, by which the threshold moves
+# Long tickets that are alike are as often follow-ups and sibling tasks, which quote each other, so they need more.
+LONG_PROSE = (200, 400)  # characters, between which the caution rises to its whole
+CAUTION = 3.0  # log odds
 DOUBTFUL = 3.0  # log odds, either way
 VERDICT_PENALTY = 0.5  # on the squares of the weights' changes
 FEW_VERDICTS = 6  # at which the penalty is doubled, so that one slip does not turn a file round
@@ -102,6 +105,8 @@ def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -
         matcher.evidence = _evidence(matcher, signals)
     log_odds = matcher.log_odds(signals, {})
     matcher.shift = -GAP_SHARE * _gap(log_odds[~matcher.differ_in_numbers(signals)])
+    if matcher.fields[0].kind == "prose":
+        matcher.shift -= float(np.interp(matcher.length, LONG_PROSE, (0, CAUTION)))
 
     nearest = np.argsort(np.abs(log_odds + matcher.shift), kind="stable")
     doubtful = nearest[: max(10, int((np.abs(log_odds + matcher.shift) < DOUBTFUL).sum()))]

@@ -63,6 +63,7 @@ class Matcher:
         fields: The title, and then the details.
         english: True if nearly all records are.
         size: The number of records that it was fitted to.
+        length: That of the median record, in characters.
         single: From 0 to 1, how seldom a record with a duplicate has a second one. Rivals count by this.
         copied: The share of the records that have a clearly alike one.
         linked: True for two tables, which word their records in their own ways.
@@ -74,6 +75,7 @@ class Matcher:
     fields: list[Field]
     english: bool
     size: int
+    length: float
     single: float = 0.5
     copied: float = 0.0
     linked: bool = False

@@ -158,7 +158,9 @@ def write_files(files: OutputFiles, inputs: MiningInputs, found: Found, review: 
             to_review = asking.review_rows(found, inputs.settings.review_pairs, review)
             Output(files.review, conventions, asking.review_columns(review), escape).write(to_review, together)
             written.append(files.review)
-        html = page.as_page(found, inputs, summary)
+        html = page.as_page(
+            found, inputs, tables.summarise(found, values, inputs.archive_name and Path(inputs.archive_name).name)
+        )
         together.enter_context(atomic_write(files.page)).write_text(html, "utf-8", "backslashreplace")
         written += [files.page, *write_unique_file(inputs, found, escape, together)]
     return f"{summary}\nWrote {', '.join(map(str, written))}."

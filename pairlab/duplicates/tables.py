@@ -108,7 +108,7 @@ def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
             id_2=second.id,
             rank=pair.rank,
             reason=_reason(pair.decided_by, pair.duplicate, pair.candidate >= 0 and shared_codes[pair.candidate] > 0.5),
-            evidence="; ".join(f"{source} {value:+.1f}" for source, value in evidence.items()) or None,
+            evidence="; ".join(f"{source} {value:+z.1f}" for source, value in evidence.items()) or None,
         )
 
 

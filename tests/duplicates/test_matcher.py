@@ -97,6 +97,15 @@ def test_the_threshold_moves_to_a_clear_gap_and_only_to_that():
     assert fitting._gap(np.concatenate([others, draws.normal(-2.5, 0.4, 500)])) >= 0  # siblings, not duplicates
 
 
+def test_long_tickets_need_more_evidence_than_short_ones(flags):
+    def start(body):
+        rows = {"title": sentences(4), "body": [f"{body} {number}" for number in "abcd"]}
+        _, pairs = pairlab.mine(rows, top_k=1, return_pairs=True, **flags)
+        return float(pairs["evidence"][0].rsplit(" ", 1)[1])
+
+    assert start(" ".join(sentences(20))) < start("It is") - 2
+
+
 def test_the_evidence_of_the_fields_adds_up_to_the_score(tickets, flags):
     _, pairs = pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)
     scored = pairs[pairs["decided_by"] == "score"]
