@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_expit
 
-from pairlab.duplicates.matcher import LEVELS, Matcher
+from pairlab.duplicates.matcher import EXACT_KINDS, LEVELS, Matcher
 from pairlab.duplicates.signals import Signals
 
 MOST_PAIRS = 200_000  # that the matcher is fitted to
@@ -18,6 +18,8 @@ CLEAR_LEAD = 0.25
 ROUNDS = 2
 PRIOR_PAIRS = 20  # the prior evidence counts as much as the file's if that has so many duplicates
 MOST_TRUST = 0.85  # in the file's evidence, which comes from the matcher's own answers
+FEWEST_SHOWN = 10  # duplicates, to show that a field says nothing
+MOSTLY = 0.8
 UNSEEN_PAIRS = 0.5  # at each level of agreement
 GRID = np.arange(-12, 12, 0.1)  # of log odds
 BANDWIDTH = 0.6
@@ -56,6 +58,12 @@ def _shares_by_level(agreement: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return counts / counts.sum()
 
 
+def _mostly_differs(matcher: Matcher, comparison: str, agreement: np.ndarray, same: np.ndarray) -> bool:
+    """True for a date or an identifier that most duplicates do not share, such as the day on which a ticket came."""
+    is_exact = matcher.fields[int(comparison.split()[1])].kind in EXACT_KINDS
+    return is_exact and same.sum() >= FEWEST_SHOWN and same @ (agreement < 0.5) >= MOSTLY * same.sum()
+
+
 def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
     """Take one step of expectation-maximisation: compare each field's agreement in duplicates and in other pairs.
 
@@ -76,6 +84,8 @@ def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
         pairs = np.minimum(at_level, min(same.sum(), (1 - same).sum()))
         trust = MOST_TRUST * pairs / (pairs + PRIOR_PAIRS)
         blend = trust * shown + (1 - trust) * np.array(expected)
+        if _mostly_differs(matcher, comparison, agreement, same):
+            blend = blend.clip(min=0)
         found[comparison] = isotonic_regression(blend, weights=_shares_by_level(agreement, same)).x.round(3).tolist()
     return found
 
@@ -100,9 +110,10 @@ def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -
         sides: For each table, the pairs' records in it. Within one table that is all first ones, then all second ones.
     """
     matcher = _count_alike(start, signals, sides)
-    signals = take(signals, slice(None, None, 1 + len(signals["likeness"]) // MOST_PAIRS))
+    every_pair, signals = signals, take(signals, slice(None, None, 1 + len(signals["likeness"]) // MOST_PAIRS))
     for _ in range(ROUNDS):
         matcher.evidence = _evidence(matcher, signals)
+        matcher = _count_alike(matcher, every_pair, sides)
     log_odds = matcher.log_odds(signals, {})
     matcher.shift = -GAP_SHARE * _gap(log_odds[~matcher.differ_in_numbers(signals)])
     if matcher.fields[0].kind == "prose":

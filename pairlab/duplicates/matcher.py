@@ -100,7 +100,7 @@ class Matcher:
         for place, (_, kind, _) in enumerate(self.fields):
             if kind == "prose":
                 differ |= signals[f"series {place}"] > 0
-            elif kind in EXACT_KINDS:
+            elif kind in EXACT_KINDS and self.evidence.get(f"agreement {place}", PRIOR_EVIDENCE[kind])[0] < 0:
                 differ |= signals[f"agreement {place}"] < 0.75
         return differ
 

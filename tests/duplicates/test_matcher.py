@@ -138,10 +138,10 @@ def test_each_verdict_teaches_from_the_first_also_if_all_are_alike(flags):
 
 
 def test_verdicts_teach_that_numbers_may_differ(flags):
-    texts = [f"{text} since day {day}" for text in sentences(12) for day in (3, 4)]
+    texts = [f"{text} since day {day}" for text in sentences(40) for day in (3, 4)]
     assert pairlab.mine(texts, **flags)["group"].isna().all()
     assert pairlab.mine(texts, verdicts_file=verdicts_on(1, "yes"), **flags)["group"].count() == 2
-    assert set(pairlab.mine(texts, verdicts_file=verdicts_on(8, "yes"), **flags)["group_size"]) == {2}
+    assert list(pairlab.mine(texts, verdicts_file=verdicts_on(30, "yes"), **flags)["group_size"]) == [2] * 80
 
 
 def test_the_sheet_asks_about_every_reason(flags, tmp_path):

@@ -24,7 +24,9 @@ DOCUMENTED_NAMES = """
 def test_every_flag_is_parsed_as_it_was(stored, script):
     parser, _ = release.start(RELEASED["flags"][script]["command"])
     for words, value in RELEASED["flags"][script]["uses"]:
-        expected = [value] if words[0] == "--against_text_column" else value  # which now takes several
+        expected = (
+            [value] if words[0].replace("-", "_") == "__against_text_column" else value
+        )  # which now takes several
         assert release.parsed_value(parser, words) == expected, words
 
 
