@@ -38,6 +38,9 @@ def pairs_to_ask(found: Found, count: int, review: Review) -> dict[Link, int]:
     pairs = found.pairs.assign(doubt=_doubt(found), has_code=found.decider.candidates.signals["shared code"] > 0.5)
     pairs = pairs[~pairs["decided_by"].isin(["exact", "verdict"])].sort_values("doubt", kind="stable")
     shown: set[Record] = set()
+    if found.decider.settings.one_to_one:  # a second yes could not hold
+        for first, second, _ in filter(lambda verdict: verdict.same, review.verdicts):
+            shown |= {found.queries.all[first], found.archive.all[second]}
 
     def unanswered(places: np.ndarray, each_record_once: bool = True) -> Iterator[tuple[Link, int]]:
         firsts, seconds = (found.pairs[side].to_numpy()[places] for side in ("first", "second"))

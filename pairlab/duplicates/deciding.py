@@ -97,7 +97,9 @@ class Decider:
     def _learn(self, judged: Signals, log_odds: np.ndarray, same: np.ndarray) -> None:
         if len(same):
             self.lesson = learn_verdicts(self.matcher, judged, log_odds, same)
-            self.notes.append(f"The matcher has learnt from {len(same):,} verdicts, of which {same.sum():,} are yes.")
+            self.notes.append(
+                f"The matcher has learnt from {len(same):,} verdicts: {same.sum():,} yes, {(~same).sum():,} no."
+            )
 
     def _check(self, places: np.ndarray, decided_by: np.ndarray, limit: int | None) -> None:
         """Look for contradictions in some pairs, and note them in their signals and in `decided_by`."""

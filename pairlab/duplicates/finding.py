@@ -95,6 +95,11 @@ class Found:
         """True if a table was compared with itself."""
         return self.queries is self.archive
 
+    @property
+    def group_of_row(self) -> dict[int, int]:
+        """The number of each grouped row's group, from 1."""
+        return {row: number for number, group in enumerate(self.groups, 1) for row in group.rows}
+
     def matched_rows(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the archive's row for each pair: the first copy of its record that the query may match."""
         rows = self.archive.first_rows[second]
@@ -229,7 +234,8 @@ def find_duplicates(
         settings: Thresholds and limits.
         review: Verdicts by the rows of the queries and keys. Those rows should not have been merged with their copies.
     """
-    verdicts, new = (_verdicts_by_index(own, search.queries, search.keys) for own in (review.verdicts, review.new))
+    binding = [*review.implied, *review.verdicts]
+    verdicts, new = (_verdicts_by_index(own, search.queries, search.keys) for own in (binding, review.new))
     candidates = search.candidates(settings, list(verdicts))
     if search.rivalry != "nobody":
         matcher = candidates.fit(matcher)

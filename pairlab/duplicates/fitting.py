@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_expit
 
-from pairlab.duplicates.matcher import EXACT_KINDS, LEVELS, Matcher
+from pairlab.duplicates.matcher import EXACT_KINDS, LEVELS, Matcher, prior_weights
 from pairlab.duplicates.signals import Signals
 
 MOST_PAIRS = 200_000  # that the matcher is fitted to
@@ -126,6 +126,12 @@ def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -
     return matcher
 
 
+def _allowed_change(name: str, scale: float) -> tuple[float | None, float | None]:
+    """Keep a weight's sign. A few dozen doubtful pairs would else teach that agreement counts against a pair."""
+    to_zero = -prior_weights().get(name, 0) * scale
+    return (None, to_zero) if to_zero > 0 or name in ("more numbers", "code conflict") else (to_zero, None)
+
+
 def learn_verdicts(matcher: Matcher, signals: Signals, log_odds: np.ndarray, same: np.ndarray) -> dict[str, float]:
     """Find the smallest changes of the weights that explain the verdicts on some pairs, from their present `log_odds`.
 
@@ -144,7 +150,8 @@ def learn_verdicts(matcher: Matcher, signals: Signals, log_odds: np.ndarray, sam
         loss = -log_expit(np.where(same, changed, -changed)).sum() + penalty / 2 * changes @ changes
         return loss, inputs.T @ (expit(changed) - same) + penalty * changes
 
-    found = minimize(loss_and_gradient, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
+    bounds = [*(_allowed_change(term.name, scale) for term, scale in zip(terms, scales, strict=True)), (None, None)]
+    found = minimize(loss_and_gradient, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B", bounds=bounds).x
     changes, start = found[:-1] / scales, found[-1]
     lesson = {term.key: float(change) for term, change in zip(terms, changes, strict=True)}
     return lesson | {"start": float(start - typical @ changes)}

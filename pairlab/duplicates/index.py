@@ -331,9 +331,7 @@ class Index:
         with self._lock:  # threads load the records, and the NLI model, once
             loaded = index._load()
             exclusions = exclusions_of(loaded.stored, own_by_id(table, loaded.stored.by_id))
-            review = read_review(
-                [], RowFinder(table.records, table.id_kind), loaded.finder, loaded.stored.learnt.verdicts
-            )
+            review = read_review([], RowFinder(table.records, table.id_kind), loaded.finder, loaded.stored.learnt)
             kept_apart = frozenset(range(len(table.records)) if settings.one_to_one else exclusions.own)
             queries = DistinctRecords(table.records, kept_apart.union(verdict.first for verdict in review.verdicts))
             encoded = queries.records, index.encode(queries.records)

@@ -1,14 +1,19 @@
 """Read the tables of a mining job, and tell what its input is compared with."""
 
+import logging
 from dataclasses import dataclass, replace
 
+from data_utils.errors import DataError
 from data_utils.inputs import InputArguments
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.duplicates.database import check_writable
+from pairlab.duplicates.fields import TEXT_KINDS, kind_of
 from pairlab.duplicates.index import Index, holds_index
 from pairlab.duplicates.records import RecordTable, read_records
 from pairlab.duplicates.store import index_file
 from pairlab.inference.errors import InferenceError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,19 @@ def _is_the_indexed_table(rows: RecordTable, index: Index, to_be_added: bool) ->
 
 
 def _align_fields(first: RecordTable, second: RecordTable) -> None:
-    """Where two tables have different numbers of text columns, make each record one text."""
+    """Where two tables have different numbers of text columns, make each record one text. Warn of a mismatch."""
     if len(first.table.text_columns) != len(second.table.text_columns):
         for table in (first, second):
             table.records = [record._replace(fields=(record.text,)) for record in table.records]
+        return
+    for place, names in enumerate(zip(first.table.text_columns, second.table.text_columns, strict=True)):
+        if names[0] != names[1]:
+            kinds = [kind_of([record.fields[place] for record in table.records]) for table in (first, second)]
+            if (kinds[0] in TEXT_KINDS) != (kinds[1] in TEXT_KINDS):
+                logger.warning(
+                    f"{names[0]!r} ({kinds[0]}) is compared with {names[1]!r} ({kinds[1]}). "
+                    "Check that --against_text_column is in the order of --text_columns."
+                )
 
 
 def _read_against(source: InputArguments, args: MineArguments, rows: RecordTable, index: Index | None) -> RecordTable:
@@ -63,7 +77,10 @@ def _read_against(source: InputArguments, args: MineArguments, rows: RecordTable
     columns = args.against_text_column or source.text_columns
     other = replace(source, input_file=args.against_file, text_columns=columns, sheet=args.against_sheet)
     within = index.store.settings["within"] if index else args.within
-    against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
+    try:
+        against = read_records(other, None, within, like=rows.table, ids_like=rows.id_column)
+    except DataError as error:
+        raise DataError(str(error).replace("--text_columns", "--against_text_column")) from None
     against = against.with_ids_named(args.id_column)
     if index:
         index.check_columns(against)

@@ -1,12 +1,16 @@
 """What an index has learnt: its matcher, and the verdicts that it was given."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import product
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from pairlab.duplicates.fields import Field
 from pairlab.duplicates.matcher import Matcher
@@ -26,27 +30,42 @@ class Name(NamedTuple):
 
 
 class KeptVerdict(NamedTuple):
-    """Whether two records are the `same`. By their `signals` it also teaches a job that has neither of them."""
+    """Whether two records are the `same`, according to the sheet whose `sheet_name` is `source`.
+
+    By their `signals` it also teaches a job that has neither of the records.
+    """
 
     first: Name
     second: Name
     same: bool
     signals: dict[str, float]
+    source: str
 
     @property
     def pair(self) -> frozenset[Name]:
         return frozenset({self.first, self.second})
 
 
+def sheet_name(source: str) -> str:
+    """Name a sheet's file without telling its path. A table in memory has no name."""
+    path = Path(source).expanduser()
+    return hashlib.blake2b(bytes(path.resolve()), digest_size=8).hexdigest() if path.is_file() else ""
+
+
 @dataclass
 class Learnt:
-    """An index's `matcher`, if it has one yet, and its `verdicts`."""
+    """An index's `matcher`, if it has one yet, and its `verdicts`.
+
+    The `overruled` ones were changed or erased beside another output, and their old sheets must not bring them back.
+    """
 
     matcher: Matcher | None = None
     verdicts: list[KeptVerdict] = field(default_factory=list)
+    overruled: list[KeptVerdict] = field(default_factory=list)
 
     def to_json(self) -> str:
-        return json.dumps({"matcher": self.matcher and asdict(self.matcher), "verdicts": self.verdicts})
+        matcher = self.matcher and asdict(self.matcher)
+        return json.dumps({"matcher": matcher, "verdicts": self.verdicts, "overruled": self.overruled})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -54,14 +73,18 @@ class Learnt:
         matcher = stored["matcher"]
         if matcher:
             matcher = Matcher(**matcher | {"fields": [Field(*own) for own in matcher["fields"]]})
-        verdicts = [KeptVerdict(Name(*one), Name(*other), *rest) for one, other, *rest in stored["verdicts"]]
-        return cls(matcher, verdicts)
+        verdicts, overruled = (
+            [KeptVerdict(Name(*one), Name(*other), *rest) for one, other, *rest in stored[key]]
+            for key in ("verdicts", "overruled")
+        )
+        return cls(matcher, verdicts, overruled)
 
     def forget(self, names: Iterable[Name], ids_are_named: bool) -> None:
         """Drop the verdicts on some records, also those from before a record was replaced by its named id."""
         gone = set(names)
         ids = {name.id for name in gone if ids_are_named} - {""}
-        self.verdicts = [one for one in self.verdicts if not any(name in gone or name.id in ids for name in one.pair)]
+        for verdicts in (self.verdicts, self.overruled):
+            verdicts[:] = [one for one in verdicts if not any(name in gone or name.id in ids for name in one.pair)]
 
 
 def stacked_signals(new: Signals, kept: Sequence[KeptVerdict]) -> dict[str, np.ndarray]:
@@ -105,3 +128,17 @@ def locate(verdict: KeptVerdict, queries: NameFinder, archive: NameFinder) -> tu
                 if first != second:
                     return min(first, second), max(first, second)
     return None
+
+
+def implied(verdicts: Sequence[KeptVerdict]) -> list[KeptVerdict]:
+    """List the "no" that follows for all records that a "yes" joins to the two of a "no"."""
+    joined = DisjointSet(name for verdict in verdicts for name in verdict.pair)
+    for verdict in verdicts:
+        if verdict.same:
+            joined.merge(verdict.first, verdict.second)
+    found = []
+    for verdict in verdicts:
+        if not joined.connected(verdict.first, verdict.second):
+            pairs = product(joined.subset(verdict.first), joined.subset(verdict.second))
+            found += [verdict._replace(first=first, second=second) for first, second in pairs]
+    return found

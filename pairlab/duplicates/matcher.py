@@ -137,12 +137,20 @@ class Matcher:
             against = self.evidence_of(f"numbers {place}", signals).clip(max=0)
             yield Term(name, "numbers differ" if place else "numbers of title differ", share * against)
             if place:
-                yield Term(name, "other words", share * signals[f"other words {place}"])
+                yield Term(name, "other words", share * (signals[f"other words {place}"] > 0))
             yield Term(name, "more numbers", 1.0 * (signals[f"numbers {place}"] == 0.75))
         if kind == "prose":
             yield Term(name, "series", signals[f"series {place}"])
         elif place == 0:  # a shop may add a number of its own to the maker's code
             yield Term(name, "series", signals["series 0"] * (signals["shared code"] <= 0.5))
+
+    def _unidentified(self, signals: Signals) -> np.ndarray:
+        """Return 1 for the pairs that share no identifier or code, which would tell a new name from a variant."""
+        unidentified = signals["shared code"] <= 0.5
+        for place, (_, kind, _) in enumerate(self.fields):
+            if kind == "identifier":
+                unidentified &= signals[f"agreement {place}"] != 1
+        return 1.0 * unidentified
 
     def terms(self, signals: Signals) -> Iterator[Term]:
         """Yield all terms. Prose and names have weights of their own."""
@@ -157,7 +165,12 @@ class Matcher:
         yield Term(title, "rarity", np.log1p(signals["shared mass"]) / 3 - 1)
         # In prose, a synonym in a word's place leaves the meaning as it is.
         changed = (5 * (1 - signals["meaning"])).clip(max=1) if kind == "prose" else 1
-        yield Term(title, f"other words of {kind}", signals["other words 0"] * changed)
+        yield Term(title, f"other words of {kind}", (signals["other words 0"] > 0) * changed)
+        if kind == "name":
+            yield Term(title, "other half", 1.0 * (signals["other words 0"] >= 0.5))  # such as the given name
+            yield Term(
+                title, "variant", (not self.linked) * (signals["other words 0"] > 0) * self._unidentified(signals)
+            )
         yield Term(title, "shared code", signals["shared code"])
         yield Term(title, "code conflict", signals["code conflict"])
         for place in range(len(self.fields)):

@@ -18,7 +18,7 @@ from pairlab.duplicates.finding import Found, Search, find_duplicates
 from pairlab.duplicates.index import Index, exclusions_of
 from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.judge import check_settings
-from pairlab.duplicates.kept import KeptVerdict, Name
+from pairlab.duplicates.kept import KeptVerdict, Name, sheet_name
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models, load_all_models
 from pairlab.duplicates.profiles import profile_tables
@@ -56,13 +56,19 @@ def _to_keep(found: Found, review: Review) -> list[KeptVerdict]:
     ours, theirs = found.queries.index_of_row(), found.archive.index_of_row()
     candidates = found.decider.candidates
     kept = []
-    for first, second, same in review.new:
+    for (first, second, same), source in zip(review.new, review.new_sources, strict=True):
         link = (ours[first], theirs[second])
         if link[0] != link[1] or not found.is_within:
             (place,) = candidates.places([(min(link), max(link)) if found.is_within else link])
             signals = {name: round(float(values[place]), 5) for name, values in candidates.signals.items()}
             kept.append(
-                KeptVerdict(Name.of(found.queries.all[first]), Name.of(found.archive.all[second]), same, signals)
+                KeptVerdict(
+                    Name.of(found.queries.all[first]),
+                    Name.of(found.archive.all[second]),
+                    same,
+                    signals,
+                    sheet_name(source),
+                )
             )
     return kept
 
@@ -140,7 +146,9 @@ class Miner:
         if not changed and not (is_fitted_to_it and has_grown and stored.is_current):
             return
         if os.access(index.store.path, os.W_OK) and os.access(index.store.path.parent, os.W_OK):
-            stored.learnt = index.store.keep(matcher if is_fitted_to_it else None, review.replaced, new)
+            stored.learnt = index.store.keep(
+                matcher if is_fitted_to_it else None, review.replaced, new, review.overruled
+            )
         elif changed:
             found.decider.notes.append("The index is read-only, and does not keep the verdicts.")
 
@@ -161,8 +169,8 @@ class Miner:
 
     def read_review(self, sheets: Sequence[Sheet]) -> Review:
         """Read the verdicts of the sheets, and those that the index keeps."""
-        kept = self._index[1].learnt.verdicts if self.inputs.args.index_dir else ()
-        return read_review(sheets, *self._finders, kept, self.inputs.settings.one_to_one)
+        learnt = self._index[1].learnt if self.inputs.args.index_dir else None
+        return read_review(sheets, *self._finders, learnt, self.inputs.settings.one_to_one)
 
     def mine(self, sheets: Sequence[Sheet], keep: bool = True) -> tuple[Found, Review]:
         """Find the duplicates, and build or update the index if one is named.

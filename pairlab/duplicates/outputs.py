@@ -95,7 +95,7 @@ def write_unique_file(
     values = tables.group_values(found)
     is_kept = (own.representative if isinstance(own, tables.GroupCells) else own.group is None for own in values)
     rows = compress(inputs.rows.cells, is_kept)
-    Output(path, replace(inputs.rows.table, origin=None), {}, escape_formulas).write(rows, together)
+    Output(path, replace(inputs.rows.table, origin=None, source=""), {}, escape_formulas).write(rows, together)
     return [path]
 
 

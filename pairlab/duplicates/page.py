@@ -76,7 +76,7 @@ class Shown(NamedTuple):
 
 def _groups(found: Found, accepted: pd.DataFrame) -> list[Shown]:
     """Show each group with its weakest link: the best one of the member that is the least surely in it."""
-    group_of = {row: number for number, group in enumerate(found.groups, 1) for row in group.rows}
+    group_of = found.group_of_row
     weakest = {}
     linked: set[int] = set()
     for pair in accepted.itertuples():  # the surest first
@@ -118,7 +118,7 @@ def as_page(found: Found, inputs: MiningInputs, summary: str) -> str:
     accepted, rejected = pairs[pairs["duplicate"]], pairs[~pairs["duplicate"]]
     if found.is_within:
         what, shown = "groups", _groups(found, accepted)
-        group_of = {row: number for number, group in enumerate(found.groups, 1) for row in group.rows}
+        group_of = found.group_of_row
         rejected = rejected[rejected["row_1"].map(group_of) != rejected["row_2"].map(group_of)]
     else:
         what, shown = "matches", _pairs(found, accepted.drop_duplicates("row_1"), "Match")

@@ -51,6 +51,10 @@ class Line(NamedTuple):
     typed: dict[str, str]
     is_ours: bool
 
+    @property
+    def source(self) -> str:
+        return self.where.rpartition(", ")[0]
+
 
 @dataclass
 class Sheet:

@@ -9,7 +9,7 @@ import numpy as np
 from pairlab.duplicates import fields
 from pairlab.duplicates.numbers import MOST_CHARACTERS, find_numbers
 from pairlab.duplicates.profiles import Column, Profiles
-from pairlab.duplicates.wording import have_other_words
+from pairlab.duplicates.wording import other_words
 
 Signals = Mapping[str, np.ndarray]
 
@@ -105,11 +105,11 @@ def _number_signals(
 
 
 def _other_words(ours: Column, theirs: Column, first: np.ndarray, second: np.ndarray, cosine: np.ndarray) -> np.ndarray:
-    """Mark the pairs whose texts are the same but for a word or two."""
-    marks = np.zeros(len(first))
+    """Return the share of `other_words` in each pair."""
+    shares = np.zeros(len(first))
     for pair in np.flatnonzero(cosine > LEAST_OVERLAP).tolist():
-        marks[pair] = have_other_words(ours.words[first[pair]], theirs.words[second[pair]])
-    return marks
+        shares[pair] = other_words(ours.words[first[pair]], theirs.words[second[pair]])
+    return shares
 
 
 def _code_signals(ours: Profiles, theirs: Profiles, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:

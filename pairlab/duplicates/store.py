@@ -230,14 +230,18 @@ class Store:
             return layout.read_learnt(database, about)
 
     def keep(
-        self, matcher: Matcher | None, replaced: Sequence[KeptVerdict] = (), new: Sequence[KeptVerdict] = ()
+        self,
+        matcher: Matcher | None,
+        replaced: Sequence[KeptVerdict] = (),
+        new: Sequence[KeptVerdict] = (),
+        overruled: Sequence[KeptVerdict] = (),
     ) -> Learnt:
         """Store a matcher, if one is given, and put some verdicts in the place of others. Returns all that is kept."""
         with self._open(writing=True) as (database, about):
             learnt = layout.read_learnt(database, about)
             gone = {verdict.pair for verdict in (*replaced, *new)}
             others = [verdict for verdict in learnt.verdicts if verdict.pair not in gone]
-            learnt = Learnt(matcher or learnt.matcher, [*others, *new])
+            learnt = Learnt(matcher or learnt.matcher, [*others, *new], [*learnt.overruled, *overruled])
             layout.write_learnt(database, learnt)
             layout.write_about(database, about)
         return learnt

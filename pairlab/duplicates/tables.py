@@ -66,9 +66,11 @@ def _rounded(value: float) -> float | None:
     return None if np.isnan(value) else round(value, DIGITS)
 
 
-def _reason(decided_by: str, duplicate: bool, shared_code: bool) -> str:
+def _reason(decided_by: str, duplicate: bool, shared_code: bool, in_one_group: bool) -> str:
     if not duplicate:
         return REASONS[decided_by].rejected
+    if not in_one_group:
+        return "alike, but in no group together, since one is unlike the other's group"
     if shared_code and decided_by == "score":
         return "alike, and they share a rare code"
     return REASONS[decided_by].accepted
@@ -92,6 +94,7 @@ def evidence_of(found: Found, places: np.ndarray) -> Iterator[dict[str, float]]:
 def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
     """Yield the row for each pair from `list_pairs`."""
     places = pairs["candidate"].to_numpy()
+    group_of = found.group_of_row
     shared_codes = found.decider.candidates.signals["shared code"]
     for pair, evidence in zip(pairs.itertuples(), evidence_of(found, places), strict=True):
         first, second = found.queries.all[pair.row_1], found.archive.all[pair.row_2]
@@ -107,7 +110,12 @@ def pair_rows(found: Found, pairs: pd.DataFrame) -> Iterator[PairRow]:
             id_1=first.id,
             id_2=second.id,
             rank=pair.rank,
-            reason=_reason(pair.decided_by, pair.duplicate, pair.candidate >= 0 and shared_codes[pair.candidate] > 0.5),
+            reason=_reason(
+                pair.decided_by,
+                pair.duplicate,
+                pair.candidate >= 0 and shared_codes[pair.candidate] > 0.5,
+                not found.is_within or group_of.get(pair.row_1, -1) == group_of.get(pair.row_2),
+            ),
             evidence="; ".join(f"{source} {value:+z.1f}" for source, value in evidence.items()) or None,
         )
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from data_utils.errors import DataError
 from data_utils.rows import copy_key
-from pairlab.duplicates.kept import KeptVerdict, NameFinder, locate
+from pairlab.duplicates.kept import KeptVerdict, Learnt, Name, NameFinder, implied, locate, sheet_name
 from pairlab.duplicates.records import IdKind, Record
 from pairlab.duplicates.sheets import EARLIER, Line, Mention, Sheet, standing_lines
 
@@ -34,16 +34,22 @@ class Review:
     Attributes:
         verdicts: Those that hold, also from an index.
         new: Those of them that stand in a sheet.
+        new_sources: The sheet of each of those.
+        implied: Each "no" that follows from them.
         kept: The index's verdicts that hold, also on records that are not here.
         replaced: The index's verdicts that a sheet repeats, changes or erases.
+        overruled: Those of them that are changed or erased, and come from a sheet beside another output.
         carried: For each pair of rows, the cells that the next sheet repeats: its verdict and its notes.
         sources: The sheets that the verdicts are from.
     """
 
     verdicts: list[Verdict] = field(default_factory=list)
     new: list[Verdict] = field(default_factory=list)
+    new_sources: list[str] = field(default_factory=list)
+    implied: list[Verdict] = field(default_factory=list)
     kept: list[KeptVerdict] = field(default_factory=list)
     replaced: list[KeptVerdict] = field(default_factory=list)
+    overruled: list[KeptVerdict] = field(default_factory=list)
     carried: dict[tuple[int, int], dict[str, str]] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
 
@@ -135,15 +141,30 @@ class RowFinder:
         return self._found[mention]
 
 
-def _add_kept(
-    review: Review, kept: Sequence[KeptVerdict], queries: RowFinder, archive: RowFinder, erased: set[tuple[int, int]]
+def _drop_overruled(
+    standing: dict[tuple[int, int], Line], learnt: Learnt, queries: RowFinder, archive: RowFinder
 ) -> None:
-    """Add an index's verdicts, but not on the pairs for which a sheet has another or has `erased` it."""
-    in_sheets = erased | {(first, second) for first, second, _ in review.new}
-    for verdict in kept:
+    """Drop the lines whose verdict an index has had, and has since been told otherwise."""
+    for verdict in learnt.overruled:
         rows = locate(verdict, queries.names, archive.names)
-        if rows in in_sheets:
+        if rows in standing and (standing[rows].same, sheet_name(standing[rows].source)) == (
+            verdict.same,
+            verdict.source,
+        ):
+            del standing[rows]
+
+
+def _add_kept(
+    review: Review, learnt: Learnt, finders: tuple[RowFinder, RowFinder], erased: set[tuple[int, int]], read: set[str]
+) -> None:
+    """Add an index's verdicts, but not on the pairs for which a sheet that is `read` has another or has `erased` it."""
+    in_sheets = {(first, second): same for first, second, same in review.new}
+    for verdict in learnt.verdicts:
+        rows = locate(verdict, finders[0].names, finders[1].names)
+        if rows in in_sheets or rows in erased:
             review.replaced.append(verdict)
+            if in_sheets.get(rows) != verdict.same and verdict.source not in {"", *read}:
+                review.overruled.append(verdict._replace(signals={}))
             continue
         review.kept.append(verdict)
         if rows:
@@ -152,13 +173,28 @@ def _add_kept(
         review.sources.append("the index")
 
 
-def _refuse_second_matches(verdicts: Sequence[Verdict], queries: RowFinder, archive: RowFinder) -> None:
+def _add_implied(review: Review, queries: RowFinder, archive: RowFinder) -> None:
+    """Keep a row from matching the duplicates of a record that it is not. Within one table, grouping sees to that."""
+    named = [
+        KeptVerdict(Name.of(queries.records[first]), Name.of(archive.records[second]), same, {}, "")
+        for first, second, same in review.new
+    ]
+    judged = {(first, second) for first, second, _ in review.verdicts}
+    rows = {locate(verdict, queries.names, archive.names) for verdict in implied([*named, *review.kept])}
+    review.implied = sorted(Verdict(*pair, False) for pair in rows - judged if pair)
+
+
+def _refuse_second_matches(review: Review, queries: RowFinder, archive: RowFinder) -> None:
+    pairs = [(first, second) for first, second, same in review.verdicts if same]
     for side, finder in enumerate((queries, archive)):
-        for row, count in Counter(verdict[side] for verdict in verdicts if verdict.same).most_common(1):
+        for row, count in Counter(pair[side] for pair in pairs).most_common(1):
             if count > 1:
+                named = [
+                    f"{queries.records[a].id} and {archive.records[b].id}" for a, b in pairs if (a, b)[side] == row
+                ]
                 raise DataError(
-                    f"{count} verdicts say yes to {finder.records[row].id}, which --one_to_one matches only once. "
-                    "Change all but one, or leave out --one_to_one."
+                    f"{count} verdicts say yes to {finder.records[row].id}, which --one_to_one matches only once: "
+                    f"{'; '.join(named)}, in {' and '.join(review.sources)}. Erase all but one, or drop the flag."
                 )
 
 
@@ -166,10 +202,10 @@ def read_review(
     sheets: Sequence[Sheet],
     queries: RowFinder,
     archive: RowFinder,
-    kept: Sequence[KeptVerdict] = (),
+    learnt: Learnt | None = None,
     one_to_one: bool = False,
 ) -> Review:
-    """Gather the verdicts and notes of all sheets, and those `kept` in an index.
+    """Gather the verdicts and notes of all sheets, and the verdicts that an index has `learnt`.
 
     A line's first record is in `queries`, and its second in `archive`.
     """
@@ -187,8 +223,10 @@ def read_review(
         other = standing.setdefault(rows(line), line)
         if other.same != line.same:
             raise DataError(f"{other.where} and {line.where} say both yes and no to one pair. Change one of them.")
+    learnt = learnt or Learnt()
+    _drop_overruled(standing, learnt, queries, archive)
     new = [Verdict(*pair, bool(line.same)) for pair, line in standing.items()]
-    review = Review(list(new), new)
+    review = Review(list(new), new, [line.source for line in standing.values()])
     used = {line.where for line in standing.values()}
     review.sources = [sheet.source for sheet in sheets if any(line.where in used for line in sheet.lines)]
 
@@ -200,11 +238,13 @@ def read_review(
                     _add_notes(review.carried.setdefault(rows(line), {}), notes)
                 if line.same is None and line.earlier is not None:
                     erased.add(rows(line))
-    _add_kept(review, kept, queries, archive, erased)
+    _add_kept(review, learnt, (queries, archive), erased, {sheet_name(sheet.source) for sheet in sheets})
     if queries is archive:
         _refuse_conflicts(review.verdicts, queries.records, " and ".join(review.sources))
-    elif one_to_one:
-        _refuse_second_matches(review.verdicts, queries, archive)
+    else:
+        _add_implied(review, queries, archive)
+    if one_to_one:
+        _refuse_second_matches(review, queries, archive)
 
     for first, second, same in review.verdicts:
         answer = "yes" if same else "no"

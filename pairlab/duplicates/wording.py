@@ -17,6 +17,9 @@ REVERSING = NEGATIONS.union(_REVERSING.split())
 _NEUTRAL = """a the of and that this it its s i my me we our you your be is are am was were been do does did has have
 had can could would should will what which how who whom where when why there some any please"""
 NEUTRAL = frozenset(_NEUTRAL.split())
+# Words that make another product or person of a name to which they are added.
+_EDITIONS = "pro max plus mini lite ultra zero light diet xl xxl deluxe premium upgrade refurbished jr sr junior senior"
+EDITIONS = frozenset(_EDITIONS.split())
 MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
 MOST_EXCHANGED = 3  # words that one of two opposites has of its own
 
@@ -77,29 +80,34 @@ def may_be_opposites(first: str, second: str) -> bool:
     return _have_changed_places(*shared)
 
 
-def _is_shortened(word: str, other: str) -> bool:
-    """True if one word may stand for the other, as "dlx" does for "deluxe", and "j" for "john"."""
-    short, long = sorted((word, other), key=len)
-    return short[0] == long[0] and LCSseq.similarity(short, long) == len(short)
-
-
 def _stands_for(word: str, other: str) -> bool:
-    return OSA.normalized_distance(word, other) <= 1 / 3 or _is_shortened(word, other)
+    """True for a slip, or for a short form, as "dlx" is of "deluxe" and "j" of "john". AA is not AAA."""
+    short, long = sorted((word, other), key=len)
+    if short[0] == long[0] and LCSseq.similarity(short, long) == len(short):
+        return len(long) > 4 or set(short) != set(long) or len(short) > 2
+    return OSA.distance(short, long) <= (len(long) > 3) + (len(long) > 8)
 
 
-def have_other_words(ours: str, theirs: str) -> bool:
-    """True if two texts of `plain_words` are the same but for a few words of each, as editions or relatives are.
+def _unmatched(ours: set[str], theirs: set[str]) -> list[str]:
+    """List our words for which none of theirs stands. The "gb" of "128 gb" is in "128gb"."""
+    found = []
+    for word in ours:
+        is_matched = any(_stands_for(word, its) or (word in its and not its.isalpha()) for its in theirs)
+        if word.isalpha() and word not in ENGLISH_STOP_WORDS and not is_matched:
+            found.append(word)
+    return found
 
-    Slips, short forms, words that are written together, numbers and English function words are no other words.
+
+def other_words(ours: str, theirs: str) -> float:
+    """Where two texts of `plain_words` are the same but for a few words, return the share of those. Else return 0.
+
+    Each must have a word of its own, as two colours or two relatives do, or one must name an edition. Slips, short
+    forms, words that are written together, numbers and English function words are no other words.
     """
     words = set(ours.split()), set(theirs.split())
-    own = words[0] - words[1], words[1] - words[0]
-    if not 0 < min(map(len, own)) <= max(map(len, own)) <= min(MOST_EXCHANGED, len(words[0] & words[1])):
-        return False
-    if ours.replace(" ", "") == theirs.replace(" ", ""):
-        return False
-    for one, other in (own, own[::-1]):
-        wordy = (word for word in one if word.isalpha() and word not in ENGLISH_STOP_WORDS)
-        if all(any(_stands_for(word, its) for its in other) for word in wordy):
-            return False
-    return True
+    own, shared = (words[0] - words[1], words[1] - words[0]), len(words[0] & words[1])
+    if not 0 < max(map(len, own)) <= min(MOST_EXCHANGED, shared):
+        return 0
+    unmatched = _unmatched(*own), _unmatched(*own[::-1])
+    count = min(map(len, unmatched)) or int(not EDITIONS.isdisjoint(unmatched[0] + unmatched[1]))
+    return 0 if ours.replace(" ", "") == theirs.replace(" ", "") else count / (count + shared)

@@ -78,7 +78,7 @@ def load(data_dir: Path, name: str, split: str = "test") -> RecordSet:
 
 
 def generated_sets(data_dir: Path) -> dict[str, RecordSet]:
-    """Make tables with known duplicates. Places and papers are in large clusters, and the last three have few."""
+    """Make tables with known duplicates. Places and papers are in large clusters, and the last four have few."""
     draws = random.Random(0)
     papers, places = (load(data_dir, name).table.drop_duplicates("cluster") for name in ("dblp_acm", "fodors_zagats"))
     names = [name.strip() for authors in papers[papers["source"] == "dblp"]["authors"] for name in authors.split(",")]
@@ -99,6 +99,7 @@ def generated_sets(data_dir: Path) -> dict[str, RecordSet]:
     tables["variants"] = seldom_twice(generated.variants(200, draws))
     only_names = dict.fromkeys(row["name"] for row in [*people[:400], *generated.firms(names, places, 500, draws)])
     tables["names"] = seldom_twice([{"name": name} for name in only_names])
+    tables["households"] = seldom_twice([{name: row[name] for name in ("name", "address", "phone")} for row in people])
     return {name: RecordSet(table, list(table.columns.drop("cluster"))) for name, table in tables.items()}
 
 

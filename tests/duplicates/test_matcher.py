@@ -188,6 +188,40 @@ def test_a_sheet_changes_or_erases_the_verdict_that_an_index_has(flags, tmp_path
     assert [verdict.same for verdict in Index.open(files["index_dir"]).store.learnt().verdicts] == [True]
 
 
+def test_an_old_sheet_does_not_undo_what_was_changed_beside_another_output(flags, tmp_path):
+    PRICED.to_csv(tmp_path / "in.csv", index=False)
+    pd.DataFrame(verdicts_on(2, "yes")).to_csv(tmp_path / "old.csv", index=False)
+    flags |= {"input_file": tmp_path / "in.csv", "index_dir": tmp_path / "index"}
+    first = {"output_file": tmp_path / "a.csv", "verdicts_file": tmp_path / "old.csv"}
+    command("mine", **first, **flags)
+    command("mine", output_file=tmp_path / "b.csv", **flags)
+    sheet = pd.read_csv(tmp_path / "b_review.csv", dtype=str)
+    sheet.loc[sheet["earlier_verdict"] == "was yes", "verdict"] = ["no", ""]
+    sheet.to_csv(tmp_path / "b_review.csv", index=False)
+    for files in ({"output_file": tmp_path / "b.csv"}, first, first):
+        command("mine", **files, **flags)
+        assert [verdict.same for verdict in Index.open(flags["index_dir"]).store.learnt().verdicts] == [False]
+
+
+def test_a_no_holds_for_the_duplicates_of_its_record(flags, tmp_path):
+    pairlab.mine(PRICED, index_dir=tmp_path, verdicts_file=verdicts_on(1, "yes"), **flags)
+    new, given = [{"title": f"{PRICED['title'][0]} today", "price": "10"}], [{"id_1": 1, "id_2": 1, "verdict": "no"}]
+    assert pairlab.mine(new, index_dir=tmp_path, **flags)["match_id"].notna().all()
+    assert (
+        pairlab.mine(new, index_dir=tmp_path, verdicts_file=given, **flags | {"min_score": 0.01})["match_id"]
+        .isna()
+        .all()
+    )
+
+
+def test_no_verdicts_make_agreement_count_against_a_pair(flags):
+    rows = PRICED.assign(price=["10.00", "10.00"] * 6 + ["10.00", "25.00"] * 6)
+    given = verdicts_on(6, "no") + verdicts_on(12, "yes")[6:]
+    _, pairs = pairlab.mine(rows, top_k=1, return_pairs=True, verdicts_file=given, **flags)
+    price = pairs.set_index("row_1")["evidence"].str.extract(r"price (\S+);")[0].astype(float)
+    assert price[1] >= price[23]
+
+
 def test_an_index_fits_its_matcher_again_when_it_has_doubled_and_answers_each_row_by_itself(flags, tmp_path):
     index = Index.build([{"title": OTHERS[0], "price": ""}], tmp_path, text_columns=["title", "price"], **flags)
     index.add(PRICED)

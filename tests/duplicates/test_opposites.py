@@ -7,7 +7,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import pairlab
 from pairlab.duplicates.veto import differing_part
-from pairlab.duplicates.wording import differ_by_negation, may_be_opposites
+from pairlab.duplicates.wording import differ_by_negation, may_be_opposites, other_words
 from tests.helpers import command, table
 
 ALIKE = [
@@ -71,6 +71,22 @@ def test_negation(first, second, expected):
 )
 def test_which_pairs_the_nli_model_is_asked_about(first, second, expected):
     assert may_be_opposites(first, second) == may_be_opposites(second, first) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "share"),
+    [
+        ("anna example", "lena example", 1 / 2),
+        ("norvik aa 4 pack", "norvik aaa 4 pack", 1 / 4),
+        ("norvik phone 15", "norvik phone 15 pro", 1 / 4),
+        ("norvik phone 128gb black", "phone 128 gb black", 0),
+        ("j example", "john example", 0),
+        ("garden planner deluxe", "gardne planner dlx", 0),
+        ("garden planner", "garden planner software", 0),
+    ],
+)
+def test_other_words(first, second, share):
+    assert other_words(first, second) == other_words(second, first) == share
 
 
 def test_of_long_texts_the_sentences_that_differ_are_checked():
