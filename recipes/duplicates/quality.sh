@@ -11,6 +11,9 @@ elif [ ! -f "$extra/prior-without-hadoop.json" ]; then
 fi
 for name in ${TASKS:-$sets}; do
   result=$OUT/quality-$name${DTYPE:+-$DTYPE}.json
-  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/duplicates/quality.py" "${DATA_DIR:-data}" "$name" "$result" "$extra"
+  own=$extra
+  # Naming the encoder leaves out the NLI check, which takes most of the time on BQ's thousands of alike pairs.
+  if [ "$name" = bq ] && [ "$PROFILE" != smoke ]; then own=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2; fi
+  [ -f "$result" ] || step "$PYTHON" "$ROOT/recipes/duplicates/quality.py" "${DATA_DIR:-data}" "$name" "$result" "$own"
   if [ -n "${RECORD:-}" ]; then step cp "$result" "$RECORD/"; fi
 done

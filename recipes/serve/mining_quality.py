@@ -1,4 +1,4 @@
-"""Run `pairlab mine` on the texts of a run's pairs. Usage: RUN RETRIEVER MAX_VETOED JSON
+"""Run `pairlab mine` on the texts of a run's pairs. Usage: RUN RETRIEVER JSON
 
 A labelled pair is found if both of its texts are in one group.
 """
@@ -35,7 +35,7 @@ def measure(pairs: Sequence[Sequence[str]], same: np.ndarray, **flags: Any) -> d
 
 @explained()
 def main(argv: Sequence[str]) -> None:
-    run, retriever, max_vetoed, target = argv
+    run, retriever, target = argv
     dev, test = (read_predictions(Path(run), split) for split in ("validation", "test"))
     split, records = ("validation", dev) if test[0]["label"] is None else ("test", test)  # GLUE hides its labels
     positive = pairlab.load(run).positive
@@ -48,10 +48,9 @@ def main(argv: Sequence[str]) -> None:
     systems: dict[str, dict[str, Any]] = {
         "pair_model": {"model_name_or_path": run},
         "cosine": {"threshold": threshold},
-        "default": {},
     }
     with tempfile.TemporaryDirectory() as index:  # so that the texts are encoded once
-        shared = {"bi_model_name_or_path": retriever, "max_vetoed": max_vetoed, "index_dir": index}
+        shared = {"bi_model_name_or_path": retriever, "index_dir": index}
         for name, flags in systems.items():
             results[name] = measure(pairs, same, **shared, **flags)
     write_json(Path(target), results)

@@ -10,7 +10,7 @@ FITTED_ON = {
     "abt_buy": "Abt-Buy",
     "comqa": "ComQA",
 }
-UNSEEN = {"febrl3": "FEBRL 3", "febrl4": "FEBRL 4, two tables", "bq": "BQ"}
+UNSEEN = {"febrl3": "FEBRL 3", "febrl4": "FEBRL 4, two tables", "bq": "BQ, without the NLI check"}
 WITH_SPLINK = ("dblp_acm", "fodors_zagats", "cora", "febrl3", "febrl4")
 
 
@@ -59,12 +59,16 @@ def tickets() -> Table:
     return [*table, ["trigrams", f"{found['trigrams']['recall']:.3f}", ""]]
 
 
+def groups_read() -> Table:
+    right = [group["duplicates"] for group in stored("duplicates", "hadoop-groups-read")["groups"]]
+    return [["Hadoop's groups", "true duplicates (model-labelled)"], [str(len(right)), str(sum(right))]]
+
+
 def pair_model() -> Table:
     found = stored("serve", "mining-quality")
     titles = {
         "pair_model": "CROBI, trained on 3,000 pairs",
         "cosine": "a cosine threshold, fitted on dev",
-        "default": "the default score, without labels",
     }
     table = [["pairs are decided by", "precision", "recall", "F1", "in the top ten"]]
     for name, title in titles.items():
@@ -73,7 +77,7 @@ def pair_model() -> Table:
 
 
 def speed() -> Table:
-    found = stored("serve", "mining-speed-100000")
+    found = stored("serve", "mining-speed-20000")
     return [
         ["program", "seconds", "peak memory, GB"],
         ["pairlab mine", *cost(found["pairlab"])],
@@ -82,7 +86,7 @@ def speed() -> Table:
 
 
 def queries() -> Table:
-    found = stored("serve", "mining-speed-100000")["queries"]
+    found = stored("serve", "mining-speed-20000")["queries"]
     table = [["index", "first query, seconds", "median, ms"]]
     for title, name in {"without the NLI model": "plain", "with the NLI model": "with_veto"}.items():
         table.append([title, f"{found[name]['first_seconds']:.0f}", f"{found[name]['median_ms']:.0f}"])
@@ -91,7 +95,7 @@ def queries() -> Table:
 
 def scale() -> Table:
     table = [["texts", "seconds", "peak memory, GB", "planted duplicates found"]]
-    for size in (100_000, 1_000_000):
+    for size in (100_000,):
         found = stored("serve", f"mining-scale-{size}")
         table.append([f"{size:,}", *cost(found), f"{found['planted_recall']:.3f}"])
     return table

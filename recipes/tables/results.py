@@ -44,9 +44,9 @@ def _labelling_row() -> list[str]:
 
 
 def _duplicates_row() -> list[str]:
-    found = stored("duplicates", "quality-comqa")
-    cosine = f"{found['cosine']['f1']:.2f} by a cosine threshold"
-    return ["Duplicates: F1 on ComQA's questions, without labels", f"{found['default']['f1']:.2f}", cosine]
+    found = stored("duplicates", "quality-amazon_google")
+    ours, trigrams = found["left_out"]["no_labels"]["f1"], found["trigrams"]["f1"]
+    return ["Duplicates: F1 on Amazon-Google, without labels", f"{ours:.2f}", f"{trigrams:.2f} by trigram TF-IDF"]
 
 
 def _stack_row() -> list[str]:

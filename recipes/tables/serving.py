@@ -35,8 +35,7 @@ def soak() -> Table:
         table.append(["hardware", result["hardware"]])
         table.append(["seconds; records at the start", f"{result['seconds']}; {result['records']:,}"])
         for kind in ("adds", "queries"):
-            one = result[kind]
-            table.append([f"{kind}; p50 and p95, ms", f"{one['requests']:,}; {one['p50_ms']:.0f}, {one['p95_ms']:.0f}"])
+            table.append([kind, f"{result[kind]['requests']:,}"])
         table.append(["failed requests", str(result["failed_requests"])])
         table.append(["adds that the next query missed", str(result["adds_not_found"])])
         tenths = result["memory_gb"][:: len(result["memory_gb"]) // 10]

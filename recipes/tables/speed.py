@@ -66,9 +66,10 @@ def fewer_bits() -> Table:
     pairs = stored("speed", "int8_accuracy-mrpc-cross-seed1")
     changes = [_change(pairs["float32_accuracy"], pairs[f"{kind}_accuracy"]) for kind in ("int8", "half")]
     table = [["change from float32, in points", "int8", "half"], ["accuracy on MRPC", *changes]]
-    for name, title in {"comqa": "ComQA", "abt_buy": "Abt-Buy"}.items():
-        scores = [stored("duplicates", f"quality-{name}{suffix}")["default"]["f1"] for suffix in ("", "-int8")]
-        table.append([f"F1 of mining {title}", _change(*scores), "not run"])
+    scores = [
+        stored("duplicates", f"quality-abt_buy{suffix}")["default"]["no_labels"]["f1"] for suffix in ("", "-int8")
+    ]
+    table.append(["F1 of mining Abt-Buy", _change(*scores), "not run"])
     scores = [fmean(over_draws(f"accuracy-sst2-16{suffix}", "fewshot", "accuracy")) for suffix in ("", "-int8")]
     table.append(["accuracy on sst2 from 16 labels", _change(*scores), "not run"])
     return table
