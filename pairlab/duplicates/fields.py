@@ -116,7 +116,8 @@ def _is_prose(cells: Sequence[str]) -> bool:
     ]
     if median(map(len, phrases)) < FEWEST_WORDS:
         return False
-    later_words = [word for cell in cells for word in cell.split()[1:] if word.isalpha() and len(word) > 3]
+    cased = [cell for cell in cells if not cell.isupper()]  # a cell in capitals does not show how it is written
+    later_words = [word for cell in cased for word in cell.split()[1:] if word.isalpha() and len(word) > 3]
     in_capitals = mean(word[0].isupper() for word in later_words) if later_words else 0
     words = [word for phrase in phrases for word in phrase]
     found = Counter(word for word in words if word in _function_words())
@@ -124,9 +125,10 @@ def _is_prose(cells: Sequence[str]) -> bool:
     for word, count in found.most_common()[1:]:  # without the commonest, which in a list of names is "and"
         languages.update(dict.fromkeys(_function_words()[word], count))
     function_words = max(languages.values(), default=0) / len(words)
-    if in_capitals > 2 / 3 and not all(cell.isupper() for cell in cells):
+    if in_capitals > 2 / 3:
         return function_words >= FUNCTION_WORDS_OF_HEADINGS
-    return function_words >= FUNCTION_WORDS or (in_capitals < 1 / 3 and mean(cell[0].isupper() for cell in cells) > 0.5)
+    are_sentences = bool(later_words) and in_capitals < 1 / 3 and mean(cell[0].isupper() for cell in cased) > 0.5
+    return function_words >= FUNCTION_WORDS or are_sentences
 
 
 def kind_of(column: Sequence[str]) -> Kind:

@@ -45,7 +45,7 @@ def _labelling_row() -> list[str]:
 
 def _duplicates_row() -> list[str]:
     found = stored("duplicates", "quality-amazon_google")
-    ours, trigrams = found["left_out"]["no_labels"]["f1"], found["trigrams"]["f1"]
+    ours, trigrams = found["default"]["no_labels"]["f1"], found["trigrams"]["f1"]
     return ["Duplicates: F1 on Amazon-Google, without labels", f"{ours:.2f}", f"{trigrams:.2f} by trigram TF-IDF"]
 
 

@@ -54,7 +54,7 @@ def test_every_command_reads_all_columns_of_prose_and_no_others():
     trained_on = load_data(DataArguments(train_file=PAPERS, validation_fraction=0), 1).splits["train"]
     assert [row["texts"] for row in trained_on] == joined
     assert [texts for _, texts in InputArguments(PAPERS).open(1)[1]] == joined
-    assert [texts for _, texts in InputArguments(PAPERS).open_records()[1]] == fields
+    assert [texts for _, texts in InputArguments(PAPERS).open_records(None, lambda _: None)[1]] == fields
     corpus = load_corpus(SourceArguments(train_file=PAPERS)).splits["train"]
     assert [row["texts"][0] for row in corpus] == [text for own in fields for text in own if text]
 

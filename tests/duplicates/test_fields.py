@@ -22,6 +22,8 @@ from pairlab.duplicates.terms import find_terms
         ("name", ["Harbour Area Family Center", "Acorn House Eastfield", "Bank of the North"]),
         ("name", ["a. example and b. sample", "c. placeholder and d. dummy", "e. mock"]),
         ("name", ["40 S Marsh St", "75 N. Quay Avenue", "85 W. Mill"]),
+        ("name", ["ANN EXAMPLE", "BO SAMPLETON", "HARBOUR FAMILY CENTER"]),
+        ("prose", ["Printer keeps jamming", "KEYS LOST YESTERDAY", "SCREEN STAYS BLACK"]),
         ("name", ["王小明", "李华", "张伟", "陈静"]),
         ("name", ["", "n/a"]),
         ("identifier", ["212/555-0143", "+1 (212) 555 0188", "", "5550101"]),

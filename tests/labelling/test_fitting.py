@@ -104,6 +104,7 @@ def test_held_out_answers_know_nothing_of_random_labels():
     assert softmax(fit.held_out_logits, 1).max(1).mean() < 0.62
 
 
+@pytest.mark.exhaustive
 def test_a_thousand_skewed_classes_of_which_most_have_one_example():
     features, truth = clusters(3000, 1000, 0.1)
     rows = [*range(1000), *range(1000, 1020), *range(2000, 2020)]

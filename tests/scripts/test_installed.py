@@ -41,6 +41,7 @@ def test_the_wheel_trains_in_a_folder_with_a_users_own_modules(methods, trained,
         "data_utils/samples/*",
         "pairlab/**/*.py",
         "pairlab/**/page.*",
+        "pairlab/duplicates/prior.json",
     )
     assert names == {
         path.relative_to(ROOT).as_posix()

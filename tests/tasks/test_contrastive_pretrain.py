@@ -47,7 +47,11 @@ def test_the_quantile_of_a_corpus_of_the_papers_size_needs_no_square_matrix():
 def test_40000_texts_train_in_less_memory_than_their_pairs_would_take(methods, tmp_path):
     (file := tmp_path / "texts.txt").write_text("".join(f"text {number}\n" for number in range(40_000)))
     flags = methods["weighted"][1] | {"train_file": file, "max_train_samples": None, "max_steps": 1, "use_cpu": True}
-    python("run_contrastive_pretrain.py", *as_flags(flags), "--output_dir", tmp_path / "run", OMP_NUM_THREADS=1)
+    # Through a small process, since on Linux a child's peak memory begins at its parent's.
+    through = ("-c", "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True)")
+    python(
+        *through, "run_contrastive_pretrain.py", *as_flags(flags), "--output_dir", tmp_path / "run", OMP_NUM_THREADS=1
+    )
     assert results(tmp_path / "run")["train_peak_memory_gb"] < 40_000**2 * 2 / 1e9  # one matrix of float16
 
 

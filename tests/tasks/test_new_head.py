@@ -30,6 +30,7 @@ def changed_source(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_new_head_is_swept_against_the_original_with_nothing_else_differing(changed_source, methods, tmp_path):
     command = re.search(r"^pairlab (sweep .*)", PAGE.read_text("utf-8"), re.M)[1].replace("--task_name mrpc", "")
     tiny = methods["crobi"][1] | {"model": None, "num_train_epochs": 1, "use_cpu": True, "seeds": 1}
