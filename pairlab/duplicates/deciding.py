@@ -110,11 +110,20 @@ class Decider:
             decided_by[places[marked]] = CODES[name]
             candidates.signals["contradiction"][places[marked]] = name != "unchecked"
 
+    def _mark_differing_numbers(self, scores: np.ndarray, decided_by: np.ndarray) -> None:
+        """Mark the pairs that would have been accepted if their numbers, codes and dates had not been compared."""
+        signals, settings = self.candidates.signals, self.settings
+        rejected = np.flatnonzero((scores < settings.min_score) & (decided_by == CODES["score"]))
+        differing = rejected[self.matcher.differ_in_numbers(signals)[rejected]]
+        otherwise = self.scores(self.matcher.without_numbers(take(signals, differing)))
+        decided_by[differing[otherwise >= settings.min_score]] = CODES["numbers"]
+
     def _by_matcher(
         self, decided_by: np.ndarray, taught: np.ndarray, same: np.ndarray, kept: Sequence[KeptVerdict]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the score and the margin of each pair. `taught` are the places of the new verdicts."""
         signals, settings = self.candidates.signals, self.settings
+        # Verdicts teach how much a contradiction counts, so their pairs are checked too, but stay theirs to decide.
         self._check(taught, decided_by.copy(), None if settings.max_vetoed != 0 else 0)
         judged = stacked_signals(take(signals, taught), kept)
         self._learn(judged, self.matcher.log_odds(judged, {}), np.array([*same, *(one.same for one in kept)], bool))
@@ -129,12 +138,11 @@ class Decider:
                 f"{unchecked:,} alike pairs were not checked for contradictions (--max_vetoed {settings.max_vetoed}), "
                 "and are left for review."
             )
-        decided_by[accepted[(scores[accepted] >= settings.min_score) & ~is_unchecked[accepted]]] = CODES["score"]
+        # Where verdicts have taught that a contradiction counts for little, the score still accepts the pair.
+        still_accepted = (scores[accepted] >= settings.min_score) & ~is_unchecked[accepted]
+        decided_by[accepted[still_accepted]] = CODES["score"]
 
-        rejected = np.flatnonzero((scores < settings.min_score) & (decided_by == CODES["score"]))
-        differing = rejected[self.matcher.differ_in_numbers(signals)[rejected]]
-        otherwise = self.scores(self.matcher.without_numbers(take(signals, differing)))
-        decided_by[differing[otherwise >= settings.min_score]] = CODES["numbers"]
+        self._mark_differing_numbers(scores, decided_by)
         scores[decided_by == CODES["exact"]] = 1
         return scores, np.where(is_unchecked, -CLEAR_MARGIN, scores - settings.min_score)
 

@@ -40,8 +40,10 @@ def take(signals: Signals, chosen: np.ndarray | slice) -> dict[str, np.ndarray]:
 def _count_alike(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -> Matcher:
     """Count the records that have a clearly alike one, and how many they have."""
     alike = (signals["likeness"] > CLEAR_LIKENESS) & ~start.differ_in_numbers(signals) & (signals["other words 0"] == 0)
-    copied = sum(len(np.unique(rows[np.resize(alike, len(rows))])) for rows in sides)
-    links = sum(np.resize(alike, len(rows)).sum() for rows in sides)
+    # Within one table a side lists each pair twice, once for each record, so the marks are repeated to its length.
+    ends = [rows[np.resize(alike, len(rows))] for rows in sides]
+    copied = sum(len(np.unique(rows)) for rows in ends)
+    links = sum(map(len, ends))
     records = sum(len(np.unique(rows)) for rows in sides)
     single = (copied + PRIOR_RECORDS / 2) / (links + PRIOR_RECORDS)
     return replace(

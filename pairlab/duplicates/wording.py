@@ -84,8 +84,10 @@ def _stands_for(word: str, other: str) -> bool:
     """True for a slip, or for a short form, as "dlx" is of "deluxe" and "j" of "john". AA is not AAA."""
     short, long = sorted((word, other), key=len)
     if short[0] == long[0] and LCSseq.similarity(short, long) == len(short):
-        return len(long) > 4 or set(short) != set(long) or len(short) > 2
-    return OSA.distance(short, long) <= (len(long) > 3) + (len(long) > 8)
+        only_repeats_letters = len(short) <= 2 and len(long) <= 4 and set(short) == set(long)
+        return not only_repeats_letters
+    allowed_slips = 0 if len(long) <= 3 else 1 if len(long) <= 8 else 2
+    return OSA.distance(short, long) <= allowed_slips
 
 
 def _unmatched(ours: set[str], theirs: set[str]) -> list[str]:
@@ -108,6 +110,10 @@ def other_words(ours: str, theirs: str) -> float:
     own, shared = (words[0] - words[1], words[1] - words[0]), len(words[0] & words[1])
     if not 0 < max(map(len, own)) <= min(MOST_EXCHANGED, shared):
         return 0
-    unmatched = _unmatched(*own), _unmatched(*own[::-1])
-    count = min(map(len, unmatched)) or int(not EDITIONS.isdisjoint(unmatched[0] + unmatched[1]))
-    return 0 if ours.replace(" ", "") == theirs.replace(" ", "") else count / (count + shared)
+    if ours.replace(" ", "") == theirs.replace(" ", ""):
+        return 0
+    only_ours, only_theirs = _unmatched(own[0], own[1]), _unmatched(own[1], own[0])
+    count = min(len(only_ours), len(only_theirs))
+    if not count and EDITIONS.intersection(only_ours + only_theirs):
+        count = 1
+    return count / (count + shared)
