@@ -5,6 +5,7 @@ The stock layers project all 512 position embeddings in every layer, and copy th
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedConfig, PreTrainedModel
@@ -32,9 +33,9 @@ class RelativePositions:
     def __init__(self, encoder: PreTrainedModel, hidden_states: Tensor, kept: dict[Any, Tensor] | None = None) -> None:
         table = encoder.get_rel_embedding()
         index = (encoder.get_rel_pos(hidden_states)[0] + len(table) // 2).clamp(0, len(table) - 1)
-        first, last = int(index.min()), int(index.max())
+        first, last = index.min().item(), index.max().item()
         self.table = table
-        self.used = slice(first, last + 1)
+        self.used = torch.arange(first, last + 1)
         self.index = index - first
         self.kept = kept
 
@@ -43,7 +44,7 @@ class RelativePositions:
             return projection(embeddings)
         if projection not in self.kept:
             self.kept[projection] = F.linear(self.table, projection.weight, projection.bias)
-        return self.kept[projection][self.used]
+        return self.kept[projection].index_select(0, self.used)
 
     def scores(self, attention: Any, queries: Tensor, keys: Tensor) -> Tensor:
         """Sum the content-to-position and position-to-content terms, unscaled.
@@ -51,14 +52,14 @@ class RelativePositions:
         `queries` and `keys` are (batch x heads, length, head size); there may be fewer queries than keys.
         """
         heads = attention.num_attention_heads
-        embeddings = drop(self.table[self.used], attention.pos_dropout)
+        embeddings = drop(self.table.index_select(0, self.used), attention.pos_dropout)
         index = self.index[: queries.size(1)]
 
         def against_positions(content: Tensor, projection: Any, chosen: Tensor) -> Tensor:
             projected = self._project(projection, embeddings)
             positions = projected.unflatten(1, (heads, -1)).permute(1, 2, 0)  # (heads, size, positions)
             products = (content.unflatten(0, (-1, heads)) @ positions).flatten(0, 1)
-            return products.gather(-1, chosen.expand(len(content), -1, -1))
+            return products.gather(-1, chosen.expand(content.size(0), -1, -1))
 
         content_to_position = against_positions(queries, attention.key_proj, index)
         position_to_content = against_positions(keys, attention.query_proj, index.T)

@@ -115,7 +115,7 @@ def run_deberta_layer(
     if not first_token_only:
         context = layout.join(context)
 
-    tokens = _add_and_normalise(layer.attention.output, context.view(len(tokens), -1), tokens)
+    tokens = _add_and_normalise(layer.attention.output, context.view(-1, tokens.size(1)), tokens)
     return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
 
 
@@ -125,7 +125,7 @@ def run_mpnet_layer(layer: Any, tokens: Tensor, layout: Layout, bias: Tensor) ->
     size = attention.attention_head_size
     queries, keys, values = (layout.split(project(tokens), size) for project in (attention.q, attention.k, attention.v))
     weights = torch.baddbmm(bias.to(queries.dtype), queries, keys.mT, alpha=size**-0.5).softmax(-1)
-    context = layout.join(drop(weights, attention.dropout) @ values).view(len(tokens), -1)
+    context = layout.join(drop(weights, attention.dropout) @ values).view(-1, tokens.size(1))
 
     tokens = layer.attention.LayerNorm(drop(attention.o(context), layer.attention.dropout, tokens))
     return _add_and_normalise(layer.output, layer.intermediate(tokens), tokens)
@@ -174,7 +174,7 @@ class UnpaddedLayers(nn.Module):
 
 
 class _LayersWithPositions(UnpaddedLayers):
-    """The base for an `encoder` that also holds position embeddings. Exports take its stock path."""
+    """The base for an `encoder` that also holds position embeddings."""
 
     def __init__(self, stock: Any, first_token_only: bool) -> None:
         nn.Module.__init__(self)
@@ -192,7 +192,7 @@ class UnpaddedMpnetLayers(_LayersWithPositions):
         stock: Any = self.stock
         wants_layers = kwargs.get("output_hidden_states") or kwargs.get("output_attentions")
         mask = None
-        if not wants_layers and not torch.compiler.is_exporting():
+        if not wants_layers:
             # MPNet's mask is one to add: 0 at a real token.
             mask = self._token_mask(hidden_states, None if attention_mask is None else attention_mask[:, :, :1] == 0)
         if mask is None:
@@ -216,11 +216,11 @@ class UnpaddedDebertaLayers(_LayersWithPositions):
 
     def forward(self, hidden_states: Tensor, attention_mask: Any = None, **kwargs: Any) -> Any:
         stock: Any = self.stock
-        on_cpu = hidden_states.device.type == "cpu" and not torch.compiler.is_exporting()
-        right_padded = on_cpu and attention_mask.dim() == 2 and attention_mask[:, 0].all()
-        if not right_padded or kwargs.get("output_attentions") or stock.layer[0].gradient_checkpointing:
+        mask = None
+        if attention_mask.dim() == 2:
+            mask = self._token_mask(hidden_states, attention_mask[:, None, None].bool())
+        if mask is None or kwargs.get("output_attentions") or stock.layer[0].gradient_checkpointing:
             return stock(hidden_states, attention_mask, **kwargs)
-        mask = attention_mask.bool()
         layout = Layout(mask, stock.layer[0].attention.self.num_attention_heads)
         positions = RelativePositions(stock, hidden_states, self.kept_positions)
         tokens = hidden_states.flatten(0, 1).index_select(0, layout.slots)

@@ -22,7 +22,7 @@ from data_utils.inputs import InputArguments
 from data_utils.rows import has_all_texts
 from modeling.activations import build_activation
 from modeling.encoders import embed
-from modeling.unpadded import use_unpadded_layers
+from modeling.unpadded import UnpaddedDebertaLayers, use_unpadded_layers
 from pairlab.inference.arguments import ExportArguments
 from pairlab.inference.checkpoint import Checkpoint
 from pairlab.inference.errors import InferenceError, missing_extra
@@ -131,6 +131,15 @@ def _quiet_exporter() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+@torch.no_grad()
+def _project_positions(graph: Graph, inputs: Sequence[Tensor]) -> None:
+    """Let DeBERTa project its relative positions now and keep them, so that they are exported as constants."""
+    for module in graph.modules():
+        if isinstance(module, UnpaddedDebertaLayers):
+            module.kept_positions = {}
+    graph(*inputs)
+
+
 def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
     columns: list[tuple[str, ...]] = list(zip(*TRACED, strict=True))
     in_chunks = getattr(member.processor, "chunks", 1) > 1
@@ -150,9 +159,11 @@ def _write_graph(member: Checkpoint, texts: int, path: Path) -> None:
         options["dynamo"] = True
         options["dynamic_shapes"] = (tuple(axes.values()),)
         options["external_data"] = sum(tensor.nbytes for tensor in member.model.state_dict().values()) > LARGEST_FILE
+    graph = Graph(member, list(batch)).eval()
+    _project_positions(graph, tuple(batch.values()))
     try:
         with torch.no_grad(), _quiet_exporter():
-            torch.onnx.export(Graph(member, list(batch)).eval(), tuple(batch.values()), path, **options)
+            torch.onnx.export(graph, tuple(batch.values()), path, **options)
     except torch.onnx.errors.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InferenceError(f"PyTorch cannot export the architecture of {member.name}: {cause}") from error
