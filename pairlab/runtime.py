@@ -74,6 +74,12 @@ def peak_memory(device: "torch.device") -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
+def has_amx() -> bool:
+    """True on Linux with a processor that has AMX for bfloat16."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "amx_bf16" in info.read_text()
+
+
 @cache
 def bf16_is_faster() -> bool:
     """Time a small matrix product on the CPU. With AMX bfloat16 is several times faster; without, often slower."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from data_utils.arguments import flag
 
 PROMPT_HELP = "A sentence encoder's prefix for each text, such as 'query: ' for E5. Default: its stored default prompt."
-DTYPE_HELP = "int8 is faster on a CPU. Fewer bits are checked on your rows first. auto is half on CUDA."
+DTYPE_HELP = "Fewer bits are checked on your rows first. auto is half on CUDA, and on a CPU embeds many texts in fewer."
 Dtype = Literal["auto", "float32", "half", "int8"]
 
 
@@ -27,7 +27,7 @@ class PredictArguments:
     review_below: float | None = flag(
         None, "Add a column `review`, which is true where the predicted class is less likely than this."
     )
-    batch_size: int | None = flag(None, "Rows in one batch; on a GPU, so many times 256 tokens. Default: 32.")
+    batch_size: int | None = flag(None, "The most rows in a batch; on a GPU, so many times 256 tokens. Default: 32.")
     device: str | None = flag(None, "The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.")
     trust_remote_code: bool = flag(False, "Allow a model to run the code that comes with it.")
     fast_path: bool = flag(True, "Skip padding on a CPU, and encode a repeated sentence once.")

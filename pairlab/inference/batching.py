@@ -1,4 +1,4 @@
-"""The one loop that runs a frozen model over texts or pairs. Its batches are by rows on a CPU, by tokens on a GPU."""
+"""The one loop that runs a frozen model over texts or pairs. Its batches hold items of about one length."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,7 +9,7 @@ from pairlab.runtime import HeapWatch
 
 if TYPE_CHECKING:
     import torch
-    from transformers import PreTrainedTokenizerBase, ProcessorMixin
+    from transformers import ProcessorMixin
 
 Example = tuple[str, ...]
 Examples = Sequence[Example]
@@ -17,7 +17,7 @@ Item = TypeVar("Item", bound=str | Example)
 
 SAMPLE_ROWS = 32  # on which a reduced precision is checked
 TOKENS_PER_ROW = 256  # on a GPU, a batch size of 64 stands for 64 x 256 tokens, with padding
-CHARACTERS_PER_TOKEN = 16  # more than in nearly any text: cutting there first spares tokenizing a huge cell
+CPU_TOKENS = 1024  # the most in a batch on a CPU, so that its states stay in the cache
 SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair
 
 _watch_heap = HeapWatch()
@@ -42,31 +42,23 @@ def batches_by_rows(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _batches_by_tokens(
-    items: Sequence[Item], tokens: int, tokenizer: "PreTrainedTokenizerBase", max_length: int
+def make_batches(
+    items: Sequence[Item], size: int, device: "torch.device", processor: "ProcessorMixin"
 ) -> list[Sequence[Item]]:
-    """Fill each batch up to so many `tokens`, of which a text, or a pair together, has at most `max_length`."""
-    lengths: list[int] = []
-    for part in batches_by_rows(items, 4096):
-        texts = [_joined(item)[: max_length * CHARACTERS_PER_TOKEN] for item in part]
-        lengths += map(len, tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])
+    """Cut `items` into batches, longest first: of at most `size` rows on a CPU, and else of `size` x 256 tokens."""
+    if len(items) == 1 or not hasattr(processor, "tokenizer"):
+        return batches_by_rows(items, size)
+    most_rows, most_tokens = (size, CPU_TOKENS) if device.type == "cpu" else (len(items), size * TOKENS_PER_ROW)
+    examples = [(item,) if isinstance(item, str) else item for item in items]
+    lengths = count_tokens(examples, lambda batch: processor(*zip(*batch, strict=True), return_tensors=None))
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
     batches: list[Sequence[Item]] = []
     start = 0
     while start < len(order):
-        size = max(1, tokens // max(1, lengths[order[start]]))
-        batches.append([items[index] for index in order[start : start + size]])
-        start += size
+        rows = min(most_rows, max(1, most_tokens // max(1, lengths[order[start]])))
+        batches.append([items[index] for index in order[start : start + rows]])
+        start += rows
     return batches
-
-
-def make_batches(
-    items: Sequence[Item], size: int, device: "torch.device", processor: "ProcessorMixin"
-) -> list[Sequence[Item]]:
-    """Cut `items`, longest first, into batches: of `size` rows on a CPU, and else of `size` x 256 tokens."""
-    if device.type == "cpu" or not hasattr(processor, "tokenizer"):
-        return batches_by_rows(items, size)
-    return _batches_by_tokens(items, size * TOKENS_PER_ROW, processor.tokenizer, processor.max_length)
 
 
 def in_batches(
@@ -92,7 +84,7 @@ def count_tokens(examples: Examples, model_inputs: Callable[[Examples], Mapping[
     """Count the tokens, without padding, that `model_inputs` makes of each text or pair."""
     counts = []
     for batch in batches_by_rows(examples, 64):
-        counts += model_inputs(batch)["attention_mask"].reshape(len(batch), -1).sum(1).tolist()
+        counts += np.asarray(model_inputs(batch)["attention_mask"]).reshape(len(batch), -1).sum(1).tolist()
     return counts
 
 

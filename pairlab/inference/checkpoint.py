@@ -139,14 +139,18 @@ class Checkpoint(Member):
             return super().count_cut(examples, output)
         return sum(max(map(len, texts)) > LONGEST_TEXT for texts in examples)  # it counts words
 
-    def check_precision(self, output: Output, sample: Sequence[Item]) -> None:
+    def compute(
+        self, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]], rows: int
+    ) -> Iterator[np.ndarray]:
         if output == "vectors":
-            self.precision.check(self.vectors, sample)
-        else:
-            self.precision.check(partial(self.values, cached=False), sample, probabilities=bool(self.classes))
-
-    def compute(self, output: Output, batch: Sequence[Item]) -> np.ndarray:
-        return self.precision.run(getattr(self, output), batch)
+            return self.precision.run_all(self.vectors, sample, batches, embedded=rows)
+        return self.precision.run_all(
+            partial(self.values, cached=False),
+            sample,
+            batches,
+            probabilities=bool(self.classes),
+            cached=self.values if self.caches else None,
+        )
 
     @torch.inference_mode()
     def logits(self, batch: BatchEncoding, cached: bool = False) -> np.ndarray:

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor, nn
 
 LARGEST_WEIGHT = 63  # 7 bits: without VNNI, a processor adds two products in 16 bits, which 8 would overflow
-LARGEST_INPUT = 255
 
 _switched_on = ContextVar("int8_switched_on", default=False)
 
@@ -38,6 +37,18 @@ def _at_least_median(peaks: Tensor) -> Tensor:
     return peaks.clamp(min=max(float(peaks.median()), 1e-6))
 
 
+def _round_tokens(tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Write each token as its lowest value plus from 0 to 255 steps in each channel.
+
+    Returns:
+        The numbers of steps, (tokens, channels), and each token's step and lowest value, (tokens, 1).
+    """
+    # torch does this in one pass for tables of embeddings, and puts the bytes of the two floats after each row.
+    packed = torch.ops.quantized.embedding_bag_byte_prepack(tokens)
+    step, lowest = packed[:, -8:].clone(memory_format=torch.contiguous_format).view(torch.float32).split(1, dim=1)
+    return packed[:, :-8].contiguous(), step, lowest
+
+
 class Int8Product:
     """Replaces the `forward` of a linear layer whose input channels reach `input_peaks`."""
 
@@ -46,7 +57,7 @@ class Int8Product:
         self.channel_scales = (_at_least_median(layer.weight.abs().amax(0)) / _at_least_median(input_peaks)).sqrt()
         weight = layer.weight / self.channel_scales
         self.weight_scales = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
-        rounded = (weight / self.weight_scales[:, None]).round()
+        rounded = weight.div_(self.weight_scales[:, None]).round_()
         self.packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), None)
         self.zero_points = torch.zeros(layer.out_features, dtype=torch.long)
         bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
@@ -55,12 +66,7 @@ class Int8Product:
     def __call__(self, inputs: Tensor) -> Tensor:
         if not _switched_on.get():
             return type(self.layer).forward(self.layer, inputs)
-        # A token is its lowest value plus a whole number of steps in each channel.
-        tokens = inputs.reshape(-1, inputs.size(-1)) * self.channel_scales
-        lowest = tokens.amin(1, keepdim=True)
-        step = ((tokens.amax(1, keepdim=True) - lowest) / LARGEST_INPUT).clamp(min=1e-12)
-        tokens.mul_(1 / step).add_(0.5 - lowest / step)  # the half rounds to the nearest
-        steps = tokens.to(torch.int16).to(torch.uint8)  # several times faster than one conversion
+        steps, step, lowest = _round_tokens(inputs.reshape(-1, inputs.size(-1)) * self.channel_scales)
         product = torch.ops.onednn.qlinear_pointwise(
             steps, 1.0, 0, self.packed, self.weight_scales, self.zero_points, None, 1.0, 0, torch.float, "none", [], ""
         )
@@ -68,7 +74,7 @@ class Int8Product:
         return product.view(*inputs.shape[:-1], -1)
 
 
-def _stacked_linear_layers(model: nn.Module) -> set[nn.Linear]:
+def stacked_linear_layers(model: nn.Module) -> set[nn.Linear]:
     """Find the linear layers in a model's lists of Transformer layers. Heads are small, and stay as they are."""
     stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
     return {layer for stack in stacks for layer in stack.modules() if isinstance(layer, nn.Linear)}
@@ -82,7 +88,7 @@ def prepare(model: nn.Module, run_sample: Callable[[], object]) -> int:
         batch_peaks = arguments[0].abs().reshape(-1, layer.in_features).amax(0)
         peaks[layer] = torch.maximum(batch_peaks, peaks.get(layer, batch_peaks))
 
-    hooks = [layer.register_forward_pre_hook(record_peaks) for layer in _stacked_linear_layers(model)]
+    hooks = [layer.register_forward_pre_hook(record_peaks) for layer in stacked_linear_layers(model)]
     try:
         run_sample()
     finally:

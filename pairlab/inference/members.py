@@ -3,7 +3,7 @@
 Nothing here imports torch, which an ONNX folder does not need.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -151,12 +151,11 @@ class Member:
         """Cut items, longest first, into batches. Without a `size`, the model chooses one."""
         return batches_by_rows(items, size or BATCH_SIZE)
 
-    def check_precision(self, output: Output, sample: Sequence[Item]) -> None:
-        """Let a model that is to run in fewer bits check itself on typical items."""
-
-    def compute(self, output: Output, batch: Sequence[Item]) -> np.ndarray:
-        """Compute `values` or `vectors`, in the precision that has passed its check."""
-        return getattr(self, output)(batch)
+    def compute(
+        self, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]], rows: int
+    ) -> Iterator[np.ndarray]:
+        """Yield the `values` or `vectors` of some batches of a job's `rows`. Fewer bits are checked on the `sample`."""
+        return map(getattr(self, output), batches)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

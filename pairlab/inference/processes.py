@@ -32,6 +32,7 @@ class Share(NamedTuple):
     output: Output
     sample: Sequence[str | Example]
     batches: Sequence[Sequence[str | Example]]
+    job_rows: int
 
 
 def _send_shares(shares: Sequence[Share | None] | None) -> Share | None:
@@ -55,9 +56,7 @@ def _gather(own: Any) -> list[Any]:
 def _compute_share(get_member: Callable[[Source], Member], share: Share) -> list[np.ndarray] | PairlabError:
     """Return the outputs of each batch. A user's mistake is returned too, for the first process to report once."""
     try:
-        member = get_member(share.source)
-        member.check_precision(share.output, share.sample)
-        return [member.compute(share.output, batch) for batch in share.batches]
+        return list(get_member(share.source).compute(share.output, share.sample, share.batches, share.job_rows))
     except PairlabError as error:
         return error
 
@@ -67,15 +66,14 @@ def compute_batches(
 ) -> Iterator[np.ndarray]:
     """Yield the member's output for each batch, in order, from as many processes as there are."""
     count = _process_count.get()
+    rows = sum(map(len, batches))
     if count == 1 or len(batches) == 1:
-        member.check_precision(output, sample)
-        for batch in batches:
-            yield member.compute(output, batch)
+        yield from member.compute(output, sample, batches, rows)
         return
     source = member.source._replace(prompt=member.prompt)
     for start in range(0, len(batches), count * BATCHES_PER_ROUND):
         part = batches[start : start + count * BATCHES_PER_ROUND]
-        shares = [Share(source, output, sample, part[rank::count]) for rank in range(count)]
+        shares = [Share(source, output, sample, part[rank::count], rows) for rank in range(count)]
         _send_shares(shares)
         outputs = _gather(_compute_share(lambda _: member, shares[0]))
         for own in outputs:

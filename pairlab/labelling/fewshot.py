@@ -258,6 +258,6 @@ def save(run: Run, fitted: FittedModel, evaluation: Evaluation) -> None:
     fitted.processor("")  # a tokenizer saves the settings of its last call, and cached vectors need none
     steps.save_model(run, fitted.model, fitted.processor, log=[])
     fitted.model.to("meta")  # frees its weights, so that the check does not double the memory
-    reduced = any(encoder.precision.wanted != "float32" for encoder in fitted.encoders)
+    reduced = any(encoder.precision.wanted_for(len(checked)) != "float32" for encoder in fitted.encoders)
     check_saved_predictions(run, checked, reduced)
     finish(run, setup, evaluation, fitted.targets)

@@ -45,9 +45,9 @@ class FrozenEncoder:
     cache_dir: Path
     precision: Precision
 
-    def _cache(self) -> VectorCache:
+    def _cache(self, dtype: str) -> VectorCache:
         lengths = [self.processor.max_length, self.chunks]
-        identity = json.dumps([self.version, self.pooling, lengths, self.precision.wanted])
+        identity = json.dumps([self.version, self.pooling, lengths, dtype])
         return VectorCache(self.cache_dir / f"vectors-{hashlib.sha256(identity.encode()).hexdigest()[:32]}.sqlite")
 
     @torch.inference_mode()
@@ -58,12 +58,14 @@ class FrozenEncoder:
 
     def vectors(self, texts: Sequence[str], progress: bool = True) -> np.ndarray:
         """Return a vector of length 1 for each text: (texts, width). Each batch is cached as soon as it is done."""
-        cache = self._cache()
+        count = len(set(texts))  # with those in the cache, so that it has no say in the number format
+        cache = self._cache(self.precision.wanted_for(count))
         found = cache.read(texts)
         missing = [text for text in dict.fromkeys(texts) if text not in found]
         split = partial(make_batches, size=BATCH_SIZE, device=self.model.device, processor=self.processor)
+        compute = partial(self.precision.run_all, self._embed, embedded=count)
         with tqdm(desc="Embedding", total=len(missing), delay=1, unit=" texts", disable=not progress) as bar:
-            for batch, vectors in in_batches(missing, split, partial(self.precision.run_all, self._embed)):
+            for batch, vectors in in_batches(missing, split, compute):
                 computed = dict(zip(batch, vectors, strict=True))
                 cache.write(computed)
                 found |= computed

@@ -4,18 +4,11 @@ The gradient of a weight is a product whose left matrix is transposed, and oneDN
 usual speed. Transposing that matrix in memory first costs less than it saves.
 """
 
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-
-def has_amx() -> bool:
-    """True on Linux with a processor that has AMX for bfloat16."""
-    info = Path("/proc/cpuinfo")
-    return info.exists() and "amx_bf16" in info.read_text()
 
 
 class _Linear(torch.autograd.Function):

@@ -19,8 +19,8 @@ from pairlab.runs.checksums import changed_files, files_in, write_checksums
 from pairlab.runs.files import LOG_FILE, write_json
 from pairlab.runs.folder import Run
 from pairlab.runs.summary import STATISTICS
-from pairlab.runtime import peak_memory
-from pairlab.training.amx import has_amx, use_amx_layers
+from pairlab.runtime import has_amx, peak_memory
+from pairlab.training.amx import use_amx_layers
 from pairlab.training.arguments import RunArguments
 from pairlab.training.lora import add_lora
 from pairlab.training.trainer import PairlabTrainer

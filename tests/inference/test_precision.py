@@ -63,7 +63,7 @@ def test_single_rows_add_up_to_a_sample(tiny):
 def test_a_model_that_drifts_falls_back_to_float32(trained, tmp_path, monkeypatch, caplog):
     files = {"model_name_or_path": trained("bi-scores"), "input_file": SAMPLES / "pairs_test.csv"}
     command("predict", **files, output_file=tmp_path / "exact.csv")
-    monkeypatch.setattr(int8, "LARGEST_INPUT", 1)
+    monkeypatch.setattr(int8, "LARGEST_WEIGHT", 0.6)
     command("predict", **files, output_file=tmp_path / "reduced.csv", dtype="int8")
     assert "drift in int8" in caplog.text and table(tmp_path / "reduced.csv") == table(tmp_path / "exact.csv")
 

@@ -30,7 +30,6 @@ SAMPLED_PAIRS = 20_000
 BATCH_SIZE = 64
 
 
-@torch.inference_mode()
 def _write_vectors(
     path: Path, name: str, texts: Sequence[str], processor: TextProcessor, trust: bool, args: RunArguments
 ) -> None:
@@ -40,6 +39,7 @@ def _write_vectors(
         use_unpadded_layers(encoder)
     vectors = np.lib.format.open_memmap(path, "w+", np.float16, (len(texts), embedding_width(encoder.config, pooling)))
 
+    @torch.inference_mode()
     def unit_vectors(batch: Sequence[str]) -> np.ndarray:
         inputs = processor(batch).to(args.device)
         pooled = embed(encoder, inputs["input_ids"], inputs["attention_mask"], pooling)
