@@ -90,6 +90,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         main: Takes the words of the command line.
         argv: Those words. Default: the process's own.
     """
+    runtime.collect_seldom()
     _set_up_logging()
     signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
     _stop_with_sweep()
@@ -130,6 +131,7 @@ def main() -> None:
     command, *argv = sys.argv[1:] or ["--help"]
     if command in COMMANDS:
         sys.argv[0] = f"pairlab {command}"
+        runtime.collect_seldom()
         try:
             script = importlib.import_module(f"run_{command.replace('-', '_')}")
         except KeyboardInterrupt:  # importing torch takes seconds

@@ -1,6 +1,8 @@
 """The process: its hardware and peak memory, and the settings that make CPU work faster."""
 
+import atexit
 import ctypes
+import gc
 import math
 import mmap
 import os
@@ -24,6 +26,7 @@ M_MMAP_MAX = -4
 MOST_GROWTH = 600 * 10**6  # bytes
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")  # oneDNN's own, and torch's in front of it
 KEPT_KERNELS = 64  # enough for the layers of a step to share theirs; with none, training is slower
+COLLECTIONS_PER_PASS = 500  # of the younger objects; Python's default is 10
 LEAST_BF16_GAIN = 1.3  # in a matrix product, to make up for the conversions around it
 
 _in_command = ContextVar("in_command", default=False)
@@ -148,6 +151,13 @@ def keep_few_kernels() -> None:
     """
     for name in KERNEL_CACHES:
         os.environ.setdefault(name, str(KEPT_KERNELS))
+
+
+def collect_seldom() -> None:
+    """Spare the garbage collector most passes over all objects, of which torch and transformers bring a million."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, COLLECTIONS_PER_PASS)
+    atexit.register(gc.freeze)  # the last passes would free only what the system is about to
 
 
 @contextmanager
