@@ -1,5 +1,6 @@
 """Splitting text of any script into words, and into hashed terms."""
 
+import re
 import unicodedata
 import zlib
 from collections.abc import Collection
@@ -15,12 +16,15 @@ WORD, STOP_WORD, GAPPED, KINDS = 0, 6, 7, 8
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _SPACED_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&\p{{L}}]\p{{M}}*|{_SPACED_PART}+")
+_ASCII_WORD = re.compile("[a-z0-9]+")  # the same for plain text, and several times as fast
 # Joiners and other invisible characters, and Arabic's optional vowel signs and stretching.
 _OPTIONAL = regex.compile(r"[[\p{Cf}--\u200b]\u064b-\u0652\u0670\u0640]", regex.V1)
 
 
 def split_words(text: str) -> list[str]:
     """Split text into case-folded words without punctuation. In a script without spaces, each character is a word."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     normalised = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text))
     return _WORD.findall(normalised.casefold())
 
