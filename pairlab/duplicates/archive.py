@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, vstack
 
 from pairlab.duplicates.profiles import Profiles
@@ -19,6 +20,16 @@ def _best_of_each(first: np.ndarray, values: np.ndarray, count: int) -> np.ndarr
     """Return the positions of the `count` highest `values` for each number in `first`."""
     order = np.lexsort((-values, first))
     return order[places_among_equals(first[order]) < count]
+
+
+def _among_best(first: np.ndarray, overlaps: np.ndarray, count: int) -> np.ndarray:
+    """Mark the `count` highest overlaps, with their ties, for each number in the ascending `first`.
+
+    Most are not among them, and sorting one number for each is many times as fast as `_best_of_each`.
+    """
+    keys = 2.0 * first - overlaps  # an overlap is from 0 to 1
+    starts = np.searchsorted(first, np.arange(first.max(initial=-1) + 1))
+    return keys <= np.sort(keys).take(starts + count - 1, mode="clip")[first]
 
 
 class Archive:
@@ -39,7 +50,13 @@ class Archive:
         size = len(profiles.own)
         profiles.own = np.arange(size)
         chunks = [self._rare_terms(profiles.terms[start : start + CHUNK]) for start in range(0, max(1, size), CHUNK)]
-        self._records_with_term = vstack(chunks, "csr").T.tocsr()
+        rare = vstack(chunks, "csr")
+        # Only the terms that occur get a row, since an index makes a small archive for each query.
+        places, terms = pd.factorize(rare.indices)
+        self._terms = pd.Index(terms)
+        self._records_with_term = csr_array(
+            (rare.data, places.astype(np.int32), rare.indptr), (size, len(terms))
+        ).T.tocsr()
 
         readable_rows = defaultdict(list)
         for row in np.flatnonzero(profiles.vector_weights).tolist():
@@ -68,13 +85,20 @@ class Archive:
         return found
 
     def _by_terms(self, queries: Profiles, rows: np.ndarray, count: int) -> np.ndarray:
-        overlaps = (self._rare_terms(queries.terms[rows]) @ self._records_with_term).tocoo()
-        first, second, values = rows[overlaps.row], overlaps.col, overlaps.data
+        rare = self._rare_terms(queries.terms[rows]).tocoo()
+        places = self._terms.get_indexer(rare.col)
+        occurs = places >= 0
+        owners, places = rare.row[occurs], places[occurs].astype(np.int32)  # wider indices would copy the archive's
+        shared = csr_array((rare.data[occurs], (owners, places)), (len(rows), len(self._terms)))
+        overlaps = (shared @ self._records_with_term).tocoo()
+        first, second, values = overlaps.row, overlaps.col, overlaps.data
         if self._has_parts or queries.parts[rows].any():
-            same_part = queries.parts[first] == self.profiles.parts[second]
+            same_part = queries.parts[rows[first]] == self.profiles.parts[second]
             first, second, values = first[same_part], second[same_part], values[same_part]
-        best = _best_of_each(first, values, count)
-        return np.stack([first[best], second[best]])
+        high = np.flatnonzero(_among_best(first, values, count))
+        high = high[np.argsort(second[high], kind="stable")]  # a tie goes to the earlier record
+        best = high[_best_of_each(first[high], values[high], count)]
+        return np.stack([rows[first[best]], second[best]])
 
     def _nearest(self, queries: Profiles, rows: np.ndarray, count: int) -> np.ndarray:
         wanted = count + int((queries.own[rows] >= 0).any())  # such a query finds itself

@@ -12,7 +12,8 @@ from modeling.words import LONGEST_TEXT, split_words
 _INLINE_TAG = regex.compile(r"</?(?:a|b|i|u|em|strong|su[bp]|inf|span|font|small|code|scp?)(?:\s[^<>]*)?/?>", regex.I)
 _BLOCK_TAG = regex.compile(r"</?(?:br|p|div|[uo]l|li|h[1-6]|table|t[rdh]|pre|html|body)(?:\s[^<>]*)?/?>", regex.I)
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
-_JOINER = regex.compile(r"(?<=\w)[-/'’](?=\w)|(?<=\d),(?=\d{3}\b)|(?<=\p{L})\.(?=\w)")
+# Each sign comes before the look behind it, so that the search can skip from sign to sign.
+_JOINER = regex.compile(r"[-/'’](?<=\w.)(?=\w)|,(?<=\d.)(?=\d{3}\b)|\.(?<=\p{L}.)(?=\w)")
 
 
 def readable(text: str) -> str:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pairlab.duplicates.numbers import find_codes, find_numbers
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.terms import find_terms
 
+Codes = tuple[str, ...]
+
 UNSEEN_RECORDS = 20  # are counted too, or in a small file two records would make a term common
 RARITY_POWER = 1.5  # so that boilerplate counts for little
 # In the terms of the whole record, a field's mass is cut to this. One term that only two records have has a mass of 1.
@@ -24,6 +27,7 @@ DETAIL_WEIGHT = 0.6
 VECTOR_WEIGHT = 0.85  # in the similarity of very short prose
 WEIGHT_CHARACTERS = 180  # the vector of a longer text tells more of its topic and less of its details, and weighs less
 VECTOR_WEIGHT_OF_NAMES = 0.15
+WEIGHED_RECORDS = 2000  # at once
 
 READERS: dict[str, Callable[[str], Any]] = {
     "prose": find_numbers,
@@ -96,7 +100,7 @@ class Profiles:
     vectors: np.ndarray
     vector_weights: np.ndarray
     terms: csr_array
-    codes: list[tuple[str, ...]]
+    codes: list[Codes]
     rarity: Rarity
     parts: np.ndarray
     own: np.ndarray
@@ -106,9 +110,14 @@ def _read_column(records: Sequence[Record], field: Field) -> Column:
     cells = (" ".join(filter(has_value, (record.fields[place] for place in field.places))) for record in records)
     texts = list(map(readable, cells))
 
-    @cache
+    values: list[Any] = [None] * len(texts)
+    distinct: dict[Any, Any] = {}  # many rows have one value, which is held once
+
     def value(row: int) -> Any:
-        return READERS[field.kind](texts[row])
+        if values[row] is None:
+            read = READERS[field.kind](texts[row])
+            values[row] = distinct.setdefault(read, read)
+        return values[row]
 
     if field.kind in TEXT_KINDS:
         words = list(map(plain_words, texts))
@@ -121,12 +130,11 @@ def _read_column(records: Sequence[Record], field: Field) -> Column:
     return Column(field, texts, words, value, find_terms(words), np.empty(0), np.empty(0))
 
 
-def _count(tables: Sequence[list[Column]]) -> Rarity:
+def _count(tables: Sequence[list[Column]], codes: Sequence[list[Codes]]) -> Rarity:
     terms = sum(document_frequencies(sum((one.terms for one in own[1:]), own[0].terms)) for own in tables)
-    titles = [words for columns in tables for words in columns[0].words]
-    codes = Counter(code for words in titles for code in find_codes(words))
+    code_counts = Counter(chain.from_iterable(chain.from_iterable(codes)))
     values = [Counter(words for column in own for words in column.words if words) for own in zip(*tables, strict=True)]
-    return Rarity(np.asarray(terms), codes, values, len(titles))
+    return Rarity(np.asarray(terms), code_counts, values, sum(map(len, codes)))
 
 
 def _to_unit_length(terms: csr_array) -> np.ndarray:
@@ -135,6 +143,18 @@ def _to_unit_length(terms: csr_array) -> np.ndarray:
     mass = squares.sum(1)
     terms.data /= np.repeat(np.sqrt(mass), np.diff(terms.indptr))
     return mass
+
+
+def _weigh(marks: csr_array, rarity: Rarity) -> tuple[csr_array, np.ndarray]:
+    """Give each row's terms weights of length 1, with no large array beside the result. Also returns the rows' mass."""
+    weights, mass = np.empty(marks.nnz, np.float32), np.empty(marks.shape[0], np.float32)
+    for start in range(0, len(mass), WEIGHED_RECORDS):
+        rows = slice(start, start + WEIGHED_RECORDS)
+        block = marks[rows]
+        block.data = rarity.weights(block.indices)
+        mass[rows] = _to_unit_length(block)
+        weights[marks.indptr[start] :][: block.nnz] = block.data
+    return csr_array((weights, marks.indices, marks.indptr), marks.shape), mass
 
 
 def _whole_terms(columns: Sequence[Column]) -> csr_array:
@@ -153,12 +173,12 @@ def _whole_terms(columns: Sequence[Column]) -> csr_array:
     return whole
 
 
-def _profiles(records: Sequence[Record], vectors: np.ndarray, columns: list[Column], rarity: Rarity) -> Profiles:
+def _profiles(
+    records: Sequence[Record], vectors: np.ndarray, columns: list[Column], codes: list[Codes], rarity: Rarity
+) -> Profiles:
     for place, column in enumerate(columns):
         column.rarity = rarity.of_values(place, column.words)
-        marks = column.terms
-        column.terms = csr_array((rarity.weights(marks.indices), marks.indices, marks.indptr), marks.shape)
-        column.mass = _to_unit_length(column.terms)
+        column.terms, column.mass = _weigh(column.terms, rarity)
     weights: np.ndarray = np.full(len(records), VECTOR_WEIGHT_OF_NAMES, np.float32)
     if columns[0].field.kind == "prose":
         lengths = np.array([sum(map(len, record.fields)) for record in records], np.float32)
@@ -168,7 +188,7 @@ def _profiles(records: Sequence[Record], vectors: np.ndarray, columns: list[Colu
         vectors=vectors,
         vector_weights=weights * vectors.any(1),
         terms=_whole_terms(columns),
-        codes=list(map(find_codes, columns[0].words)),
+        codes=codes,
         rarity=rarity,
         parts=np.array([record.part for record in records], object),
         own=np.full(len(records), -1),
@@ -180,5 +200,6 @@ def profile_tables(
 ) -> list[Profiles]:
     """Prepare the records and vectors of some tables. Without a `rarity`, terms are counted in all of them."""
     columns = [[_read_column(records, field) for field in fields] for records, _ in tables]
-    rarity = rarity or _count(columns)
-    return [_profiles(*table, own, rarity) for table, own in zip(tables, columns, strict=True)]
+    codes = [list(map(find_codes, title.words)) for title, *_ in columns]
+    rarity = rarity or _count(columns, codes)
+    return [_profiles(*table, columns[place], codes[place], rarity) for place, table in enumerate(tables)]

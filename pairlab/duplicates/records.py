@@ -172,27 +172,29 @@ class DistinctRecords:
         rows: For each distinct record, the rows that hold it.
         records: One record of each of those lists.
         first_rows: The first of each of those lists.
-        index_of_key: Finds a distinct record by its `key`.
     """
 
     def __init__(self, records: Sequence[Record], kept_apart: frozenset[int] = frozenset()) -> None:
         """Merge `records`. The rows `kept_apart` are never merged with a copy."""
-        rows_by_key: dict[tuple[tuple[str, ...], int], list[int]] = {}
+        rows_by_key: dict[tuple[str | int, ...], list[int]] = {}
         for row, record in enumerate(records):
             if record.title:
-                rows_by_key.setdefault((record.key, row if row in kept_apart else -1), []).append(row)
+                rows_by_key.setdefault((*record.key, row if row in kept_apart else -1), []).append(row)
         self.all = records
-        self.rows: list[list[int]] = []
-        self.records: list[Record] = []
-        self.index_of_key: dict[tuple[str, ...], int] = {}
-        for (key, _), rows in sorted(rows_by_key.items()):
-            self.index_of_key.setdefault(key, len(self.rows))
-            self.rows.append(rows)
-            self.records.append(min((records[row] for row in rows), key=lambda record: record.fields))
+        self.rows = [rows_by_key[key] for key in sorted(rows_by_key)]
+        self.records = [min((records[row] for row in rows), key=lambda record: record.fields) for rows in self.rows]
         self.first_rows = np.array([rows[0] for rows in self.rows], int)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def index_of_key(self) -> dict[tuple[str, ...], int]:
+        """Finds the first distinct record with a `key`."""
+        found: dict[tuple[str, ...], int] = {}
+        for index, record in enumerate(self.records):
+            found.setdefault(record.key, index)
+        return found
 
     def index_of_row(self) -> dict[int, int]:
         """Map each row that has a text to its distinct record."""
