@@ -6,5 +6,5 @@ if [ "$PROFILE" = smoke ]; then
   race embed "$OUT/smoke/tiny" 32
 else
   race embed "$minilm" 400 "${backends[@]}"
-  race embed sentence-transformers/paraphrase-mpnet-base-v2 80 "${backends[@]}"
+  race embed sentence-transformers/paraphrase-mpnet-base-v2 160 "${backends[@]}"
 fi

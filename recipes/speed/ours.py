@@ -16,6 +16,7 @@ import pairlab
 import run_contrastive_pretrain
 import run_glue_pairs
 from data_utils.collators import LabelCollator
+from pairlab.inference.precision import MANY_TEXTS
 from pairlab.runtime import tune_process
 from pairlab.tasks.pairs.arguments import PairModelArguments
 from pairlab.tasks.pairs.methods import CROBI
@@ -99,7 +100,7 @@ def predict(job: Job, folder: str = "{model}", dtype: str = "auto") -> Round:
 def embed(job: Job, dtype: str = "auto") -> Round:
     tune_process()
     model = pairlab.load(job.model, dtype=dtype)
-    model.embed(job.texts[:32])
+    model.embed(job.texts[:MANY_TEXTS])
     return partial(job.answering, partial(model.embed, job.texts))
 
 
@@ -116,7 +117,5 @@ CONTENDERS = {
     "pairlab --dtype int8": partial(predict, dtype="int8"),
     "pairlab embed": embed,
     "pairlab embed --dtype float32": partial(embed, dtype="float32"),
-    "pairlab embed --dtype half": partial(embed, dtype="half"),
-    "pairlab embed --dtype int8": partial(embed, dtype="int8"),
     "teacher": partial(predict, folder="{second_model}"),
 }

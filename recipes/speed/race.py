@@ -44,9 +44,8 @@ RACES = {
     ],
     "embed": [
         "peers:SentenceTransformer.encode",
+        "ours:pairlab embed --dtype float32",
         "ours:pairlab embed",
-        "ours:pairlab embed --dtype half",
-        "ours:pairlab embed --dtype int8",
     ],
     "student": ["ours:teacher", "ours:pairlab", "ours:pairlab, int8"],
 }

@@ -1,5 +1,7 @@
 """`--dtype`: fewer bits where they keep the answers, and float32 where they do not."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +89,36 @@ def test_a_batch_that_overflows_is_computed_in_float32(tiny, monkeypatch):
     assert model.predict(PAIRS) == pairlab.load(tiny.bert, "cpu").predict(PAIRS)
 
 
+@pytest.fixture
+def auto_is_int8(monkeypatch):
+    """As for a real encoder on a processor without AMX, but from 100 texts on."""
+    monkeypatch.setattr(precision, "NARROWEST_MODEL", 0)
+    monkeypatch.setattr(precision, "MANY_TEXTS", 100)
+    monkeypatch.setattr(precision, "has_amx", lambda: False)
+
+
+@needs_int8
+@pytest.mark.usefixtures("auto_is_int8")
+def test_auto_embeds_only_many_texts_in_int8_and_never_predicts_so(tiny):
+    exact, model = (pairlab.load(tiny.bert, "cpu", dtype=dtype) for dtype in ("float32", "auto"))
+    assert 0.01 < precision.drift(exact.embed(REVIEWS), model.embed(REVIEWS), probabilities=False) < 2 / 3
+    assert np.array_equal(model.embed(REVIEWS[:60] * 2), exact.embed(REVIEWS[:60] * 2))
+    pairs = list(itertools.pairwise(REVIEWS))
+    assert model.predict(pairs) == exact.predict(pairs)
+
+
+@needs_int8
+@pytest.mark.usefixtures("auto_is_int8")
+def test_auto_allows_less_drift_than_a_format_that_was_named(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(precision, "drift", lambda *_: 0.8)
+    exact, named, auto = (
+        pairlab.load(tiny.bert, "cpu", dtype=dtype).embed(REVIEWS) for dtype in ("float32", "int8", "auto")
+    )
+    assert np.array_equal(auto, exact)
+    assert not np.array_equal(named, exact)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
 def test_an_unknown_dtype_is_refused(tiny):
     with pytest.raises(pairlab.PairlabError, match="--dtype must be one of"):
         pairlab.load(tiny.bert, dtype="int4")
@@ -122,6 +154,15 @@ def test_batches_by_tokens_are_full_and_never_too_large(tiny):
     for batch in batches[:-1]:
         longest = max(map(len, tokenizer(batch, truncation=True, max_length=256)["input_ids"]))
         assert len(batch) * longest <= 256 < (len(batch) + 1) * longest
+
+
+def test_batches_on_a_cpu_are_bounded_in_rows_and_in_tokens(tiny):
+    processor = pairlab.load(tiny.bert).processor
+    texts = [*REVIEWS, *(f"{number} " + "word " * 200 for number in range(20))]
+    batches = batching.make_batches(texts, 16, torch.device("cpu"), processor)
+    assert sorted(text for batch in batches for text in batch) == sorted(texts)
+    assert max(map(len, batches)) == 16
+    assert max(processor(batch)["input_ids"].numel() for batch in batches) <= batching.CPU_TOKENS
 
 
 @pytest.mark.parametrize("from_row", [0, 40])

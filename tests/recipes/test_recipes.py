@@ -112,6 +112,9 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
             "embedding": ["embed"],
             "student": ["student"],
         }
+        if recipe.stem == "jobs":
+            assert read_json(out / "jobs.json")["jobs"]["predict"]["40"].keys() == {"command", "Python", "HTTP", "peer"}
+            return
         if recipe.stem == "startup":
             assert len(read_json(last[-1])["seconds"]) == 3
             return
