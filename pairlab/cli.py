@@ -90,7 +90,6 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         main: Takes the words of the command line.
         argv: Those words. Default: the process's own.
     """
-    runtime.collect_seldom()
     _set_up_logging()
     signal.signal(signal.SIGTERM, lambda *_: _fail("Stopped by SIGTERM.", 143))  # so that partial files are removed
     _stop_with_sweep()
@@ -98,6 +97,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in a script that the locale lacks
     if argv is None:
         argv = sys.argv[1:]
+        runtime.collect_seldom()
     try:
         with runtime.command_process():
             main(argv)
@@ -136,7 +136,8 @@ def main() -> None:
             script = importlib.import_module(f"run_{command.replace('-', '_')}")
         except KeyboardInterrupt:  # importing torch takes seconds
             _fail("Interrupted.", 130)
-        run(script.main, argv)
+        sys.argv[1:] = argv
+        run(script.main)
     elif command in ("-h", "--help"):
         print(_usage())
     elif command == "--version":

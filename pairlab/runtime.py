@@ -155,6 +155,7 @@ def keep_few_kernels() -> None:
 
 def collect_seldom() -> None:
     """Spare the garbage collector most passes over all objects, of which torch and transformers bring a million."""
+    gc.freeze()  # what has been imported stays, also when the Trainer calls for a pass
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, COLLECTIONS_PER_PASS)
     atexit.register(gc.freeze)  # the last passes would free only what the system is about to

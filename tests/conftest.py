@@ -14,6 +14,7 @@ from tokenizers import ByteLevelBPETokenizer
 
 from modeling import CrobiForSequenceClassification, CrobiProcessor
 from modeling.backbones import load_tokenizer
+from pairlab.runtime import collect_seldom
 from pairlab.training.vocabulary import build_tokenizer
 from tests.helpers import PLAIN_SGD, ROOT, SAMPLES, STEADY_CASES, run, sample_rows, tagged_reviews, write_csv
 
@@ -27,6 +28,13 @@ NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
     torch.set_num_threads(1)  # tiny models lose time to more
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_collector_or_the_disk():
+    collect_seldom()
+    with patch("os.fsync", lambda _: None):  # it matters only if the power fails
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,6 +16,7 @@ Examples = Sequence[Example]
 Item = TypeVar("Item", bound=str | Example)
 
 SAMPLE_ROWS = 32  # on which a reduced precision is checked
+MANY_TEXTS = 300  # which a CPU embeds in fewer bits: converting and checking a model is repaid by about 200
 TOKENS_PER_ROW = 256  # on a GPU, a batch size of 64 stands for 64 x 256 tokens, with padding
 CPU_TOKENS = 1024  # the most in a batch on a CPU, so that its states stay in the cache
 SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from pairlab.inference import int8
 from pairlab.inference.arguments import Dtype
-from pairlab.inference.batching import SAMPLE_ROWS
+from pairlab.inference.batching import MANY_TEXTS, SAMPLE_ROWS
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.threads import in_threads
 from pairlab.runtime import bf16_is_faster, has_amx
@@ -25,7 +25,6 @@ CHECKED_AT_ONCE = 8  # rows; the sample has texts of all lengths, and larger bat
 MOST_PROBABILITY_DRIFT = 0.02  # the mean, over rows, of the largest change in a probability
 MOST_RELATIVE_DRIFT = 0.15  # of vectors or scores: the size of the change, over that of their differences
 UNASKED_SHARE = 2 / 3  # of that drift is allowed on a CPU where the user has named no format
-MANY_TEXTS = 300  # converting and checking a model takes about as long as it then saves on half as many
 NARROWEST_MODEL = 256  # below this width, rounding takes longer than the products save
 
 

@@ -50,7 +50,8 @@ class Predictor:
         trust_remote_code: Allow a model to run the code that comes with it.
         fast_path: Skip padding on a CPU, and encode a repeated sentence once. If False, the model runs as saved.
         prompt: What a sentence encoder puts before each text, such as "query: " for E5, or a stored prompt's name.
-        dtype: `float32`, `half` or `int8`; `auto` is half on CUDA and else float32. See docs/speed.md.
+        dtype: `float32`, `half` or `int8`. `auto` is half on CUDA; on a CPU it is float32, but embeds many texts in
+            fewer bits. See docs/speed.md.
 
     Attributes:
         model: The first model.
@@ -187,7 +188,7 @@ class Predictor:
         Args:
             inputs: Texts or pairs of texts; or a table: a DataFrame, a Series, a `datasets.Dataset`, a dict of columns,
                 a list of dicts, or the `Path` of a file. In a table, a missing text counts as an empty one.
-            batch_size: Examples in one batch. By default 32, or 256 for a model that only counts words.
+            batch_size: The most examples in a batch. By default 32, or 256 for a model that only counts words.
                 A GPU fills its batches by tokens: 256 for each of these examples.
 
         Keyword Args:
@@ -244,7 +245,7 @@ class Predictor:
 
         Args:
             texts: Strings, or a table as for `predict`.
-            batch_size: Texts in one batch. A GPU fills its batches by tokens: 256 for each of these texts.
+            batch_size: The most texts in a batch. A GPU fills its batches by tokens: 256 for each of these texts.
             normalize: Scale each vector to length 1.
             progress: Show a progress bar.
             text_columns: The columns of a table that hold the text. By default all columns of prose.

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
 
-from pairlab.inference.batching import Example
+from pairlab.inference.batching import MANY_TEXTS, Example
 
 Result = TypeVar("Result")
 
 MOST_PADDING = 256  # tokens; on a CPU, attention over more of them costs more than another pass of the model
+LARGEST_GROUP = MANY_TEXTS - 1  # so that the number format of an answer does not depend on other requests
 
 
 class Counted(NamedTuple):
@@ -24,7 +25,8 @@ def _by_length(batch: list[Counted]) -> list[list[Counted]]:
     """Cut a batch into groups of similar length, so that one long text does not pad all the short ones."""
     groups: list[list[Counted]] = [[]]
     for one in sorted(batch):
-        if sum(one.tokens - shorter.tokens for shorter in groups[-1]) > MOST_PADDING:
+        padding = sum(one.tokens - shorter.tokens for shorter in groups[-1])
+        if padding > MOST_PADDING or len(groups[-1]) == LARGEST_GROUP:
             groups.append([])
         groups[-1].append(one)
     return groups

@@ -25,7 +25,7 @@ def main(argv: Sequence[str]) -> None:
     files = DataArguments(
         train_file=f"{folder}/train.csv", validation_file=f"{folder}/dev.csv", test_file=f"{folder}/test.csv"
     )
-    data, encoder = load_data(files, texts=2), pairlab.load(name, "cpu")
+    data, encoder = load_data(files, texts=2), pairlab.load(name, "cpu", dtype="float32")
     cosines, labels = {}, {}
     for split, rows in data.splits.items():
         first = encoder.embed([row["texts"][0] for row in rows], normalize=True)

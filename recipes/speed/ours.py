@@ -16,7 +16,7 @@ import pairlab
 import run_contrastive_pretrain
 import run_glue_pairs
 from data_utils.collators import LabelCollator
-from pairlab.inference.precision import MANY_TEXTS
+from pairlab.inference.batching import MANY_TEXTS
 from pairlab.runtime import tune_process
 from pairlab.tasks.pairs.arguments import PairModelArguments
 from pairlab.tasks.pairs.methods import CROBI

@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+from pairlab.inference.batching import MANY_TEXTS
 from pairlab.serving.batcher import Batcher
 from tests.serving.running import Pause
 
@@ -50,6 +51,11 @@ def test_a_long_text_is_computed_apart_from_short_ones():
     batches, results = batches_and_results(["a", "b" * 200], ["c"], most_tokens=1000)
     assert batches == [["a", "c"], ["b" * 200]]
     assert results == [["A", "B" * 200], ["C"]]
+
+
+def test_requests_together_never_count_as_many_texts_to_embed_in_fewer_bits():
+    batches, _ = batches_and_results(["a"] * 200, ["b"] * 200, most_tokens=1000)
+    assert list(map(len, batches)) == [MANY_TEXTS - 1, 401 - MANY_TEXTS]
 
 
 def test_a_failing_batch_fails_only_its_own_requests():
