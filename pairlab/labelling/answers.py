@@ -35,7 +35,7 @@ from pairlab.training.arguments import RunArguments
 
 TASK = "label"  # a run of this task may be replaced by that of the next round
 DIGITS = 4
-OWN_FLAGS = ("label_column", "tag_columns", "classes", "target_precision", "review")
+OWN_FLAGS = ("label_column", "tag_columns", "classes", "target_precision", "review", "estimate_easy_rows")
 TOPIC_COLUMNS: dict[str, type] = {"label_next": int, "audit": bool, "topic": str}
 
 
@@ -135,7 +135,7 @@ def _answers(sheet: Sheet, found: Findings) -> list[Answer]:
 
 
 def _answer(fitted: FittedModel, sheet: Sheet, args: LabelArguments) -> Labelled:
-    found = examine(fitted, sheet, args.target_precision, args.seed)
+    found = examine(fitted, sheet, args)
     label_type = list if sheet.tags else str
     added: dict[str, type] = {"final_label": label_type, "label_source": str, "prediction": label_type}
     added |= {
@@ -165,7 +165,7 @@ def answer_with_topics(sheet: Sheet, args: LabelArguments) -> Labelled:
         raise UsageError("Without labels or --classes there is no model to save. Leave out --output_dir.")
     flags = read_keywords(FLAG_GROUPS, _keywords(args))
     model_args = choose_frozen_encoders(flags.build(TextModelArguments), common_language(texts))
-    vectors = fewshot.dense_features(model_args, flags.build(RunArguments), texts)
+    vectors = fewshot.topic_vectors(model_args, flags.build(RunArguments), texts, args.estimate_easy_rows)
     topics = find_topics(vectors)
     names = name_topics(texts, topics)
     draw = draw_audit(sheet, args.seed)

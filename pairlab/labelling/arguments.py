@@ -28,6 +28,7 @@ class LabelArguments:
     prompt: str | None = flag(None, "A prefix for each text that the first encoder reads, such as 'query: ' for E5.")
     max_seq_length: int | None = flag(None, "Read only this many tokens of a text. Default: up to 4,096, in chunks.")
     fold_case: bool = flag(True, "Lower-case the texts whose capitals would blind the model.")
+    estimate_easy_rows: bool = flag(True, "From 10,000 texts on a CPU, answer easy rows without the first encoder.")
     vector_cache_dir: str | None = flag(None, "Where to keep the texts' vectors. Default: $HF_HOME/pairlab.")
     seed: int = flag(42, "Seeds the folds, and the draw of audit rows. Keep it from round to round.")
     use_cpu: bool = flag(False, "Do not use a GPU.")

@@ -62,8 +62,12 @@ def fit_scaling(model: FewShotForSequenceClassification, vectors: np.ndarray, co
     model.centre.copy_(torch.from_numpy(vectors.mean(0)))
 
 
+def dense_features(model: FewShotForSequenceClassification, vectors: np.ndarray) -> np.ndarray:
+    """Centre and scale the encoders' vectors, which stand side by side."""
+    return model.vector_features(torch.from_numpy(vectors).to(model.device)).cpu().numpy()
+
+
 def make_features(model: FewShotForSequenceClassification, vectors: np.ndarray, counts: csr_array) -> Features:
     """Compute what the model's linear layer reads. The sparse part equals that of `model.term_features`."""
-    dense = model.vector_features(torch.from_numpy(vectors).to(model.device)).cpu().numpy()
     weights = tfidf(counts, model.rarity.cpu().numpy()[counts.indices])
-    return Features(dense, weights * np.float32(model.config.term_weight**0.5))
+    return Features(dense_features(model, vectors), weights * np.float32(model.config.term_weight**0.5))

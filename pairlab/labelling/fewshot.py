@@ -1,15 +1,16 @@
 """Fit the few-shot classifier. It needs no Trainer: its encoders are frozen, and its head is linear."""
 
+import hashlib
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
 
-from data_utils.rows import sample
 from modeling import FewShotForSequenceClassification, FewShotProcessor, TextProcessor, load_checkpoint
 from modeling.tokenization import FOLD_CASE
 from modeling.unpadded import use_unpadded_layers
@@ -17,7 +18,8 @@ from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_
 from pairlab.evaluation.records import prediction_records
 from pairlab.inference.caches import cache_folder, model_version
 from pairlab.inference.precision import Precision
-from pairlab.labelling.features import Features, count_terms, fit_scaling, make_features
+from pairlab.labelling.estimates import can_estimate, estimated_features
+from pairlab.labelling.features import Features, count_terms, dense_features, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
 from pairlab.labelling.selection import Fit, fit_head
 from pairlab.labelling.vectors import FrozenEncoder
@@ -56,6 +58,8 @@ class FittedModel:
         encoders: Its encoders, with their caches.
         name_texts: The text that stands for each class: its name, or a description.
         fit: How its head was fitted, if there were training rows.
+        sample: The unlabelled texts that it has learnt from.
+        fitting_vectors: The dense features of those, of the labelled texts, and of the `name_texts`.
         held_out: For each training row, the record of a prediction that was made without its label.
         results: What fitting took.
     """
@@ -67,12 +71,23 @@ class FittedModel:
     encoders: list[FrozenEncoder]
     name_texts: dict[str, str]
     fit: Fit | None = None
+    sample: list[str] = field(default_factory=list)
+    fitting_vectors: dict[str, np.ndarray] = field(default_factory=dict)
     held_out: list[dict[str, Any]] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
 
     @property
     def rule(self) -> DecisionRule:
         return DecisionRule(**(getattr(self.model.config, "decision_rule", None) or {}))
+
+    @property
+    def head(self) -> Head:
+        layer = self.model.classifier
+        return Head(layer.weight.detach().cpu().numpy().T, layer.bias.detach().cpu().numpy())
+
+    @property
+    def shows_progress(self) -> bool:
+        return not self.setup.training_args.disable_tqdm
 
     @property
     def tested(self) -> list[dict[str, Any]]:
@@ -123,15 +138,27 @@ def _freeze_encoders(flags: TextModelArguments, args: RunArguments, model: Any, 
 
 def _vectors(fitted: FittedModel, texts: Sequence[str]) -> np.ndarray:
     """Embed the texts with each of the model's encoders, side by side."""
-    return np.hstack(
-        [encoder.vectors(texts, progress=not fitted.setup.training_args.disable_tqdm) for encoder in fitted.encoders]
-    )
+    return np.hstack([encoder.vectors(texts, fitted.shows_progress) for encoder in fitted.encoders])
+
+
+def _sample_of(texts: Iterable[str]) -> list[str]:
+    """Draw the texts to learn from, by their hashes: a later round then draws nearly the same, and has their vectors."""
+    shuffled = sorted(set(texts), key=lambda text: hashlib.sha256(text.encode(errors="replace")).digest())
+    return sorted(shuffled[:MOST_UNLABELLED])
 
 
 def features(fitted: FittedModel, texts: Sequence[str]) -> Features:
     """Compute what the head of a fitted model reads."""
     vectors = _vectors(fitted, texts)
     return make_features(fitted.model, vectors, count_terms(texts, fitted.processor.buckets, fitted.processor.chunks))
+
+
+def is_familiar(fitted: FittedModel, vectors: np.ndarray) -> np.ndarray:
+    """Mark the dense features that are like some labelled text's. For a model without prototypes, all are."""
+    model = fitted.model
+    if not model.config.num_prototypes:
+        return np.ones(len(vectors), bool)
+    return model.familiarity(torch.from_numpy(vectors).to(model.device)).cpu().numpy()[:, 0] >= 0
 
 
 def _examples(fitted: FittedModel, row_of_text: Mapping[str, int]) -> Examples:
@@ -152,22 +179,23 @@ def _fit_head(fitted: FittedModel, is_one_sheet: bool) -> Fit:
     """Fit the model's scaling and its head."""
     model, processor = fitted.model, fitted.processor
     labelled = [row["texts"][0] for row in fitted.setup.train_rows]
-    unlabelled = sorted({row["texts"][0] for row in fitted.setup.data.unlabelled} - set(labelled))
-    unlabelled = sample(unlabelled, MOST_UNLABELLED, seed=0)
+    fitted.sample = _sample_of({row["texts"][0] for row in fitted.setup.data.unlabelled} - set(labelled))
     names = list(fitted.name_texts.values())
-    texts = list(dict.fromkeys([*labelled, *unlabelled, *names]))
-    logger.info(f"Learning from {len(labelled):,} labelled and {len(unlabelled):,} unlabelled texts.")
+    texts = list(dict.fromkeys([*labelled, *fitted.sample, *names]))
+    logger.info(f"Learning from {len(labelled):,} labelled and {len(fitted.sample):,} unlabelled texts.")
 
     vectors = _vectors(fitted, texts)
     counts = count_terms(texts, processor.buckets, processor.chunks)
     fit_scaling(model, vectors, counts)
     row_of_text = {text: row for row, text in enumerate(texts)}
+    fitting_features = make_features(model, vectors, counts)
+    fitted.fitting_vectors = dict(zip(texts, fitting_features.dense, strict=True))
     found = fit_head(
-        make_features(model, vectors, counts),
+        fitting_features,
         _examples(fitted, row_of_text),
         [row_of_text[name] for name in names],
         fitted.setup.training_args.seed,
-        progress=not fitted.setup.training_args.disable_tqdm,
+        progress=fitted.shows_progress,
         shift_rare=is_one_sheet and not fitted.setup.class_weights,
     )
     with torch.no_grad():
@@ -212,26 +240,39 @@ def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None, is_one_
     return fitted
 
 
-def dense_features(flags: TextModelArguments, args: RunArguments, texts: Sequence[str]) -> np.ndarray:
-    """Compute the dense features of some texts, centred on those texts. No label is needed."""
+def topic_vectors(flags: TextModelArguments, args: RunArguments, texts: Sequence[str], estimate: bool) -> np.ndarray:
+    """Compute the dense features of some texts, centred on those texts. With `estimate`, many are only estimated."""
     model, processor = FEWSHOT.build(FEWSHOT, flags, Targets(None).settings)
     encoders = _freeze_encoders(flags, args, model, processor)
-    vectors = torch.from_numpy(np.hstack([encoder.vectors(texts) for encoder in encoders])).to(model.device)
-    model.centre.copy_(vectors.mean(0))
-    return model.vector_features(vectors).cpu().numpy()
+    if not (estimate and can_estimate(model, texts)):
+        vectors = np.hstack([encoder.vectors(texts) for encoder in encoders])
+        model.centre.copy_(torch.from_numpy(vectors).mean(0))
+        return dense_features(model, vectors)
+
+    number_of = {text: number for number, text in enumerate(sorted(set(texts)))}
+    sample = _sample_of(texts)
+    sampled = np.array([number_of[text] for text in sample])
+    second_vectors = encoders[1].vectors(list(number_of))
+    counts = count_terms(list(number_of), processor.buckets, processor.chunks)
+    vectors = np.hstack([encoders[0].vectors(sample), second_vectors[sampled]])
+    fit_scaling(model, vectors, counts[sampled])
+    estimated = estimated_features(model, second_vectors, counts, sampled, dense_features(model, vectors))
+    return normalize(estimated.dense)[[number_of[text] for text in texts]]
+
+
+def as_records(fitted: FittedModel, rows: Rows, logits: np.ndarray) -> list[dict[str, Any]]:
+    """Make each row's record from its logits."""
+    records = prediction_records(rows, logits, fitted.targets.names, fitted.targets.tags)
+    if fitted.targets.tags:
+        apply_tag_thresholds(records, fitted.rule.tag_thresholds)
+    return records
 
 
 def predict(fitted: FittedModel, rows: Rows, known: Features | None = None) -> list[dict[str, Any]]:
     """Predict a record for each row, from its `known` features, or else from cached vectors where there are any."""
     if not rows:
         return []
-    layer = fitted.model.classifier
-    head = Head(layer.weight.detach().cpu().numpy().T, layer.bias.detach().cpu().numpy())
-    logits = head.logits(known or features(fitted, [row["texts"][0] for row in rows]))
-    records = prediction_records(rows, logits, fitted.targets.names, fitted.targets.tags)
-    if fitted.targets.tags:
-        apply_tag_thresholds(records, fitted.rule.tag_thresholds)
-    return records
+    return as_records(fitted, rows, fitted.head.logits(known or features(fitted, [row["texts"][0] for row in rows])))
 
 
 def evaluate(fitted: FittedModel) -> Evaluation:

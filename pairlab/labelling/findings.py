@@ -9,8 +9,10 @@ import torch
 from pairlab.evaluation.records import Record, tag_marks
 from pairlab.inference.answers import doubted
 from pairlab.labelling import fewshot, ranking
+from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.audit import Draw, draw_audit, passed_over
 from pairlab.labelling.claims import Audit, accepted
+from pairlab.labelling.easy_rows import read_rows
 from pairlab.labelling.familiarity import fit_familiarity
 from pairlab.labelling.fewshot import FittedModel
 from pairlab.labelling.lone_classes import without_own_class
@@ -34,6 +36,7 @@ class Findings:
         draw: The random rows.
         audit: The evidence for claims.
         accept: True where the model's label can be taken at the target precision.
+        easy: True for a row that was answered without the first encoder.
     """
 
     rows: list[int]
@@ -47,6 +50,7 @@ class Findings:
     draw: Draw
     audit: Audit
     accept: np.ndarray
+    easy: np.ndarray
 
 
 def _confidence(record: Record, is_unfamiliar: bool = False) -> float:
@@ -64,19 +68,23 @@ def _marks(records: Sequence[Record], key: str, fitted: FittedModel) -> np.ndarr
     return tag_marks([(cell or []) if fitted.targets.tags else [cell] for cell in cells], fitted.targets.names or [])
 
 
-def _familiar_rows(fitted: FittedModel, texts: Sequence[str], vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Give the model its prototypes, and mark the familiar rows. A labelled one is judged without its own label."""
+def _fit_prototypes(fitted: FittedModel, texts: Sequence[str], given: np.ndarray) -> dict[int, bool]:
+    """Give the model its prototypes, and say of labelled rows whether they are familiar without their own label."""
     names = list(fitted.name_texts.values())
     row_of_text = {texts[row]: row for row in np.flatnonzero(given.any(1)).tolist() if texts[row] not in names}
     learnt = list(row_of_text.values())
-    found = fit_familiarity(vectors[learnt], given[learnt], fewshot.features(fitted, names).dense)
+    vectors = np.stack([fitted.fitting_vectors[text] for text in (*row_of_text, *names)])
+    found = fit_familiarity(vectors[: len(learnt)], given[learnt], vectors[len(learnt) :])
     if found is None:
-        return np.ones(len(texts), bool)
-    model = fitted.model
-    model.set_prototypes(torch.from_numpy(found.prototypes), found.least_likeness)
-    familiar = model.familiarity(torch.from_numpy(vectors).to(model.device)).cpu().numpy()[:, 0] >= 0
-    familiar[learnt] = found.held_out >= found.least_likeness
-    return familiar
+        return {}
+    fitted.model.set_prototypes(torch.from_numpy(found.prototypes), found.least_likeness)
+    return dict(zip(learnt, found.held_out >= found.least_likeness, strict=True))
+
+
+def _in_their_places(some: Sequence[Record], records: Sequence[Record]) -> list[Record]:
+    """Put `some` records in the places of those with the same ids."""
+    by_id = {record["id"]: record for record in some}
+    return [by_id.get(record["id"], record) for record in records]
 
 
 def _suspects(probabilities: np.ndarray, given: np.ndarray, tags: bool) -> np.ndarray:
@@ -92,25 +100,32 @@ def _telling_order(doubts: np.ndarray, vectors: np.ndarray, unfamiliar: np.ndarr
     return ranking.in_turns(ranking.group_leaders(vectors, rows[unfamiliar[rows]]), doubtful)
 
 
-def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> Findings:
+def examine(fitted: FittedModel, sheet: Sheet, args: LabelArguments) -> Findings:
     """Predict every row of the sheet, and judge the predictions. A record's id is its row's place in the sheet."""
     rows = rows_with_text(sheet)
     read = {row["id"]: row for row in (*fitted.setup.train_rows, *fitted.setup.data.unlabelled)}
-    texts = [read[str(row)]["texts"][0] for row in rows]
-    features = fewshot.features(fitted, texts)
-    held_out = {record["id"]: record for record in fitted.held_out}
-    predicted = fewshot.predict(fitted, [read[str(row)] for row in rows], features)
-    records = [held_out.get(record["id"], record) for record in predicted]
+    inputs = [read[str(row)] for row in rows]
+    texts = [row["texts"][0] for row in inputs]
+    given = _marks(inputs, "label", fitted)
+    held_out_familiar = _fit_prototypes(fitted, texts, given)
+    reading = read_rows(fitted, texts, args.estimate_easy_rows)
+
+    predicted = fewshot.as_records(fitted, inputs, reading.logits)
+    records = _in_their_places(fitted.held_out, predicted)
     probabilities = np.array([list(record["probabilities"].values()) for record in records])
-    draw = draw_audit(sheet, seed)
-    judged = without_own_class(records, draw.sampled, fitted)
-    given, guessed = _marks(records, "label", fitted), _marks(judged, "prediction", fitted)
+    draw = draw_audit(sheet, args.seed)
+    held_out = fewshot.as_records(fitted, fitted.setup.train_rows, reading.held_out_logits)
+    judged = without_own_class(_in_their_places(held_out, predicted), draw.sampled, fitted)
+    guessed = _marks(judged, "prediction", fitted)
 
     labelled = np.array([bool(sheet.labels[row]) for row in rows])
-    learnt = np.array([record["id"] in held_out for record in records])
+    learnt_rows = np.array([int(row["id"]) for row in fitted.setup.train_rows])
+    learnt = np.isin(rows, learnt_rows)
     suspect = labelled & ~learnt  # a likely typo
     suspect[learnt] = _suspects(probabilities[learnt], given[learnt], fitted.targets.tags)
-    familiar = _familiar_rows(fitted, texts, features.dense, given)
+    familiar = fewshot.is_familiar(fitted, reading.vectors)
+    familiar[list(held_out_familiar)] = list(held_out_familiar.values())
+    familiar |= np.isin(rows, learnt_rows[reading.held_out_easy])  # as the open easy rows are
     unfamiliar = ~familiar & ~labelled
 
     marked_unsure = np.array([row in sheet.doubts for row in rows])
@@ -121,7 +136,7 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
 
     last = ~labelled & (draw.sampled | marked_unsure | passed_over(sheet))
     doubts = ranking.doubt(probabilities, fitted.targets.tags)
-    telling = _telling_order(doubts, features.dense, unfamiliar, np.flatnonzero(~labelled & ~last & ~draw.marked))
+    telling = _telling_order(doubts, reading.vectors, unfamiliar, np.flatnonzero(~labelled & ~last & ~draw.marked))
     return Findings(
         rows=rows,
         records=records,
@@ -133,5 +148,6 @@ def examine(fitted: FittedModel, sheet: Sheet, precision: float, seed: int) -> F
         ranks=ranking.ranks(len(rows), telling, draw.next_rows, np.flatnonzero(last).tolist()),
         draw=draw,
         audit=audit,
-        accept=accepted(audit, precision),
+        accept=accepted(audit, args.target_precision),
+        easy=reading.easy,
     )

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -54,12 +55,23 @@ class Fit:
         held_out_logits: For each labelled row, the logits of a head that has not seen its label, calibrated likewise.
         variant: How it was fitted, in words.
         fitting: All else that it takes to fit it again.
+        folds: For each labelled row, the fold that it was held out in, or -1 for a row that was in none.
+        fold_weights: Each fold's calibrated weights for the dense features, and last the head's.
     """
 
     head: Head
     held_out_logits: np.ndarray
     variant: str
     fitting: Fitting
+    folds: np.ndarray
+    fold_weights: list[np.ndarray]
+
+    def held_out_logits_after(self, changes: np.ndarray) -> np.ndarray:
+        """Compute the held-out logits as they would be with these `changes` to each labelled row's dense features."""
+        logits = self.held_out_logits.copy()
+        for fold in np.unique(self.folds):
+            logits[self.folds == fold] += changes[self.folds == fold] @ self.fold_weights[fold]
+        return logits
 
 
 def assign_folds(examples: Examples, seed: int) -> np.ndarray:
@@ -158,15 +170,17 @@ def rarity_shifts(examples: Examples, held_out_logits: np.ndarray, guessed: np.n
 
 def _cross_validate(
     features: Features, examples: Examples, names: Examples, graph: csr_array | None, folds: np.ndarray, progress: bool
-) -> dict[str, np.ndarray]:
-    """Give each example its held-out logits under each variant."""
+) -> tuple[dict[str, np.ndarray], dict[str, list[np.ndarray]]]:
+    """For each variant, compute each example's held-out logits, and each fold's weights for the dense features."""
     held_out: dict[str, np.ndarray] = {}
+    fold_weights = defaultdict(list)
     for fold in tqdm(np.unique(folds), desc="Cross-validating", delay=1, disable=not progress):
         tested = folds == fold
         for variant, head in _variants(features, examples[~tested], names, graph):
             logits = held_out.setdefault(variant, np.empty_like(examples.targets))
             logits[tested] = head.logits(features[examples.rows[tested]])
-    return held_out
+            fold_weights[variant].append(head.weights[: features.dense.shape[1]].copy())
+    return held_out, fold_weights
 
 
 def _fit_best_variant(
@@ -181,10 +195,10 @@ def _fit_best_variant(
         variant, head = next(iter(heads.items()))
         untested = Head(head.weights / UNTESTED_TEMPERATURE, head.bias / UNTESTED_TEMPERATURE)
         fitting = Fitting(features, examples, names, graph, np.zeros_like(head.bias), UNTESTED_TEMPERATURE)
-        return Fit(untested, examples.targets, variant, fitting)
+        return Fit(untested, examples.targets, variant, fitting, np.zeros(0, int), [])
 
     folds = assign_folds(examples, seed)
-    held_out = _cross_validate(features, examples, names, graph, folds, progress)
+    held_out, fold_weights = _cross_validate(features, examples, names, graph, folds, progress)
     scores = {variant: _row_scores(logits, examples) for variant, logits in held_out.items()}
     if graph is not None:
         guessed = _guessed_counts(heads["labels only"], features[unlabelled])
@@ -200,7 +214,8 @@ def _fit_best_variant(
         shifts = rarity_shifts(examples, logits, _guessed_counts(head, features[unlabelled]))
     calibrated = Head(head.weights / temperature, (head.bias + shifts) / temperature)
     fitting = Fitting(features, examples, names, graph, shifts, temperature)
-    return Fit(calibrated, (logits + shifts) / temperature, best, fitting)
+    weights = [own / temperature for own in fold_weights[best]]
+    return Fit(calibrated, (logits + shifts) / temperature, best, fitting, folds, weights)
 
 
 def fit_head(
@@ -231,7 +246,10 @@ def fit_head(
     head.weights[columns] = fit.head.weights
     logits = head.logits(features[examples.rows])
     logits[~is_name] = fit.held_out_logits
-    return replace(fit, head=head, held_out_logits=logits)
+    folds = np.full(len(is_name), -1)
+    folds[~is_name] = fit.folds
+    fold_weights = [*fit.fold_weights, head.weights[: features.dense.shape[1]]]
+    return replace(fit, head=head, held_out_logits=logits, folds=folds, fold_weights=fold_weights)
 
 
 def _of_classes(examples: Examples, kept: np.ndarray) -> Examples:

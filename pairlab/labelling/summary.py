@@ -83,7 +83,7 @@ def _claims(found: Findings, sheet: Sheet, precision: float) -> list[str]:
 
 
 def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> list[str]:
-    """Say which labels were moved or not learnt, which classes rest on one row, and how many texts were cut."""
+    """Say which labels were moved or not learnt, which classes rest on one row, and how the texts were read."""
     lines = []
     if sheet.corrections:
         copied = counted(len(sheet.corrections), "label was", "labels were")
@@ -98,6 +98,8 @@ def _remarks(fitted: FittedModel, found: Findings, sheet: Sheet, cut: int) -> li
         lines.append(f"Not learnt: {'; '.join(reasons[:MOST_NAMED])}.")
     if lone := [str((fitted.targets.names or [])[index]) for index in np.flatnonzero(found.given.sum(0) == 1)]:
         lines.append(f"Check these, which you have given only once: {quoted(lone)}.")
+    if easy := int(found.easy.sum()):
+        lines.append(f"{counted(easy, 'easy row was', 'easy rows were')} answered without the first encoder.")
     if cut:
         lines.append(f"{counted(cut, 'text was', 'texts were')} too long to be read to the end.")
     return lines
