@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from data_utils.formats.writers import Output
 from data_utils.inputs import InputArguments, OutputArguments
 from pairlab import cli
+from pairlab.inference.processes import run_on_all_processes
 from pairlab.labelling.answers import label_sheet, lone_label
 from pairlab.labelling.arguments import LabelArguments
 from pairlab.labelling.output import read_for_output
+from pairlab.labelling.vectors import load_frozen_encoder
 from pairlab.parsing import parse_arguments
 
 
-def main(argv: Sequence[str]) -> None:
-    args, source, target = parse_arguments((LabelArguments, InputArguments, OutputArguments), argv, __doc__)
+def label(args: LabelArguments, source: InputArguments, target: OutputArguments) -> None:
     if args.review:
         from pairlab.serving.review.labels import review_labels  # needs an extra
 
@@ -31,6 +32,11 @@ def main(argv: Sequence[str]) -> None:
     Output(target.path, sheet.table, labelled.added, target.escape_formulas, sheet.made_from).write(labelled.rows)
     print(labelled.summary)
     print(f"Wrote {target.path}.")
+
+
+def main(argv: Sequence[str]) -> None:
+    args, source, target = parse_arguments((LabelArguments, InputArguments, OutputArguments), argv, __doc__)
+    run_on_all_processes(lambda: label(args, source, target), load_frozen_encoder)
 
 
 if __name__ == "__main__":

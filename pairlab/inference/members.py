@@ -106,6 +106,11 @@ class Member:
         self.prompt = prompt
 
     @property
+    def present_source(self) -> Source:
+        """What another process needs to load this member as it is now."""
+        return self.source._replace(prompt=self.prompt)
+
+    @property
     def gives_vectors(self) -> bool:
         return self.reader is not None
 

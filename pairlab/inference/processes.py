@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from pairlab.errors import PairlabError
 from pairlab.inference.batching import Example, Item
-from pairlab.inference.members import Member, Output, Source
+from pairlab.inference.members import Output
 from pairlab.inference.stored_models import load_member
 
 BATCHES_PER_ROUND = 8  # for each process
@@ -25,10 +25,25 @@ PATIENCE = timedelta(days=7)  # the others wait while the first process reads, s
 _process_count = ContextVar("process_count", default=1)
 
 
+class Worker(Protocol):
+    """A model that every process can load, as a `Member` is."""
+
+    @property
+    def present_source(self) -> Any:
+        """All that it takes to load the model, as a named tuple with its `name`."""
+
+    def compute(
+        self, output: Output, sample: Sequence[Any], batches: Sequence[Sequence[Any]], rows: int
+    ) -> Iterator[np.ndarray]: ...
+
+
+Load = Callable[[Any], Worker]
+
+
 class Share(NamedTuple):
     """Some batches for one process, with the model that is to compute them and the sample to check its precision on."""
 
-    source: Source
+    source: Any
     output: Output
     sample: Sequence[str | Example]
     batches: Sequence[Sequence[str | Example]]
@@ -53,7 +68,7 @@ def _gather(own: Any) -> list[Any]:
     return gathered
 
 
-def _compute_share(get_member: Callable[[Source], Member], share: Share) -> list[np.ndarray] | PairlabError:
+def _compute_share(get_member: Load, share: Share) -> list[np.ndarray] | PairlabError:
     """Return the outputs of each batch. A user's mistake is returned too, for the first process to report once."""
     try:
         return list(get_member(share.source).compute(share.output, share.sample, share.batches, share.job_rows))
@@ -62,15 +77,18 @@ def _compute_share(get_member: Callable[[Source], Member], share: Share) -> list
 
 
 def compute_batches(
-    member: Member, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]]
+    member: Worker, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]], job_rows: int = 0
 ) -> Iterator[np.ndarray]:
-    """Yield the member's output for each batch, in order, from as many processes as there are."""
+    """Yield the member's output for each batch, in order, from as many processes as there are.
+
+    `job_rows` is the size of the job, if the batches are not all of it.
+    """
     count = _process_count.get()
-    rows = sum(map(len, batches))
+    rows = job_rows or sum(map(len, batches))
     if count == 1 or len(batches) == 1:
         yield from member.compute(output, sample, batches, rows)
         return
-    source = member.source._replace(prompt=member.prompt)
+    source = member.present_source
     for start in range(0, len(batches), count * BATCHES_PER_ROUND):
         part = batches[start : start + count * BATCHES_PER_ROUND]
         shares = [Share(source, output, sample, part[rank::count], rows) for rank in range(count)]
@@ -83,30 +101,32 @@ def compute_batches(
             yield outputs[number % count][number // count]
 
 
-def _serve() -> None:
+def _serve(load: Load) -> None:
     """Compute shares for the first process, until it sends None."""
-    loaded = cache(load_member)
+    loaded = cache(load)
     while share := _send_shares(None):
         _gather(_compute_share(loaded, share))
 
 
-def run_on_all_processes(job: Callable[[], None]) -> None:
-    """Run `job` in the first process, and let any others compute its batches."""
+def run_on_all_processes(job: Callable[[], None], load: Load = load_member) -> None:
+    """Run `job` in the first process, and let any others `load` its models and compute its batches."""
     count = int(os.environ.get("WORLD_SIZE", "1"))
     if count == 1 or "RANK" not in os.environ:
         job()
         return
     import torch.distributed
+    from accelerate.utils import patch_environment
 
     if torch.cuda.is_available():  # from here on, "cuda" means this process's card
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     torch.distributed.init_process_group("gloo", timeout=PATIENCE)
     if torch.distributed.get_rank() > 0:
-        _serve()
+        _serve(load)
     else:
         token = _process_count.set(count)
         try:
-            job()
+            with patch_environment(world_size=1, local_rank=-1):  # or `TrainingArguments` would wait for the others
+                job()
         finally:
             _process_count.reset(token)
             # Any other error may have come in mid-exchange. The launcher then ends the other processes.

@@ -11,24 +11,20 @@ import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 
-from modeling import FewShotForSequenceClassification, FewShotProcessor, TextProcessor, load_checkpoint
-from modeling.tokenization import FOLD_CASE
-from modeling.unpadded import use_unpadded_layers
+from modeling import FewShotForSequenceClassification, FewShotProcessor, load_checkpoint
 from pairlab.evaluation.decision import DecisionRule, apply_tag_thresholds, fit_rule
 from pairlab.evaluation.records import prediction_records
-from pairlab.inference.caches import cache_folder, model_version
-from pairlab.inference.precision import Precision
 from pairlab.labelling.estimates import can_estimate, estimated_features
 from pairlab.labelling.features import Features, count_terms, dense_features, fit_scaling, make_features
 from pairlab.labelling.linear import Examples, Head
 from pairlab.labelling.selection import Fit, fit_head
-from pairlab.labelling.vectors import FrozenEncoder
+from pairlab.labelling.vectors import FrozenEncoder, freeze_encoders, load_encoders
 from pairlab.runs.files import write_predictions
 from pairlab.runs.folder import Run
 from pairlab.runs.summary import PREFIXES
 from pairlab.runtime import peak_memory
 from pairlab.tasks.classification.arguments import TextModelArguments
-from pairlab.tasks.classification.methods import FEWSHOT, METHODS
+from pairlab.tasks.classification.methods import METHODS
 from pairlab.tasks.classification.models import bucket_count, new_fewshot_model
 from pairlab.tasks.classification.setup import TextSetup
 from pairlab.tasks.classification.steps import finish
@@ -107,42 +103,13 @@ def _build_model(setup: TextSetup, targets: Targets) -> ModelAndProcessor:
     return new_fewshot_model(model.encoders, model.config.poolings, targets.settings), processor
 
 
-def _freeze_encoders(flags: TextModelArguments, args: RunArguments, model: Any, processor: Any) -> list[FrozenEncoder]:
-    """Move the model to its device, and give each of its encoders its cache of vectors and its number format."""
-    model.to(args.device).eval()
-    readers = [
-        TextProcessor(processor.tokenizer, processor.max_length),
-        TextProcessor(processor.second_tokenizer, processor.second_max_length),
-    ]
-    first_version = [model_version(str(flags.model_name_or_path), flags.trust_remote_code), flags.prompt]
-    versions: list[Any] = [first_version, [first_version, "its second encoder"]]
-    if flags.second_model_name_or_path:
-        versions[1] = [model_version(flags.second_model_name_or_path, flags.trust_remote_code), None]
-    names = [flags.model_name_or_path, flags.second_model_name_or_path or "the second encoder"]
-    encoders = []
-    for index, encoder in enumerate(model.encoders):
-        frozen = FrozenEncoder(
-            encoder,
-            readers[index],
-            processor.chunks,
-            model.config.poolings[index],
-            [versions[index], flags.num_layers, readers[index].tokenizer.init_kwargs.get(FOLD_CASE)],
-            cache_folder(flags.vector_cache_dir),
-            Precision(encoder, flags.dtype or "auto", str(names[index])),
-        )
-        encoders.append(frozen)
-    if args.uses_fast_path:
-        use_unpadded_layers(model)
-    return encoders
-
-
 def _vectors(fitted: FittedModel, texts: Sequence[str]) -> np.ndarray:
     """Embed the texts with each of the model's encoders, side by side."""
     return np.hstack([encoder.vectors(texts, fitted.shows_progress) for encoder in fitted.encoders])
 
 
 def _sample_of(texts: Iterable[str]) -> list[str]:
-    """Draw the texts to learn from, by their hashes: a later round then draws nearly the same, and has their vectors."""
+    """Draw the texts to learn from, by their hashes: a later round draws nearly the same, which are cached."""
     shuffled = sorted(set(texts), key=lambda text: hashlib.sha256(text.encode(errors="replace")).digest())
     return sorted(shuffled[:MOST_UNLABELLED])
 
@@ -228,22 +195,23 @@ def fit(setup: TextSetup, descriptions: Mapping[str, str] | None = None, is_one_
     targets = Targets.of_data(setup.data)
     model, processor = _build_model(setup, targets)
     started = time.monotonic()
-    encoders = _freeze_encoders(setup.model_args, setup.training_args, model, processor)
+    args = setup.training_args
+    encoders = freeze_encoders(setup.model_args, model, processor, args.device.type, args.uses_fast_path)
     name_texts = {name: name.replace("_", " ") for name in targets.names or ()} | dict(descriptions or {})
     fitted = FittedModel(setup, targets, model, processor, encoders, name_texts)
     if setup.train_rows:
         fitted.fit = _fit_head(fitted, is_one_sheet)
         fitted.held_out = prediction_records(setup.train_rows, fitted.fit.held_out_logits, targets.names, targets.tags)
         fitted.results["train_runtime"] = time.monotonic() - started
-        fitted.results["train_peak_memory_gb"] = peak_memory(setup.training_args.device) / 1e9
+        fitted.results["train_peak_memory_gb"] = peak_memory(args.device) / 1e9
     _fit_rule(fitted)
     return fitted
 
 
 def topic_vectors(flags: TextModelArguments, args: RunArguments, texts: Sequence[str], estimate: bool) -> np.ndarray:
     """Compute the dense features of some texts, centred on those texts. With `estimate`, many are only estimated."""
-    model, processor = FEWSHOT.build(FEWSHOT, flags, Targets(None).settings)
-    encoders = _freeze_encoders(flags, args, model, processor)
+    model, processor = load_encoders(flags)
+    encoders = freeze_encoders(flags, model, processor, args.device.type, args.uses_fast_path)
     if not (estimate and can_estimate(model, texts)):
         vectors = np.hstack([encoder.vectors(texts) for encoder in encoders])
         model.centre.copy_(torch.from_numpy(vectors).mean(0))
