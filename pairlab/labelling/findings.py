@@ -1,7 +1,8 @@
 """Work out what a fitted model, and the labels of the random rows, say about a sheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,7 +64,7 @@ def _confidence(record: Record, is_unfamiliar: bool = False) -> float:
     return doubted(record | {"score": score})["score"] if is_unfamiliar else score
 
 
-def _marks(records: Sequence[Record], key: str, fitted: FittedModel) -> np.ndarray:
+def _marks(records: Sequence[Mapping[str, Any]], key: str, fitted: FittedModel) -> np.ndarray:
     cells = [record[key] for record in records]
     return tag_marks([(cell or []) if fitted.targets.tags else [cell] for cell in cells], fitted.targets.names or [])
 

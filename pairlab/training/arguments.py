@@ -117,7 +117,8 @@ class RunArguments(PerformanceArguments, SavingArguments, ScheduleArguments, Tra
         self.load_best_model_at_end = keep_best
 
         if self.n_gpu > 1:  # the Trainer would use DataParallel, which ignores --fp16 and shares no negatives
-            logger.warning(f"Using one of {self.n_gpu} GPUs. To use all, start the script with `accelerate launch`.")
+            if not torch.distributed.is_available() or not torch.distributed.is_initialized():  # as `label` has it
+                logger.warning(f"Using one of {self.n_gpu} GPUs. To use all, start it with `accelerate launch`.")
             self._n_gpu = 1
 
     def _choose_device(self) -> None:

@@ -1,7 +1,8 @@
-"""`accelerate launch run_predict.py` and `run_mine.py`, with two real processes."""
+"""`accelerate launch run_predict.py`, `run_mine.py` and `run_label.py`, with two real processes."""
 
 import socket
 
+import pandas as pd
 import pytest
 
 from tests.helpers import ROOT, SAMPLES, as_flags, command, python, table
@@ -11,13 +12,13 @@ pytestmark = pytest.mark.slow
 # Runs a script, and has each process note every batch that it computes.
 COUNTING = """
 import os, runpy, sys
-from pairlab.inference.checkpoint import Checkpoint
-compute = Checkpoint.compute
-def counted(self, output, batch):
+from pairlab.inference.precision import Precision
+run_all = Precision.run_all
+def counted(self, compute, sample, batches, **options):
     with open(os.environ["COUNTS"] + os.environ["RANK"], "a") as file:
-        print(len(batch), file=file)
-    return compute(self, output, batch)
-Checkpoint.compute = counted
+        print(*map(len, batches), file=file)
+    return run_all(self, compute, sample, batches, **options)
+Precision.run_all = counted
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
@@ -58,6 +59,21 @@ def test_two_processes_share_the_encoding_for_an_index(tiny, tmp_path):
     assert done.returncode == 0, done.stderr
     command("mine", **flags, index_dir=tmp_path / "other", output_file=tmp_path / "one.csv")
     assert table(tmp_path / "two_pairs.csv") == table(tmp_path / "one_pairs.csv") and rows_computed(tmp_path)[1] == 60
+
+
+def test_two_processes_share_both_encoders_of_a_sheet(tiny, tmp_path):
+    sheet = pd.read_csv(SAMPLES / "reviews_en.csv")
+    sheet.loc[20:, "label"] = None
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    flags = {"model_name_or_path": tiny.bert, "second_model_name_or_path": tiny.roberta, "prompt": "review: "}
+    flags |= {"input_file": tmp_path / "sheet.csv"}
+    outputs = {"output_file": tmp_path / "two.csv", "output_dir": tmp_path / "model"}
+    done = launch("label", tmp_path, **flags, **outputs, vector_cache_dir=tmp_path / "cache")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Wrote ") == 1
+    assert min(rows_computed(tmp_path)) > 100
+    command("label", **flags, output_file=tmp_path / "one.csv", vector_cache_dir=tmp_path / "other")
+    assert table(tmp_path / "two.csv") == table(tmp_path / "one.csv")
 
 
 @pytest.mark.exhaustive
