@@ -4,7 +4,8 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,30 +16,24 @@ from data_utils.columns import quoted
 from data_utils.errors import DataError
 from data_utils.formats.headers import name_key
 from data_utils.inputs import InputArguments
-from data_utils.rows import sample
 from pairlab.duplicates import tables
-from pairlab.duplicates.archive import Archive, unique_pairs
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
-from pairlab.duplicates.candidates import Exclusions
-from pairlab.duplicates.comparing import Candidates, unfitted_matcher
 from pairlab.duplicates.database import check_writable
 from pairlab.duplicates.encoding import RecordEncoder
-from pairlab.duplicates.finding import Search, find_duplicates
-from pairlab.duplicates.identity import Entry, batch_name, own_by_id
+from pairlab.duplicates.excerpts import Follower, Question
+from pairlab.duplicates.identity import batch_name
 from pairlab.duplicates.layout import IndexSettings
-from pairlab.duplicates.matcher import Matcher
+from pairlab.duplicates.lookup import Lookup
 from pairlab.duplicates.models import Models, load_all_models
-from pairlab.duplicates.profiles import profile_tables
-from pairlab.duplicates.records import DistinctRecords, Record, RecordTable, id_of, read_records
-from pairlab.duplicates.store import Change, PathName, Store, Stored, index_file
-from pairlab.duplicates.verdicts import RowFinder, read_review
+from pairlab.duplicates.records import Record, RecordTable, id_of, read_records
+from pairlab.duplicates.refitting import fit_to_index, kept_matcher
+from pairlab.duplicates.store import Change, PathName, Store, index_file
 from pairlab.inference.errors import InferenceError
 from pairlab.parsing import parse_table_keywords
 
 logger = logging.getLogger(__name__)
 
 SAME_ENCODER = 0.999  # the least cosine of the reference text's vector, then and now
-FITTED_RECORDS = 2000  # are looked up in the others, to fit the matcher
 KINDS = (MineArguments, DuplicateSettings)
 
 
@@ -93,31 +88,6 @@ def _with_every_column(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]
     return respelt
 
 
-def exclusions_of(stored: Stored, own: dict[int, list[Entry]], only_earlier: bool = False) -> Exclusions:
-    """Keep each row from matching its `own` records and, if `only_earlier`, those that were stored after it."""
-    exclusions = Exclusions()
-    for row, entries in own.items():
-        exclusions.own[row] = {stored.row_of_number[entry.number] for entry in entries}
-    if only_earlier:
-        exclusions.order = [(entry.revision, entry.number) for entry in stored.entries]
-    return exclusions
-
-
-@dataclass
-class _Loaded:
-    """The stored records, ready to be searched."""
-
-    stored: Stored
-    records: DistinctRecords
-    finder: RowFinder
-    archive: Archive
-    matcher: Matcher
-
-
-def _is_outgrown(matcher: Matcher | None, size: int) -> bool:
-    return matcher is None or size >= 2 * max(1, matcher.size)
-
-
 class Index:
     """Records with their vectors, kept in a folder. It decides as `pairlab mine --index_dir` does.
 
@@ -137,7 +107,8 @@ class Index:
         self.models = models
         self.args = args
         self.settings = settings
-        self._loaded: _Loaded | None = None
+        fit = partial(fit_to_index, unrelated_cosine=models.encoder.unrelated_cosine, device=args.device)
+        self._follower = Follower(fit)
         self._successor: Index | None = None
         self._lock = threading.Lock()
 
@@ -239,24 +210,9 @@ class Index:
         """Encode records as the stored ones were."""
         return self.models.encoder.encode(records, self.store.settings["respell_capitals"])
 
-    def _archive(self, stored: Stored, distinct: DistinctRecords, matcher: Matcher) -> Archive:
-        (profiles,) = profile_tables([(distinct.records, stored.vectors[distinct.first_rows])], matcher.fields)
-        return Archive(profiles, self.models.encoder.unrelated_cosine, self.settings.exact_search, self.args.device)
-
-    def matcher(self, stored: Stored) -> Matcher:
-        """Return the kept matcher. If there is none, or the index has doubled since, fit one to its records."""
-        if stored.learnt.matcher and not _is_outgrown(stored.learnt.matcher, len(stored.records)):
-            return stored.learnt.matcher
-        keys = DistinctRecords(stored.records)
-        start = replace(unfitted_matcher(self.store.settings["text_columns"], keys.records), size=len(stored.records))
-        archive = self._archive(stored, keys, start)
-        rows = np.array(sample(list(range(len(keys))), FITTED_RECORDS, seed=0), int)
-        first, second = unique_pairs(*archive.nearest(archive.profiles, rows, DuplicateSettings.neighbours).T)
-        return Candidates(archive.profiles, archive, first, second, "nobody", compare_numbers=True).fit(start)
-
     def _refit_if_outgrown(self) -> None:
-        if _is_outgrown(self.store.learnt().matcher, len(self)):
-            self.store.keep(self.matcher(self.store.read()))
+        if not kept_matcher(self.store.learnt(), len(self)):
+            self.store.keep(self._follower.fit(self.store.read()))
 
     def check_ids(self, table: RecordTable) -> None:
         """Refuse to store rows without the ids that were named when the index was built."""
@@ -282,7 +238,7 @@ class Index:
         """
         index = self._current()
         change = index.put(index._read_rows(rows, self.args.id_column))
-        if change.added:
+        if change.added or change.replaced:
             index._refit_if_outgrown()
         logger.log(logging.WARNING if change.reused_ids else logging.INFO, change.describe())
         return change.added + change.replaced
@@ -290,27 +246,27 @@ class Index:
     def remove(self, ids: str | int | Iterable[str | int]) -> None:
         """Remove the record with this id, or those with these ids. If one is unknown, none is removed."""
         several = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-        self._current().store.remove([id_of(str(identifier)) for identifier in several])
-
-    def _load(self) -> _Loaded:
-        """Return the stored records, and read them again if any process has changed them."""
-        if self._loaded is None or self._loaded.stored.stamp != self.store.about().stamp:
-            stored = self.store.read()
-            distinct = DistinctRecords(stored.records)
-            matcher = self.matcher(stored)
-            archive = self._archive(stored, distinct, matcher)
-            stored.vectors = archive.profiles.vectors[:0].copy()  # the archive has those that it needs
-            finder = RowFinder(stored.records, self.store.settings["id_kind"])
-            self._loaded = _Loaded(stored, distinct, finder, archive, matcher)
-        return self._loaded
+        index = self._current()
+        index.store.remove([id_of(str(identifier)) for identifier in several])
+        index._refit_if_outgrown()
 
     def warm(self) -> None:
-        """Load the records and the NLI model now, so that the first query does not wait for them."""
+        """Load the vectors and the NLI model now, so that the first query does not wait for them."""
         index = self._current()
         with self._lock:
-            matcher, veto = index._load().matcher, index.models.veto
+            with index.store.snapshot() as snapshot:
+                matcher = index._follower.matcher(snapshot)
+                index._follower.catalogue(snapshot)
+            veto = index.models.veto
             if veto and any(field.kind == "prose" for field in matcher.fields):
                 veto.load(veto.english if matcher.english else veto.multilingual)
+
+    def look_up(self, question: Question, settings: DuplicateSettings, whole: bool = False) -> Lookup:
+        """Read the records that some rows must be compared with, or the `whole` index. Use it before the next call."""
+        with self.store.snapshot() as snapshot:
+            count = max(settings.neighbours, settings.top_k or 0)
+            excerpt = self._follower.excerpt(snapshot, question, count, whole)
+        return Lookup(question, excerpt, self.models, settings, self.args.device)
 
     def query(self, rows: Any, top_k: int = 5, **flags: Any) -> pd.DataFrame:
         """List the likeliest duplicates of each row, which is not added. A row's own record, by its id, is left out.
@@ -328,14 +284,7 @@ class Index:
         settings = replace(self.settings, top_k=top_k, **flags)
         index = self._current()
         table = index._read_rows(rows)
-        with self._lock:  # threads load the records, and the NLI model, once
-            loaded = index._load()
-            exclusions = exclusions_of(loaded.stored, own_by_id(table, loaded.stored.by_id))
-            review = read_review([], RowFinder(table.records, table.id_kind), loaded.finder, loaded.stored.learnt)
-            kept_apart = frozenset(range(len(table.records)) if settings.one_to_one else exclusions.own)
-            queries = DistinctRecords(table.records, kept_apart.union(verdict.first for verdict in review.verdicts))
-            encoded = queries.records, index.encode(queries.records)
-            (profiles,) = profile_tables([encoded], loaded.matcher.fields, loaded.archive.profiles.rarity)
-            search = Search(queries, profiles, loaded.records, loaded.archive, "nobody", exclusions)
-            found = find_duplicates(search, loaded.matcher, index.models, settings, review)
+        with self._lock:  # threads share the catalogue, and load the NLI model once
+            lookup = index.look_up(Question(table, index.encode(table.records)), settings)
+            found = lookup.find(lookup.read_review([]))
         return tables.pair_frame(found, top_k)

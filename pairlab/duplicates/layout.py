@@ -17,7 +17,13 @@ from pairlab.duplicates.kept import Learnt
 from pairlab.duplicates.records import COUNTER_NAMES, IdKind, Record, plain_number
 from pairlab.inference.errors import InferenceError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+LOGGED_CHANGES = 1000  # a reader that is further behind reads all marks again
+# What format 4 has added, so that a reader need not read all records. A change is logged with the stamp before it.
+DERIVED_TABLES = (
+    "TABLE marks (number INTEGER PRIMARY KEY, head BLOB, counted BLOB, terms BLOB, checksum INTEGER)",
+    "TABLE changes (step INTEGER PRIMARY KEY, stamp TEXT UNIQUE, numbers TEXT, checksum INTEGER)",
+)
 SCHEMA = (
     "CREATE TABLE about (content TEXT, checksum INTEGER)",
     "CREATE TABLE learnt (content TEXT, checksum INTEGER)",
@@ -28,10 +34,9 @@ SCHEMA = (
     "CREATE INDEX by_id ON records (id)",
     "CREATE INDEX by_content ON records (content)",
     "CREATE INDEX by_batch ON records (batch)",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 INSERT = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-# Each earlier format's records, in the present columns.
+# The records of the formats that had other columns, in the present ones.
 AS_PRESENT = {
     1: """SELECT rowid AS number, plain_number(id) AS id, {has_id:d} AS has_id, content_of(part, fields) AS content,
         '' AS batch, 0 AS revision, plain_number(part) AS part, fields, vector, NULL AS checksum FROM main.{table}""",
@@ -66,6 +71,7 @@ class About:
         revision: Counts the changes.
         stamp: Differs after each change, also from that of any other index.
         version: The file's format.
+        recipe: That of the records' marks, if they have any.
     """
 
     settings: IndexSettings
@@ -74,6 +80,7 @@ class About:
     revision: int = 0
     stamp: str = ""
     version: int = FORMAT_VERSION
+    recipe: int | None = None
 
 
 class StoredRow(NamedTuple):
@@ -106,7 +113,7 @@ def unpack(values: Sequence[Any], about: About) -> StoredRow:
         Record(identifier, tuple(json.loads(fields)), part, number, bool(has_id)),
         np.frombuffer(vector, "<f4"),
     )
-    if about.version == FORMAT_VERSION:
+    if about.version not in AS_PRESENT:
         is_intact = checksum == _checksum(*values[:-1])
     else:
         is_intact = _is_plausible(row, about.settings) if about.version == 1 else checksum
@@ -138,13 +145,36 @@ def write_learnt(database: sqlite3.Connection, learnt: Learnt) -> None:
 
 
 def read_learnt(database: sqlite3.Connection, about: About) -> Learnt:
-    return Learnt.from_json(_read_json(database, "learnt")) if about.version == FORMAT_VERSION else Learnt()
+    return Learnt() if about.version in AS_PRESENT else Learnt.from_json(_read_json(database, "learnt"))
+
+
+def log_change(database: sqlite3.Connection, stamp: str, numbers: Sequence[int]) -> None:
+    """Note which records a change has stored or removed, after the index had this `stamp`."""
+    content = json.dumps(numbers)
+    database.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?)", [stamp, content, _checksum(content)])
+    database.execute("DELETE FROM changes WHERE step <= last_insert_rowid() - ?", [LOGGED_CHANGES])
+
+
+def changed_since(database: sqlite3.Connection, stamp: str) -> set[int] | None:
+    """Return the numbers of the records that have changed since a `stamp`, or None if the log does not tell."""
+    query = "SELECT numbers, checksum FROM changes WHERE step >= (SELECT step FROM changes WHERE stamp = ?)"
+    changes = database.execute(query, [stamp]).fetchall()
+    if not changes or any(checksum != _checksum(content) for content, checksum in changes):
+        return None
+    return {number for content, _ in changes for number in json.loads(content)}
+
+
+def _create_derived_tables(database: sqlite3.Connection) -> None:
+    for table in DERIVED_TABLES:
+        database.execute(f"CREATE {table}")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def create_tables(database: sqlite3.Connection) -> None:
     """Make the tables of an empty index."""
     for statement in SCHEMA:
         database.execute(statement)
+    _create_derived_tables(database)
     write_learnt(database, Learnt())
 
 
@@ -162,7 +192,10 @@ def read_about(database: sqlite3.Connection, path: Path, writing: bool) -> About
     database.create_function("checksum_of", -1, _checksum)
     if writing:
         _migrate(database, about)
-    else:
+        return about
+    for table in DERIVED_TABLES:
+        database.execute(f"CREATE TEMP {table}")
+    if version in AS_PRESENT:
         database.execute(f"CREATE TEMP VIEW records AS {_select_earlier('records', about)}")
     return about
 
@@ -210,7 +243,7 @@ def _about_of_format_1(database: sqlite3.Connection, path: Path) -> About:
     return About(settings, size, last_row or 0, 0, f"{revision} {path.stat().st_mtime_ns}", version=1)
 
 
-def _migrate(database: sqlite3.Connection, about: About) -> None:
+def _move_records(database: sqlite3.Connection, about: About) -> None:
     """Move each record to the present tables. One at a time, so that the file reuses its space."""
     database.execute("ALTER TABLE records RENAME TO earlier")
     database.execute("DROP TABLE about")
@@ -224,5 +257,12 @@ def _migrate(database: sqlite3.Connection, about: About) -> None:
         database.execute("DELETE FROM earlier WHERE rowid = ?", number)
         database.execute(INSERT, [*values[:-1], _checksum(*values[:-1])])
     database.execute("DROP TABLE earlier")
+
+
+def _migrate(database: sqlite3.Connection, about: About) -> None:
+    if about.version in AS_PRESENT:
+        _move_records(database, about)
+    else:
+        _create_derived_tables(database)
     about.version = FORMAT_VERSION
     write_about(database, about)

@@ -14,17 +14,20 @@ import numpy as np
 from pairlab.duplicates.archive import Archive
 from pairlab.duplicates.candidates import Exclusions
 from pairlab.duplicates.comparing import Rivalry, unfitted_matcher
+from pairlab.duplicates.excerpts import Question
 from pairlab.duplicates.finding import Found, Search, find_duplicates
-from pairlab.duplicates.index import Index, exclusions_of
+from pairlab.duplicates.index import Index
 from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.judge import check_settings
 from pairlab.duplicates.kept import KeptVerdict, Name, sheet_name
+from pairlab.duplicates.layout import FORMAT_VERSION
+from pairlab.duplicates.lookup import Lookup, exclusions_of, merge_copies
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models, load_all_models
 from pairlab.duplicates.profiles import profile_tables
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable
 from pairlab.duplicates.sheets import Sheet
-from pairlab.duplicates.store import Stored
+from pairlab.duplicates.snapshot import Stored
 from pairlab.duplicates.verdicts import Review, RowFinder, read_review
 
 
@@ -42,12 +45,11 @@ def _update_index(inputs: MiningInputs, folder: str, models: Models) -> tuple[In
     return index, notes
 
 
-def _indexed_records(stored: Stored, against: RecordTable | None) -> list[Record]:
+def _indexed_records(stored: Stored, against: RecordTable) -> list[Record]:
     """Return the index's records. Those of the other table have the rows that they have there now."""
     records = list(stored.records)
-    if against:
-        for row, entry in stored.place(against).unchanged.items():
-            records[stored.row_of_number[entry.number]] = against.records[row]
+    for row, entry in stored.place(against).unchanged.items():
+        records[stored.row_of_number[entry.number]] = against.records[row]
     return records
 
 
@@ -79,6 +81,7 @@ class Miner:
     def __init__(self, inputs: MiningInputs) -> None:
         self.inputs = inputs
         self._known_vectors: dict[tuple[str, ...], np.ndarray] = {}
+        self._lookups: dict[bool, Lookup] = {}
 
     @cached_property
     def models(self) -> Models:
@@ -94,13 +97,32 @@ class Miner:
         return models
 
     @cached_property
-    def _index(self) -> tuple[Index, Stored, list[str]]:
+    def _index(self) -> tuple[Index, list[str]]:
         """Rows are added first, so that they meet each other, and what another process adds at the same time."""
         assert self.inputs.args.index_dir
-        index, notes = _update_index(self.inputs, self.inputs.args.index_dir, self.models)
-        stored = index.store.read()
+        return _update_index(self.inputs, self.inputs.args.index_dir, self.models)
+
+    def _read_index(self, sharing: RecordTable | None = None) -> Stored:
+        stored = self._index[0].store.read(sharing)
         self._known_vectors.update(zip((record.fields for record in stored.records), stored.vectors, strict=True))
-        return index, stored, notes
+        return stored
+
+    @cached_property
+    def _stored(self) -> Stored:
+        return self._read_index()
+
+    def _lookup(self, sheets: Sequence[Sheet]) -> Lookup | None:
+        """Read what the rows need of the index, if they are checked against it. A sheet may name any of its records."""
+        inputs = self.inputs
+        if inputs.against or not inputs.archive_name:
+            return None
+        whole = inputs.args.review or any(sheet.lines for sheet in sheets)
+        if whole not in self._lookups:
+            self._read_index(sharing=inputs.rows)
+            vectors = self._vectors(inputs.rows.records)
+            question = Question(inputs.rows, vectors, by_content=True, only_earlier=inputs.args.add_to_index)
+            self._lookups[whole] = self._index[0].look_up(question, inputs.settings, whole)
+        return self._lookups[whole]
 
     def _vectors(self, records: Sequence[Record]) -> np.ndarray:
         encode = self._index[0].encode if self.inputs.args.index_dir else self.models.encoder.encode
@@ -112,38 +134,35 @@ class Miner:
                 return vectors
         return np.array([self._known_vectors[record.fields] for record in records])
 
-    def _search(self, searched: Sequence[Record], review: Review, exclusions: Exclusions) -> tuple[Search, Matcher]:
-        """Merge exact copies and prepare the rest. A row with a verdict is not merged, and none is for `one_to_one`."""
-        inputs, settings = self.inputs, self.inputs.settings
-        firsts = frozenset(verdict.first for verdict in review.verdicts).union(exclusions.own)
-        seconds = frozenset(verdict.second for verdict in review.verdicts)
-        if settings.one_to_one:
-            firsts, seconds = frozenset(range(len(inputs.rows.records))), frozenset(range(len(searched)))
-        keys = DistinctRecords(searched, seconds if inputs.archive_name else firsts | seconds)
-        queries = DistinctRecords(inputs.rows.records, firsts) if inputs.archive_name else keys
+    def _search(self, review: Review) -> tuple[Search, Matcher]:
+        """Merge exact copies and prepare the rest. A row with a verdict is not merged."""
+        inputs, settings, searched = self.inputs, self.inputs.settings, self._finders[1].records
+        exclusions = Exclusions()
+        if inputs.against and inputs.args.add_to_index:
+            exclusions = exclusions_of(self._stored, self._stored.place(inputs.rows).own, only_earlier=True)
+        if inputs.against:
+            queries, keys = merge_copies(inputs.rows.records, searched, review, exclusions, settings.one_to_one)
+        else:
+            judged = frozenset(row for first, second, _ in review.verdicts for row in (first, second))
+            queries = keys = DistinctRecords(searched, judged)
         tables = [(own.records, self._vectors(own.records)) for own in dict.fromkeys([keys, queries])]
 
         rivalry: Rivalry = "queries" if inputs.against else "table"
-        if inputs.archive_name and not inputs.against:
-            rivalry, matcher = "nobody", self._index[0].matcher(self._index[1])
-            profiles = profile_tables(tables[:1], matcher.fields)
-            profiles += profile_tables(tables[1:], matcher.fields, profiles[0].rarity)
-        else:
-            matcher = unfitted_matcher(inputs.field_names, [record for records, _ in tables for record in records])
-            matcher.size = len(searched)
-            profiles = profile_tables(tables, matcher.fields)
+        matcher = unfitted_matcher(inputs.field_names, [record for records, _ in tables for record in records])
+        matcher.size = len(searched)
+        profiles = profile_tables(tables, matcher.fields)
         archive = Archive(profiles[0], self.models.encoder.unrelated_cosine, settings.exact_search, inputs.args.device)
         return Search(queries, profiles[-1], keys, archive, rivalry, exclusions), matcher
 
-    def _keep(self, found: Found, review: Review) -> None:
+    def _keep(self, found: Found, review: Review, stored: Stored) -> None:
         """Store the verdicts in the index, and the matcher if it was fitted to most of the index's records."""
-        index, stored, _ = self._index
+        index, _ = self._index
         learnt, matcher = stored.learnt, found.decider.matcher
         new = _to_keep(found, review) if review.new else []
-        is_fitted_to_it = 2 * matcher.size > len(stored.records) and matcher is not learnt.matcher
+        is_fitted_to_it = 2 * matcher.size > stored.about.size and matcher is not learnt.matcher
         has_grown = learnt.matcher is None or learnt.matcher.size != matcher.size
         changed = {(one.pair, one.same) for one in new} != {(one.pair, one.same) for one in review.replaced}
-        if not changed and not (is_fitted_to_it and has_grown and stored.is_current):
+        if not changed and not (is_fitted_to_it and has_grown and stored.about.version == FORMAT_VERSION):
             return
         if os.access(index.store.path, os.W_OK) and os.access(index.store.path.parent, os.W_OK):
             stored.learnt = index.store.keep(
@@ -153,23 +172,19 @@ class Miner:
             found.decider.notes.append("The index is read-only, and does not keep the verdicts.")
 
     @cached_property
-    def _searches_index(self) -> bool:
-        inputs = self.inputs
-        return bool(inputs.archive_name and (inputs.args.add_to_index or not inputs.against))
-
-    @cached_property
     def _finders(self) -> tuple[RowFinder, RowFinder]:
         """They find the input's rows, and those that are searched."""
         rows, against = self.inputs.rows, self.inputs.against
         own = RowFinder(rows.records, rows.id_kind)
-        if self._searches_index:
-            index, stored, _ = self._index
-            return own, RowFinder(_indexed_records(stored, against), index.store.settings["id_kind"])
+        if against and self.inputs.args.add_to_index:
+            return own, RowFinder(_indexed_records(self._stored, against), self._stored.about.settings["id_kind"])
         return own, RowFinder(against.records, against.id_kind) if against else own
 
     def read_review(self, sheets: Sequence[Sheet]) -> Review:
         """Read the verdicts of the sheets, and those that the index keeps."""
-        learnt = self._index[1].learnt if self.inputs.args.index_dir else None
+        if lookup := self._lookup(sheets):
+            return lookup.read_review(sheets)
+        learnt = self._stored.learnt if self.inputs.args.index_dir else None
         return read_review(sheets, *self._finders, learnt, self.inputs.settings.one_to_one)
 
     def mine(self, sheets: Sequence[Sheet], keep: bool = True) -> tuple[Found, Review]:
@@ -178,24 +193,21 @@ class Miner:
         The verdicts in `sheets` bind, and with `keep` the index stores them.
         """
         inputs, args = self.inputs, self.inputs.args
-        if args.index_dir and not self._searches_index:  # now, so that a mistake shows before any encoding
+        lookup = self._lookup(sheets)
+        searches_index = lookup or (inputs.against and args.add_to_index)
+        if args.index_dir and not searches_index:  # now, so that a mistake shows before any encoding
             read_review(sheets, *self._finders, one_to_one=inputs.settings.one_to_one)
         review = self.read_review(sheets)
 
-        notes: list[str] = []
-        exclusions = Exclusions()
-        if args.index_dir:
-            _, stored, changes = self._index
-            notes += changes
-            if self._searches_index:
-                exclusions = exclusions_of(stored, stored.place(inputs.rows).own, only_earlier=args.add_to_index)
-
-        search, matcher = self._search(self._finders[1].records, review, exclusions)
-        found = find_duplicates(search, matcher, self.models, inputs.settings, review)
-        found.decider.caps += self.models.encoder.describe_cut(search.queries.records)
+        if lookup:
+            found = lookup.find(review)
+        else:
+            found = find_duplicates(*self._search(review), self.models, inputs.settings, review)
+        notes = list(self._index[1]) if args.index_dir else []
+        found.decider.caps += self.models.encoder.describe_cut(found.queries.records)
         if review.sources:
             notes.append(f"The verdicts are from {', '.join(Path(source).name for source in review.sources)}.")
         found.decider.notes += notes
         if args.index_dir and keep:
-            self._keep(found, review)
+            self._keep(found, review, lookup.excerpt.stored if lookup else self._stored)
         return found, review

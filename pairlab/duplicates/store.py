@@ -2,11 +2,8 @@
 
 import os
 import sqlite3
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,11 +12,13 @@ from filelock import FileLock
 
 from pairlab.duplicates import layout
 from pairlab.duplicates.database import check_writable, explaining_errors, transaction
-from pairlab.duplicates.identity import Entry, Placement, batch_name, entries_by_id, place
+from pairlab.duplicates.identity import Entry, Placement, batch_name, place
 from pairlab.duplicates.kept import KeptVerdict, Learnt, Name
 from pairlab.duplicates.layout import About, IndexSettings
+from pairlab.duplicates.marks import recipe_of
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.records import Record, RecordTable
+from pairlab.duplicates.snapshot import Snapshot, Stored
 from pairlab.inference.errors import InferenceError
 
 PathName = str | os.PathLike[str]
@@ -51,53 +50,38 @@ class Change(NamedTuple):
         return text
 
 
-@dataclass
-class Stored:
-    """All records of an index at one `stamp`, by their numbers. It `is_current` unless its format is earlier."""
-
-    stamp: str
-    entries: list[Entry]
-    records: list[Record]
-    vectors: np.ndarray
-    learnt: Learnt
-    is_current: bool
-
-    @cached_property
-    def by_id(self) -> dict[str, list[Entry]]:
-        """The records that came with each id."""
-        return entries_by_id(self.entries)
-
-    @cached_property
-    def row_of_number(self) -> dict[int, int]:
-        """Where each record stands in the lists."""
-        return {entry.number: row for row, entry in enumerate(self.entries)}
-
-    def place(self, table: RecordTable) -> Placement:
-        """Compare a table with these records."""
-        return place(table, self.entries, Counter(entry.batch for entry in self.entries))
-
-
 def index_file(folder: PathName) -> Path:
     """Return the path of a folder's index, which stays valid if the working directory changes."""
     return Path(folder).expanduser().absolute() / INDEX_FILE
 
 
-def _place(database: sqlite3.Connection, about: About, table: RecordTable) -> Placement:
-    """Compare a table with the index, and read only the records that share an id or a content with it."""
-    database.execute("CREATE TEMP TABLE wanted (value TEXT PRIMARY KEY)")
-    wanted = {*table.contents, *(record.id for record in table.records if record.has_id)}
-    database.executemany("INSERT INTO wanted VALUES (?)", zip(wanted))
-    found = database.execute("SELECT * FROM records WHERE id IN wanted OR content IN wanted")
-    entries = sorted(layout.unpack(values, about).entry for values in found)
-    sizes = {}
-    for batch in {entry.batch for entry in entries}:
-        (sizes[batch],) = database.execute("SELECT count(*) FROM records WHERE batch = ?", [batch]).fetchone()
-    return place(table, entries, sizes)
-
-
 def _delete(database: sqlite3.Connection, about: About, numbers: Sequence[int]) -> None:
-    database.executemany("DELETE FROM records WHERE number = ?", zip(numbers))
+    for table in ("records", "marks"):
+        database.executemany(f"DELETE FROM {table} WHERE number = ?", zip(numbers))
     about.size -= len(numbers)
+
+
+def _store_marks(database: sqlite3.Connection, about: About, numbers: Sequence[int]) -> None:
+    """Mark the records with these numbers, or all if the others' marks were made in another way."""
+    snapshot = Snapshot(database, about)
+    if not snapshot.learnt.matcher:  # which says what the fields are
+        return
+    fields = snapshot.learnt.matcher.fields
+    recipe = recipe_of(fields)
+    if about.recipe != recipe:
+        about.recipe = recipe
+        database.execute("DELETE FROM marks")
+        numbers = [number for (number,) in database.execute("SELECT number FROM records ORDER BY number")]
+    for number, marks, vector in snapshot.new_marks(fields, numbers):
+        database.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", [number, *marks, marks.checksum(vector, recipe)])
+
+
+def _finish(database: sqlite3.Connection, about: About, stored: Sequence[int] = (), gone: Sequence[int] = ()) -> None:
+    """End a change that has `stored` some records, and after which others are `gone`."""
+    _store_marks(database, about, stored)
+    if about.stamp:  # a new index has no reader yet
+        layout.log_change(database, about.stamp, [*stored, *gone])
+    layout.write_about(database, about)
 
 
 def _write(
@@ -113,11 +97,14 @@ def _write(
     is_first_batch = batch == about.settings["first_batch"]
     place_of_row = {row: place for place, row in enumerate(encoded_rows)}
     about.revision += 1
+    stored, gone = [], []
     for row in placement.to_store:
         record = table.records[row]
         if row in placement.replaced:
-            _delete(database, about, [entry.number for entry in placement.replaced[row]])
-            number = placement.replaced[row][0].number
+            replaced = [entry.number for entry in placement.replaced[row]]
+            _delete(database, about, replaced)
+            gone += replaced
+            number = replaced[0]
         else:
             number = about.last_number + 1
             if is_first_batch:  # its records keep their rows as numbers, also after blank rows
@@ -129,7 +116,8 @@ def _write(
         entry = Entry(number, identifier, record.has_id, table.contents[row], batch, about.revision)
         database.execute(layout.INSERT, layout.pack(entry, record, vectors[place_of_row[row]]))
         about.size += 1
-    layout.write_about(database, about)
+        stored.append(number)
+    _finish(database, about, stored, gone)
 
 
 def _count_changes(table: RecordTable, placement: Placement) -> Change:
@@ -208,26 +196,20 @@ class Store:
     def __len__(self) -> int:
         return self.about().size
 
-    def read(self) -> Stored:
-        """Read all records, and check that none is damaged or missing."""
-        entries, records = [], []
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        """Read the index as it is now. No change is completed meanwhile."""
         with self._open() as (database, about):
-            if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-                raise ValueError("its pages do not fit together")
-            vectors = np.empty((about.size, len(self.settings["reference_vector"])), np.float32)
-            for row, values in enumerate(database.execute("SELECT * FROM records ORDER BY number")):
-                stored = layout.unpack(values, about)
-                entries.append(stored.entry)
-                records.append(stored.record)
-                vectors[row] = stored.vector
-            if len(records) != about.size:
-                raise ValueError("records are missing")
-            learnt = layout.read_learnt(database, about)
-        return Stored(about.stamp, entries, records, vectors, learnt, about.version == layout.FORMAT_VERSION)
+            yield Snapshot(database, about)
+
+    def read(self, sharing: RecordTable | None = None) -> Stored:
+        """Read all records, or those that are `sharing` an id or a content with a table."""
+        with self.snapshot() as snapshot:
+            return snapshot.read(snapshot.sharing(sharing) if sharing else None)
 
     def learnt(self) -> Learnt:
-        with self._open() as (database, about):
-            return layout.read_learnt(database, about)
+        with self.snapshot() as snapshot:
+            return snapshot.learnt
 
     def keep(
         self,
@@ -243,13 +225,13 @@ class Store:
             others = [verdict for verdict in learnt.verdicts if verdict.pair not in gone]
             learnt = Learnt(matcher or learnt.matcher, [*others, *new], [*learnt.overruled, *overruled])
             layout.write_learnt(database, learnt)
-            layout.write_about(database, about)
+            _finish(database, about)
         return learnt
 
     def place(self, table: RecordTable) -> Placement:
         """Compare a table with the index."""
-        with self._open() as (database, about):
-            return _place(database, about, table)
+        with self.snapshot() as snapshot:
+            return snapshot.place(table)
 
     def put(self, table: RecordTable, encode: Encode) -> Change:
         """Store the rows of a table that are new or that replace a record.
@@ -263,7 +245,7 @@ class Store:
             rows = sorted([*rows, *missing])
             vectors = encode([table.records[row] for row in rows])
             with self._open(writing=True) as (database, about):
-                placement = _place(database, about, table)
+                placement = Snapshot(database, about).place(table)
                 if set(placement.to_store).issubset(rows):
                     _write(database, about, table, placement, vectors, rows)
         return _count_changes(table, placement)
@@ -272,10 +254,8 @@ class Store:
         """Remove records, or none of them if an id is unknown or is that of several."""
         with self._open(writing=True) as (database, about):
             numbers = list({_number_of(database, identifier) for identifier in ids})
-            rows = [database.execute("SELECT * FROM records WHERE number = ?", [own]).fetchone() for own in numbers]
-            learnt = layout.read_learnt(database, about)
-            names = [Name.of(layout.unpack(values, about).record) for values in rows]
-            learnt.forget(names, self.settings["id_kind"] == "named")
+            removed = Snapshot(database, about).read(numbers)
+            removed.learnt.forget(map(Name.of, removed.records), self.settings["id_kind"] == "named")
             _delete(database, about, numbers)
-            layout.write_learnt(database, learnt)
-            layout.write_about(database, about)
+            layout.write_learnt(database, removed.learnt)
+            _finish(database, about, gone=numbers)

@@ -55,8 +55,8 @@ def test_a_changed_encoder_a_newer_format_and_damage_are_refused(tickets, tiny, 
     shutil.rmtree(encoder)
     with pytest.raises(PairlabError, match="which is gone. Name that encoder"):
         Index.open(folder)
-    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 4").connection.close()
-    with pytest.raises(PairlabError, match="index format 4. Upgrade"):
+    sqlite3.connect(folder / "index.sqlite").execute("PRAGMA user_version = 5").connection.close()
+    with pytest.raises(PairlabError, match="index format 5. Upgrade"):
         Index.open(folder)
     (folder / "index.sqlite").write_bytes(b"x" * 5000)
     with pytest.raises(PairlabError, match="build it anew"):
