@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from tqdm.auto import tqdm
 
 from data_utils.rows import has_all_texts
@@ -30,6 +29,9 @@ from pairlab.inference.answers import (
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.members import Member, Source, unit
 from pairlab.inference.stored_models import ModelInput, load_member, model_input, model_names
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 logger = logging.getLogger(__name__)
 PathName = str | os.PathLike[str]
@@ -208,7 +210,7 @@ class Predictor:
         """
         return list(self.stream(inputs, batch_size, **options))
 
-    def predict_table(self, table: Any, batch_size: int | None = None, **options: Any) -> pd.DataFrame:
+    def predict_table(self, table: Any, batch_size: int | None = None, **options: Any) -> "pd.DataFrame":
         """Return a table's rows with the columns that `pairlab predict` adds.
 
             answers = model.predict_table(frame, review_below=0.8)

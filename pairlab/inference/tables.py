@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from data_utils.formats.cells import typed_cell, value_of
 from data_utils.formats.tables import Table
@@ -16,6 +14,9 @@ from data_utils.tags import join_tags
 from pairlab.inference.batching import Example
 from pairlab.inference.errors import InferenceError
 from pairlab.inference.stored_models import ModelInput
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NULLABLE_TYPES: dict[type, str] = {int: "Int64", bool: "boolean", str: "string"}
 
@@ -34,7 +35,7 @@ def open_table(table: Any, reads: ModelInput, text_columns: str | Sequence[str] 
     return reads.open(InputArguments(table, names))
 
 
-def _series_items(series: pd.Series) -> Iterator[Any]:
+def _series_items(series: "pd.Series") -> Iterator[Any]:
     for value, missing in zip(series, series.isna(), strict=True):
         if missing:
             yield ""
@@ -52,7 +53,7 @@ def texts_of(inputs: Any, reads: ModelInput, text_columns: str | Sequence[str] |
         reads: What the model reads.
         text_columns: The columns with the texts. By default those that the model was trained on.
     """
-    if isinstance(inputs, pd.Series):
+    if hasattr(inputs, "iloc") and inputs.ndim == 1:  # a Series
         return _series_items(inputs)
     if not _is_table(inputs):
         if text_columns is not None:
@@ -96,7 +97,9 @@ def tags_cell(tags: list[str]) -> str:
     return typed_cell(join_tags(tags), tags)
 
 
-def as_frame(data: object, table: Table, added: Mapping[str, type], answered: Sequence[Sequence[Any]]) -> pd.DataFrame:
+def as_frame(
+    data: object, table: Table, added: Mapping[str, type], answered: Sequence[Sequence[Any]]
+) -> "pd.DataFrame":
     """Return the rows that a command would write as a DataFrame. If `data` is one, it keeps its index and types.
 
     Args:
@@ -105,6 +108,8 @@ def as_frame(data: object, table: Table, added: Mapping[str, type], answered: Se
         added: The new columns, with their types.
         answered: Each row's cells, followed by its values in the new columns.
     """
+    import pandas as pd  # slow to import, and commands do not need it
+
     width = len(table.columns)
     if isinstance(data, pd.DataFrame):
         frame = data.copy()
