@@ -47,11 +47,21 @@ def make_batches(
     items: Sequence[Item], size: int, device: "torch.device", processor: "ProcessorMixin"
 ) -> list[Sequence[Item]]:
     """Cut `items` into batches, longest first: of at most `size` rows on a CPU, and else of `size` x 256 tokens."""
-    if len(items) == 1 or not hasattr(processor, "tokenizer"):
+    if not hasattr(processor, "tokenizer"):
         return batches_by_rows(items, size)
-    most_rows, most_tokens = (size, CPU_TOKENS) if device.type == "cpu" else (len(items), size * TOKENS_PER_ROW)
-    examples = [(item,) if isinstance(item, str) else item for item in items]
-    lengths = count_tokens(examples, lambda batch: processor(*zip(*batch, strict=True), return_tensors=None))
+    return batches_by_tokens(
+        items, size, device.type == "cpu", lambda batch: processor(*zip(*batch, strict=True), return_tensors=None)
+    )
+
+
+def batches_by_tokens(
+    items: Sequence[Item], size: int, on_cpu: bool, model_inputs: Callable[[Examples], Mapping[str, Any]]
+) -> list[Sequence[Item]]:
+    """Do as `make_batches` does, with the tokens that `model_inputs` makes."""
+    if len(items) == 1:
+        return [items]
+    most_rows, most_tokens = (size, CPU_TOKENS) if on_cpu else (len(items), size * TOKENS_PER_ROW)
+    lengths = count_tokens([(item,) if isinstance(item, str) else item for item in items], model_inputs)
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
     batches: list[Sequence[Item]] = []
     start = 0

@@ -11,10 +11,10 @@ from typing import Any
 import joblib
 import numpy as np
 
-from pairlab.inference.batching import Examples, count_cut
+from pairlab.inference.batching import Examples, Item, batches_by_tokens, count_cut
 from pairlab.inference.errors import InferenceError, checkpoint_error, missing_extra
 from pairlab.inference.exported_tokenizers import LAYOUTS, ExportedTokenizers
-from pairlab.inference.members import Member, Output
+from pairlab.inference.members import BATCH_SIZE, Member, Output
 from pairlab.runs.files import FORMAT_VERSION, read_json
 
 EXPORT_FILE = "export.json"
@@ -130,6 +130,10 @@ class Exported(Member):
         if self._tokenizers is None or "processor" in vars(self):
             return super().count_cut(examples, output)
         return count_cut(examples, self._tokenizers, self._tokenizers.tokenizers[""].max_length)
+
+    def batches(self, output: Output, items: Sequence[Item], size: int | None) -> list[Sequence[Item]]:
+        on_cpu = CUDA_PROVIDER not in self.model.get_providers()
+        return batches_by_tokens(items, size or BATCH_SIZE, on_cpu, self.model_inputs)
 
     def run(self, outputs: list[str], batch: Any) -> np.ndarray:
         """Compute the graph's outputs of these names, side by side, for a batch from the processor."""

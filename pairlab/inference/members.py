@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 
 from pairlab.evaluation.decision import DecisionRule
 from pairlab.evaluation.records import label_names
-from pairlab.inference.batching import Examples, Item, batches_by_rows, count_cut, count_tokens
+from pairlab.inference.batching import Examples, Item, count_cut, count_tokens
 from pairlab.inference.errors import InferenceError
 
 Output = Literal["values", "vectors"]  # the two methods of a member that compute
@@ -154,7 +154,7 @@ class Member:
 
     def batches(self, output: Output, items: Sequence[Item], size: int | None) -> list[Sequence[Item]]:
         """Cut items, longest first, into batches. Without a `size`, the model chooses one."""
-        return batches_by_rows(items, size or BATCH_SIZE)
+        raise NotImplementedError
 
     def compute(
         self, output: Output, sample: Sequence[Item], batches: Sequence[Sequence[Item]], rows: int
