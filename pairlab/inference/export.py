@@ -40,13 +40,14 @@ TOLERANCE = 1e-4  # the largest difference from PyTorch that a float32 graph may
 INT8_LOSS = 0.005  # a greater loss of accuracy is worth a warning
 QUICK_CHECK_ROWS = 64  # for the float32 graph, when it is only a step towards int8
 TYPICAL_ROWS = 32  # on which quantization finds the channels with outliers
-LARGEST_FILE = 1.8e9  # bytes. Protobuf holds 2 GB, so larger weights go into a file of their own.
+LARGEST_FILE = 2e8  # bytes. Larger weights get a file of their own, which onnxruntime maps and need not read whole.
 FURTHER_TOKENIZERS = ("bi_", "second_")  # what their inputs and their names in a processor begin with
 # No two dimensions of the traced batch are equal, so that the exporter takes none for another.
 TRACED = (("a b c d e f g h", "a b c"), ("a", "a b"), ("a b", "a"))
 CARD = """# {method} as ONNX
 
-`model.onnx` is the whole model in {precision}. `export.json` has its inputs, classes, decision rule and parity check.
+`model.onnx` is the whole model in {precision}; a large one keeps its weights beside it, in `model.onnx.data`.
+`export.json` has its inputs, classes, decision rule and parity check.
 `pairlab.load` and `pairlab predict` take this folder. To run it with only onnxruntime and tokenizers, see pairlab's
 docs/export.md.
 """
