@@ -1,32 +1,63 @@
 import json
+import shutil
 import sys
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, MPNetConfig
 
 import pairlab
 from modeling import CheckpointError
 from pairlab.inference import export
 from pairlab.inference.errors import InferenceError
+from tests.conftest import TINY
 from tests.doc_examples import python_blocks
 from tests.helpers import ROOT, SAMPLES, command, python, read_json, table
+from tests.modeling.test_unpadded import deberta_config
 from tests.scripts.test_every_model import TEXTS, numbers
 
 pytestmark = pytest.mark.slow
 
-NEURAL = ["crobi", "cross", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "tsdae", "fewshot"]
-SLOW_TO_EXPORT = ["metric_mlp", "stack", "fewshot-tags"]
+NEURAL = ["crobi", "cross", "deberta", "mpnet", "bi-scores", "encoder", "crnn", "lfcn", "regressor", "tsdae"]
+# The tests of labelling also export few-shot models.
+SLOW_TO_EXPORT = ["metric_mlp", "stack", "fewshot", "fewshot-tags"]
 LONG = "Far longer than anything that the export has seen. " * 30
 
 
 @pytest.fixture(scope="module")
+def trained(trained, tiny, tmp_path_factory):
+    """Also gives a random cross-encoder for each backbone that has relative positions."""
+    configs = {"deberta": deberta_config(), "mpnet": MPNetConfig(vocab_size=1000, hidden_size=16, **TINY)}
+    folders = {name: tmp_path_factory.mktemp(name) for name in configs}
+    for name, config in configs.items():
+        torch.manual_seed(0)
+        AutoModelForSequenceClassification.from_config(config).save_pretrained(folders[name])
+        AutoTokenizer.from_pretrained(tiny.roberta).save_pretrained(folders[name])
+    return lambda method: folders.get(method) or trained(method)
+
+
+@pytest.fixture(scope="module")
 def exported(trained, tmp_path_factory):
+    """The export of a method. Tracing takes long, so its int8 export starts from a copy of the same float32 graph."""
+    write_graph, graphs = export._write_graph, {}
+
+    def write_once(member, texts, path):
+        if member.name not in graphs:
+            graphs[member.name] = tmp_path_factory.mktemp("graph")
+            write_graph(member, texts, graphs[member.name] / path.name)
+        shutil.copytree(graphs[member.name], path.parent, dirs_exist_ok=True)
+
     @cache
     def folder(method, **flags):
         target = tmp_path_factory.mktemp(method) / "onnx"
-        command("export", model_name_or_path=trained(method), output_dir=target, **flags)
+        largest_file = 0 if method == "deberta" else export.LARGEST_FILE  # as if it were a large model
+        with patch.multiple(export, _write_graph=write_once, LARGEST_FILE=largest_file):
+            command("export", model_name_or_path=trained(method), output_dir=target, **flags)
         return target
 
     return folder
@@ -58,6 +89,39 @@ def test_the_export_answers_as_the_run_does_at_any_shape(trained, exported, meth
     assert read_json(exported(method) / "export.json")["parity"]["fp32"]["rows"] >= 60
 
 
+@pytest.mark.parametrize(("method", "first_token_products"), [("cross", 4), ("deberta", 4), ("mpnet", 0)])
+def test_a_graph_multiplies_only_the_tokens_that_count(exported, method, first_token_products):
+    model = onnx.load(exported(method) / "model.onnx")
+    weights = {tensor.name for tensor in model.graph.initializer}
+    products = [node for node in model.graph.node if node.op_type in ("Gemm", "MatMul") and node.input[1] in weights]
+    names = [node.output[0] for node in products]
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    batch = pairlab.load(exported(method)).members[0].model_inputs([(LONG, "."), (".", ".")])
+    results = session.run(names, {node.name: batch[node.name] for node in session.get_inputs()})
+    for_each_row = first_token_products + 2  # with the head's two; each of the two layers has six
+    expected = [batch["attention_mask"].sum()] * (12 - first_token_products) + [2] * for_each_row
+    assert [result[..., 0].size for result in results] == expected
+
+
+def test_long_texts_come_in_smaller_batches(exported):
+    sizes = []
+    pairs = [(f"{number} {LONG}", ".") for number in range(20)] + [(str(number), ".") for number in range(50)]
+    pairlab.load(exported("cross")).predict(pairs, progress=sizes.append)
+    assert sizes == [8, 8, 8, 32, 14]
+
+
+@pytest.mark.parametrize("damage", ["missing", "cut"])
+def test_a_damaged_file_of_weights_is_refused(exported, tmp_path, damage):
+    weights = shutil.copytree(exported("deberta"), tmp_path / "onnx") / "model.onnx.data"
+    if damage == "missing":
+        weights.unlink()
+    else:
+        weights.write_bytes(weights.read_bytes()[:-2000])
+    with pytest.raises(CheckpointError, match="Export or copy it again"):
+        pairlab.load(tmp_path / "onnx")
+
+
 def test_int8_is_smaller_and_close_and_run_predict_takes_it(trained, exported, tmp_path):
     small = exported("crobi", int8=True)
     graphs = [onnx.load(folder / "model.onnx").graph for folder in (small, exported("crobi"))]
@@ -73,7 +137,7 @@ def test_int8_is_smaller_and_close_and_run_predict_takes_it(trained, exported, t
     )
 
 
-@pytest.mark.parametrize("method", ["crnn", "simcse"])
+@pytest.mark.parametrize("method", ["crnn", "tsdae", "deberta", "mpnet"])
 def test_other_kinds_of_graph_take_int8(exported, method):
     assert 0 < read_json(exported(method, int8=True) / "export.json")["parity"]["int8"]["largest_difference"] < 0.05
 
@@ -129,7 +193,7 @@ def test_mistakes(trained, exported, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("method", ["crobi", "bi-scores", "tsdae"])
 def test_the_command_predicts_from_an_export_without_torch(trained, exported, tmp_path, method):
-    barred = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'modeling']))"
+    barred = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'pandas', 'modeling']))"
     code = f"{barred}; import pairlab.cli; pairlab.cli.main(); assert 'torch' not in sys.modules"
     files = ["--input_file", SAMPLES / "pairs_test.csv", "--output_file", tmp_path / "a.csv"]
     python("-c", code, "predict", "--model_name_or_path", exported(method), *files)
@@ -138,10 +202,9 @@ def test_the_command_predicts_from_an_export_without_torch(trained, exported, tm
     assert [float(row["score"]) for row in rows] == pytest.approx([one["score"] for one in expected], abs=1e-3)
 
 
-def test_an_export_reads_texts_as_its_processor_does(tiny, tmp_path):
-    command("export", model_name_or_path=tiny.roberta, output_dir=tmp_path, prompt="Query: ", max_checked_rows=4)
+def test_an_export_reads_texts_as_its_processor_does(exported):
     texts = ["", " ", LONG * 20, "Ünï ☕ <mask> </s>", *TEXTS]
-    graph = pairlab.load(tmp_path)
+    graph = pairlab.load(exported("tsdae", prompt="Query: "))
     plain = graph.members[0].model_inputs([(text,) for text in texts])
     for name, values in graph.processor(texts).items():
         np.testing.assert_array_equal(plain[name], values)
