@@ -12,6 +12,7 @@ from pairlab.labelling.vectors import FrozenEncoder
 from pairlab.runs.files import read_predictions
 from pairlab.training import presets
 from tests.helpers import SAMPLES, command, read_json, results, run, table, tagged_reviews
+from tests.inference.test_export import files_with_paths
 
 WORDS = {"food": "tasty soup", "room": "clean bed", "staff": "kind waiter"}
 TOPICS = list(WORDS) * 30
@@ -127,6 +128,7 @@ def test_an_export_reads_long_texts_and_the_columns_of_its_model(sheet, flags, t
     sheet = sheet.rename(columns={"text": "title"}).assign(body=["the " * 1100, "", "so so"] * 30)
     found = pairlab.label(sheet, output_dir=tmp_path / "model", **flags)
     command("export", model_name_or_path=tmp_path / "model", output_dir=tmp_path / "onnx")
+    assert files_with_paths(tmp_path / "onnx", tmp_path.parent) == []
     for rows in (slice(30, 36), slice(31, 33)):
         answers = pairlab.load(tmp_path / "onnx").predict_table(sheet[rows].assign(description="Something else"))
         assert list(answers["score"]) == pytest.approx(list(found["confidence"][rows]), abs=1e-3)
