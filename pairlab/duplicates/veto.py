@@ -7,11 +7,16 @@ from itertools import compress
 
 import numpy as np
 import regex
+import torch
+from tqdm.auto import tqdm
 
+from data_utils.augmentation import detect_language
 from data_utils.languages import is_foreign
 from pairlab.duplicates.profiles import Profiles
 from pairlab.duplicates.wording import MOST_CHARACTERS, differ_by_negation, may_be_opposites
+from pairlab.inference import int8
 from pairlab.inference.errors import InferenceError
+from pairlab.inference.exported import is_exported
 from pairlab.inference.predictor import Predictor
 
 logger = logging.getLogger(__name__)
@@ -19,6 +24,8 @@ TextPair = tuple[str, str]
 Side = tuple[Profiles, np.ndarray]  # some records, and the row of each pair among them
 
 CONTRADICTION = 0.9  # the probability, in both directions, from which a pair is vetoed
+MANY_PAIRS = 150  # which a CPU reads in 8 bits: fewer do not repay converting and checking the model
+_NAME = regex.compile(r"(?<=\S )\p{Lu}\p{Ll}\w*")
 _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 
 
@@ -32,6 +39,11 @@ def differing_part(first: str, second: str) -> TextPair | None:
     return (one, other) if 0 < min(len(one), len(other)) <= MOST_CHARACTERS else None
 
 
+def needs_other_language(text: str) -> bool:
+    """True for a text that the English model cannot read. A foreign name or a word such as "war" does not make one."""
+    return is_foreign(_NAME.sub("", text)) and detect_language(text) != "en"
+
+
 @dataclass
 class Veto:
     """NLI models, each of which is loaded when it is first needed.
@@ -41,7 +53,7 @@ class Veto:
         multilingual: One for all other languages.
         device: Where to run them.
         trust_remote_code: Run the code that comes with them.
-        dtype: The number format to run them in.
+        dtype: The number format to run them in. On a CPU, `auto` is int8 for many pairs.
         answers: If given, it remembers the answer for each pair.
     """
 
@@ -51,28 +63,39 @@ class Veto:
     trust_remote_code: bool
     dtype: str
     answers: dict[TextPair, bool] | None = None
-    _loaded: dict[str, tuple[Predictor, str]] = field(default_factory=dict)
+    _loaded: dict[tuple[str, str], tuple[Predictor, str]] = field(default_factory=dict)
 
-    def load(self, name: str) -> tuple[Predictor, str]:
-        """Return a model, and its spelling of the class."""
-        if name not in self._loaded:
-            model = Predictor(name, self.device, self.trust_remote_code, dtype=self.dtype)
+    def _dtype_for(self, name: str, pairs: int) -> str:
+        if self.dtype != "auto" or pairs < MANY_PAIRS or is_exported(name):
+            return self.dtype
+        device = torch.device(self.device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        return "int8" if device.type == "cpu" and int8.is_available() else self.dtype
+
+    def load(self, name: str, pairs: int = 1) -> tuple[Predictor, str]:
+        """Return a model to read so many pairs, and its spelling of the class."""
+        dtype = self._dtype_for(name, pairs)
+        if (name, dtype) not in self._loaded:
+            model = Predictor(name, self.device, self.trust_remote_code, dtype=dtype)
             classes = [own for own in model.classes or () if own.casefold() == "contradiction"]
             if not classes:
                 raise InferenceError(f"{name} has no class named contradiction. Name another --nli_model_name_or_path.")
-            self._loaded[name] = model, classes[0]
-        return self._loaded[name]
+            self._loaded[name, dtype] = model, classes[0]
+        return self._loaded[name, dtype]
 
     def _contradicting(self, name: str, pairs: Sequence[TextPair]) -> list[TextPair]:
-        """Keep the pairs whose second text contradicts the first, and turn them round."""
-        if not pairs:
-            return []
-        if len(pairs) > 200:
+        """Keep the pairs that contradict both ways. Only those that do one way are read the other way."""
+        if len(pairs) >= MANY_PAIRS:
             logger.info(f"Checking {len(pairs):,} pairs for contradictions with {name}.")
-        model, contradiction = self.load(name)
-        answers = model.predict([(first[:MOST_CHARACTERS], second[:MOST_CHARACTERS]) for first, second in pairs])
-        found = compress(pairs, (answer["probabilities"][contradiction] >= CONTRADICTION for answer in answers))
-        return [(second, first) for first, second in found]
+        model, contradiction = self.load(name, len(pairs))
+
+        def one_way(some: Sequence[TextPair]) -> list[TextPair]:
+            texts = [(first[:MOST_CHARACTERS], second[:MOST_CHARACTERS]) for first, second in some]
+            with tqdm(desc="Checking", total=len(texts), delay=5, smoothing=0, unit=" pairs") as bar:
+                answers = model.predict(texts, progress=bar.update)
+            found = compress(some, (answer["probabilities"][contradiction] >= CONTRADICTION for answer in answers))
+            return [(second, first) for first, second in found]
+
+        return one_way(one_way(pairs))
 
     def contradictions(self, pairs: Sequence[TextPair], english: bool) -> set[TextPair]:
         """Return the pairs in which each text contradicts the other. `english` is the language of their file."""
@@ -80,11 +103,10 @@ class Veto:
         by_model: dict[str, list[TextPair]] = {}
         for pair in pairs:
             if pair not in answers:
-                name = self.english if english and not any(map(is_foreign, pair)) else self.multilingual
+                name = self.english if english and not any(map(needs_other_language, pair)) else self.multilingual
                 by_model.setdefault(name, []).append(pair)
         for name, own in by_model.items():
-            both_ways = self._contradicting(name, self._contradicting(name, own))
-            answers |= dict.fromkeys(own, False) | dict.fromkeys(both_ways, True)
+            answers |= dict.fromkeys(own, False) | dict.fromkeys(self._contradicting(name, own), True)
         return {pair for pair in pairs if answers[pair]}
 
 

@@ -6,8 +6,9 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import pairlab
-from pairlab.duplicates.veto import differing_part
+from pairlab.duplicates.veto import MANY_PAIRS, Veto, differing_part, needs_other_language
 from pairlab.duplicates.wording import differ_by_negation, may_be_opposites, other_words
+from pairlab.inference import int8
 from tests.helpers import command, table
 
 ALIKE = [
@@ -93,6 +94,33 @@ def test_of_long_texts_the_sentences_that_differ_are_checked():
     start = "I have been your customer for years. " * 12
     ends = ("Open my account.", "Close my account.")
     assert differing_part(*(f"{start}{end} Thank you." for end in ends)) == ends
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Anders Järryd beat Björn Åberg", False),
+        ("A black dog is sniffing at a door", False),
+        ("Bitte erhöhen Sie das Kreditlimit auf meiner Karte", True),
+        ("Ik wil mijn account sluiten", True),
+        ("iPhone 蓝牙关闭", True),
+    ],
+)
+def test_which_texts_of_an_english_file_need_the_multilingual_model(text, expected):
+    assert needs_other_language(text) == expected
+
+
+@pytest.mark.skipif(not int8.is_available(), reason="needs AVX2")
+@pytest.mark.parametrize(
+    ("dtype", "count", "expected"),
+    [("auto", 2, "auto"), ("auto", MANY_PAIRS, "int8"), ("float32", MANY_PAIRS, "float32")],
+)
+def test_many_pairs_are_checked_in_8_bits_unless_a_format_is_named(always_contradicts, dtype, count, expected):
+    name = str(always_contradicts)
+    veto = Veto(name, name, "cpu", False, dtype)
+    pairs = [(f"Open door {number}", f"Close door {number}") for number in range(count)]
+    assert veto.contradictions(pairs, english=True) == set(pairs)
+    assert list(veto._loaded) == [(name, expected)]
 
 
 def test_a_pair_that_the_cap_left_unchecked_is_in_no_group_and_on_the_sheet(checking, tmp_path, capsys):
