@@ -13,6 +13,7 @@ from pairlab.duplicates.signals import places_among_equals, similarities
 RARE_TERM = 100  # the most records that have a term by which they are retrieved
 CHUNK = 20_000  # records
 QUERY_BLOCK = 2000
+RIVALS = 2  # neighbours that a record keeps however unlike it they are
 MOST_RECORDS = 2**32
 
 
@@ -100,20 +101,25 @@ class Archive:
         best = high[_best_of_each(first[high], values[high], count)]
         return np.stack([rows[first[best]], second[best]])
 
-    def _nearest(self, queries: Profiles, rows: np.ndarray, count: int) -> np.ndarray:
+    def _nearest(self, queries: Profiles, rows: np.ndarray, count: int, least: float) -> np.ndarray:
         wanted = count + int((queries.own[rows] >= 0).any())  # such a query finds itself
         found = [*self._by_vectors(queries, rows, wanted), self._by_terms(queries, rows, wanted)]
         first, second = unique_pairs(*np.hstack(found))
         is_other = queries.own[first] != second
         first, second = first[is_other], second[is_other]
         similarity = similarities(queries, self.profiles, first, second, self.unrelated_cosine)["similarity"]
-        return np.column_stack([first, second])[_best_of_each(first, similarity, count)]
+        best = _best_of_each(first, similarity, count)
+        best = best[(similarity[best] >= least) | (places_among_equals(first[best]) < RIVALS)]
+        return np.column_stack([first[best], second[best]])
 
-    def nearest(self, queries: Profiles, rows: np.ndarray, count: int) -> np.ndarray:
-        """Retrieve `count` candidates for each of the queries `rows`, as links of a query and a record: (links, 2)."""
+    def nearest(self, queries: Profiles, rows: np.ndarray, count: int, least: float = -np.inf) -> np.ndarray:
+        """Retrieve `count` candidates for each of the queries `rows`, as links of a query and a record: (links, 2).
+
+        Beyond a query's nearest `RIVALS`, they have at `least` this similarity.
+        """
         links = [np.empty((0, 2), int)]
         for start in range(0, len(rows), QUERY_BLOCK):
-            links.append(self._nearest(queries, rows[start : start + QUERY_BLOCK], count))
+            links.append(self._nearest(queries, rows[start : start + QUERY_BLOCK], count, least))
         return np.vstack(links)
 
 

@@ -10,6 +10,8 @@ from pairlab.duplicates.profiles import Profiles
 from pairlab.duplicates.records import DistinctRecords
 
 WIDER = 4  # times as many neighbours, each time that a row may match too few of them
+MANY_TEXTS = 30_000
+PLAUSIBLE = 0.5  # the similarity of prose below which the matcher accepts next to nothing
 
 
 @dataclass
@@ -53,15 +55,21 @@ def candidate_links(
     exclusions: Exclusions,
     count: int,
     fewest: int,
+    only_plausible: bool,
 ) -> np.ndarray:
     """Retrieve `count` neighbours of each query, and more where the `exclusions` leave less than the `fewest`.
+
+    With `only_plausible`, a large table of prose keeps few neighbours that the matcher could never accept. Records of
+    several fields keep them all: from those, the matcher learns how often fields agree by chance.
 
     Returns:
         The links, as the numbers of a distinct query and of a distinct key.
     """
     rows = np.arange(len(queries))
     if queries is keys:
-        return archive.nearest(profiles, rows, count)
+        is_prose = [column.field.kind for column in profiles.columns] == ["prose"]
+        is_thinned = only_plausible and is_prose and len(rows) > MANY_TEXTS
+        return archive.nearest(profiles, rows, count, PLAUSIBLE if is_thinned else -np.inf)
 
     copies = np.array([keys.index_of_key.get(record.key, -1) for record in queries.records], int)
     is_stored = np.array([row in exclusions.own for row in queries.first_rows.tolist()], bool)

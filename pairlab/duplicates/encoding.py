@@ -10,6 +10,7 @@ import regex
 from data_utils.languages import common_language
 from pairlab.duplicates.cleaning import readable
 from pairlab.duplicates.records import Record
+from pairlab.duplicates.vectors import CompactVectors
 from pairlab.inference.batching import count_cut
 from pairlab.inference.members import unit
 from pairlab.inference.predictor import Predictor
@@ -20,6 +21,7 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_UNKNOWN = 0.25  # of the tokens of a text that the encoder can read
 LONGEST_ACRONYM = 4  # letters
+ENCODED_AT_ONCE = 50_000  # records, whose vectors are then made compact
 # They show which cosine an encoder gives to texts that have nothing in common. An index stores the first one's vector.
 UNRELATED_TEXTS = (
     "The river froze early that winter.",
@@ -108,4 +110,13 @@ class RecordEncoder:
         texts = [readable(record.text) for record in records]
         vectors = self._embed_respelt(texts) if respell_capitals and self._is_cased else self._embed(texts)
         vectors[[not self.can_read(text) for text in texts]] = 0
+        return vectors
+
+    def encode_compactly(self, records: Sequence[Record]) -> CompactVectors:
+        """Embed very many records, without ever holding all their vectors in full."""
+        vectors = CompactVectors(len(records), self.reference_vectors.shape[1])
+        for start in range(0, len(records), ENCODED_AT_ONCE):
+            block = slice(start, start + ENCODED_AT_ONCE)
+            vectors[block] = self.encode(records[block])
+            logger.info(f"Encoded {min(block.stop, len(records)):,} of {len(records):,} texts.")
         return vectors

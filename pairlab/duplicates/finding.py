@@ -1,5 +1,6 @@
 """Find the duplicates among some records, or their duplicates in an archive."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from pairlab.duplicates.candidates import Exclusions, candidate_links
 from pairlab.duplicates.comparing import Candidates, Rivalry
 from pairlab.duplicates.deciding import Decider
 from pairlab.duplicates.fields import has_value
-from pairlab.duplicates.grouping import Groups, Link, every_pair, spread_sample
+from pairlab.duplicates.grouping import Groups, Link, pairs_within, small_components, spread_sample
 from pairlab.duplicates.judge import choose_band
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models
@@ -42,11 +43,14 @@ class Search:
     rivalry: Rivalry
     exclusions: Exclusions = field(default_factory=Exclusions)
 
-    def candidates(self, settings: DuplicateSettings, judged: Sequence[Link] = ()) -> Candidates:
+    def candidates(
+        self, settings: DuplicateSettings, judged: Sequence[Link] = (), by_cosine: bool = False
+    ) -> Candidates:
         """Retrieve and measure the pairs that may be duplicates, and those that are `judged`."""
         count = max(settings.neighbours, settings.top_k or 0)
+        fewest, only_plausible = settings.top_k or 1, not settings.top_k and not by_cosine
         links = candidate_links(
-            self.queries, self.profiles, self.keys, self.archive, self.exclusions, count, settings.top_k or 1
+            self.queries, self.profiles, self.keys, self.archive, self.exclusions, count, fewest, only_plausible
         )
         links = np.vstack([links, np.array(judged, int).reshape(-1, 2)])
         if self.queries is self.keys:
@@ -119,6 +123,13 @@ class _KnownMargins:
         self._keys = pair_keys(pairs["first"].to_numpy(), pairs["second"].to_numpy())  # ascending
         self._margins = pairs["margin"].to_numpy()
 
+    def remember(self, first: np.ndarray, second: np.ndarray) -> None:
+        """Measure many pairs at once, each with its lower record first. That is far faster than a few at a time."""
+        keys = np.concatenate([self._keys, pair_keys(first, second)])
+        margins = np.concatenate([self._margins, self(first, second)])
+        self._keys, places = np.unique(keys, return_index=True)
+        self._margins = margins[places]
+
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         keys = pair_keys(np.minimum(first, second), np.maximum(first, second))
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
@@ -150,23 +161,22 @@ def _filled(record: Record) -> int:
 def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     """Give each group its rows, confidence and representative, from the scores within a sample of it."""
     samples = [spread_sample(sorted(group)) for group in members]
-    links = [np.empty((2, 0), int)]
-    for sample in samples:
-        links.append(every_pair(sample, sample))
-    first, second = np.hstack(links)
+    first, second = pairs_within(samples)
     measured = found.decider.candidates.measure(first, second)
     scores = found.decider.scores(measured)
+    # The sum of each sampled record's similarities, with 1 for that with itself.
+    centrality = np.zeros(len(found.queries))
+    centrality[[index for sample in samples for index in sample]] = 1
+    for side in (first, second):
+        np.add.at(centrality, side, measured["similarity"])
+    centrality = centrality.round(5)
     groups = []
     start = 0
     for group, sample in zip(members, samples, strict=True):
-        own = scores[start : start + len(sample) ** 2].reshape(len(sample), -1)
-        likeness = measured["similarity"][start : start + own.size].reshape(own.shape).sum(1).round(5)
+        own = scores[start : start + math.comb(len(sample), 2)]
         start += own.size
-        confidence = own[~np.eye(len(sample), dtype=bool)].mean() if len(sample) > 1 else 1.0
-        centrality = dict(zip(sample, likeness, strict=True))
-        central = max(
-            sorted(group), key=lambda index: (_filled(found.queries.records[index]), centrality.get(index, 0))
-        )
+        confidence = own.mean() if own.size else 1.0
+        central = max(sorted(group), key=lambda index: (_filled(found.queries.records[index]), centrality[index]))
         rows = sorted(row for index in group for row in found.queries.rows[index])
         groups.append(Group(rows, float(confidence), found.queries.rows[central][0]))
     return sorted(groups, key=lambda group: group.rows[0])
@@ -179,7 +189,9 @@ def _group(found: Found, verdicts: dict[Link, bool]) -> list[Group]:
         if same:
             groups.join(link, force=True)
     accepted = found.pairs[found.pairs["duplicate"]].sort_values(["margin", "cosine"], ascending=False, kind="stable")
-    for link in zip(accepted["first"].tolist(), accepted["second"].tolist(), strict=True):
+    links = accepted[["first", "second"]].to_numpy()
+    margins.remember(*pairs_within(small_components(links)))
+    for link in zip(*links.T.tolist(), strict=True):
         groups.join(link)
     _join_crowded_groups(groups, found.decider.candidates.queries, margins, found.decider.settings.neighbours)
 
@@ -236,10 +248,11 @@ def find_duplicates(
     """
     binding = [*review.implied, *review.verdicts]
     verdicts, new = (_verdicts_by_index(own, search.queries, search.keys) for own in (binding, review.new))
-    candidates = search.candidates(settings, list(verdicts))
+    band = choose_band(models.encoder.model, models.judge, settings)
+    candidates = search.candidates(settings, list(verdicts), by_cosine=band is not None)
     if search.rivalry != "nobody":
         matcher = candidates.fit(matcher)
-    decider = Decider(candidates, matcher, settings, choose_band(models.encoder.model, models.judge, settings), models)
+    decider = Decider(candidates, matcher, settings, band, models)
     pairs = decider.decide(search.queries.records, search.keys.records, verdicts, list(new), review.kept)
     found = Found(search.queries, search.keys, pairs, decider, search.exclusions)
     if found.is_within:

@@ -3,8 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations, product
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 Link = tuple[int, int]
 Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of any pairs; a duplicate's is at least 0
@@ -17,9 +20,20 @@ def spread_sample(group: Sequence[int]) -> Sequence[int]:
     return group[:: math.ceil(len(group) / MOST_COMPARED)]
 
 
-def every_pair(some: Sequence[int], others: Sequence[int]) -> np.ndarray:
-    """Pair each of `some` with each of the `others`: (2, pairs)."""
-    return np.array(np.meshgrid(some, others)).reshape(2, -1)
+def pairs_within(groups: Iterable[Sequence[int]]) -> np.ndarray:
+    """List the pairs within each group, in its order: (2, pairs)."""
+    links = (link for group in groups for link in combinations(group, 2))
+    return np.fromiter(links, np.dtype((int, 2))).T
+
+
+def small_components(links: np.ndarray) -> list[list[int]]:
+    """List the sets of 3 to `MOST_COMPARED` records that `links` connect. Joining them compares most of their pairs."""
+    records, places = np.unique(links, return_inverse=True)
+    graph = coo_array((np.ones(len(links)), tuple(places.reshape(-1, 2).T)), (len(records), len(records)))
+    members = defaultdict(list)
+    for record, component in zip(records.tolist(), connected_components(graph, directed=False)[1], strict=True):
+        members[component].append(record)
+    return [own for own in members.values() if 2 < len(own) <= MOST_COMPARED]
 
 
 class Groups:
@@ -45,7 +59,7 @@ class Groups:
     def _are_alike(self, small: list[int], large: list[int]) -> bool:
         if len(large) == 1:
             return True
-        first, second = every_pair(spread_sample(small), spread_sample(large))
+        first, second = np.array(list(product(spread_sample(small), spread_sample(large)))).T
         return self._margins(first, second).mean() >= 0
 
     def join(self, link: Link, force: bool = False) -> bool:

@@ -28,7 +28,10 @@ from pairlab.duplicates.profiles import profile_tables
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable
 from pairlab.duplicates.sheets import Sheet
 from pairlab.duplicates.snapshot import Stored
+from pairlab.duplicates.vectors import Vectors
 from pairlab.duplicates.verdicts import Review, RowFinder, read_review
+
+MOST_FULL_VECTORS = 150_000
 
 
 def _update_index(inputs: MiningInputs, folder: str, models: Models) -> tuple[Index, list[str]]:
@@ -134,6 +137,13 @@ class Miner:
                 return vectors
         return np.array([self._known_vectors[record.fields] for record in records])
 
+    def _vectors_of_table(self, records: Sequence[Record]) -> Vectors:
+        """Very many vectors are held in fewer bits, unless an index or another round of review needs them."""
+        args = self.inputs.args
+        if len(records) > MOST_FULL_VECTORS and not args.index_dir and not args.review:
+            return self.models.encoder.encode_compactly(records)
+        return self._vectors(records)
+
     def _search(self, review: Review) -> tuple[Search, Matcher]:
         """Merge exact copies and prepare the rest. A row with a verdict is not merged."""
         inputs, settings, searched = self.inputs, self.inputs.settings, self._finders[1].records
@@ -145,7 +155,7 @@ class Miner:
         else:
             judged = frozenset(row for first, second, _ in review.verdicts for row in (first, second))
             queries = keys = DistinctRecords(searched, judged)
-        tables = [(own.records, self._vectors(own.records)) for own in dict.fromkeys([keys, queries])]
+        tables = [(own.records, self._vectors_of_table(own.records)) for own in dict.fromkeys([keys, queries])]
 
         rivalry: Rivalry = "queries" if inputs.against else "table"
         matcher = unfitted_matcher(inputs.field_names, [record for records, _ in tables for record in records])

@@ -16,6 +16,7 @@ from pairlab.duplicates.fields import TEXT_KINDS, Field, has_value, read_amount,
 from pairlab.duplicates.numbers import find_codes, find_numbers
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.terms import find_terms
+from pairlab.duplicates.vectors import Vectors
 
 Codes = tuple[str, ...]
 
@@ -97,7 +98,7 @@ class Profiles:
     """
 
     columns: list[Column]
-    vectors: np.ndarray
+    vectors: Vectors
     vector_weights: np.ndarray
     terms: csr_array
     codes: list[Codes]
@@ -174,7 +175,7 @@ def _whole_terms(columns: Sequence[Column]) -> csr_array:
 
 
 def _profiles(
-    records: Sequence[Record], vectors: np.ndarray, columns: list[Column], codes: list[Codes], rarity: Rarity
+    records: Sequence[Record], vectors: Vectors, columns: list[Column], codes: list[Codes], rarity: Rarity
 ) -> Profiles:
     for place, column in enumerate(columns):
         column.rarity = rarity.of_values(place, column.words)
@@ -196,7 +197,7 @@ def _profiles(
 
 
 def profile_tables(
-    tables: Sequence[tuple[Sequence[Record], np.ndarray]], fields: Sequence[Field], rarity: Rarity | None = None
+    tables: Sequence[tuple[Sequence[Record], Vectors]], fields: Sequence[Field], rarity: Rarity | None = None
 ) -> list[Profiles]:
     """Prepare the records and vectors of some tables. Without a `rarity`, terms are counted in all of them."""
     columns = [[_read_column(records, field) for field in fields] for records, _ in tables]

@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 
+from pairlab.duplicates.vectors import Vectors
+
 logger = logging.getLogger(__name__)
 Neighbours = tuple[np.ndarray, np.ndarray]  # cosines and key indices, each of shape (queries, neighbours)
 
 MOST_EXACT = 30_000**2  # comparisons, on a CPU
 BLOCK_SIZE = 30_000_000  # cosines that the exact search holds at once
-PROBES = 48  # clusters that FAISS searches for each query
+PROBES = (24, 48)  # the fewest and the most clusters that FAISS searches for each query
+SCANNED_KEYS = 12_000  # for each query, as far as those allow
 SHORTLIST = 3  # candidates from FAISS for each neighbour that is wanted
 TRAINING_KEYS = 64  # for each cluster
-ADDED_KEYS = 50_000  # at once
+ADDED_KEYS = 20_000  # at once
 FEWEST_COMPRESSED = 1000  # keys, to learn their compression from
-RERANKED_VALUES = 4_000_000  # of the candidates' vectors, held at once
+RERANKED_VALUES = 250_000  # of the candidates' vectors, held at once: few enough to stay in the cache
 
 
 def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str) -> Neighbours:
@@ -32,7 +35,7 @@ def _exact_search(queries: np.ndarray, keys: np.ndarray, count: int, device: str
     return torch.cat(cosines).cpu().numpy(), torch.cat(indices).cpu().numpy()
 
 
-def _inverted_file(keys: np.ndarray, rows: np.ndarray) -> Any:
+def _inverted_file(keys: Vectors, rows: np.ndarray) -> Any:
     """Build FAISS's inverted-file index of `keys[rows]`. Returns None if FAISS cannot be used."""
     # FAISS and torch each bring an OpenMP library, and on macOS the second one aborts the process.
     if platform.system() == "Darwin":
@@ -49,7 +52,7 @@ def _inverted_file(keys: np.ndarray, rows: np.ndarray) -> Any:
     # The distance ranks as the cosine does, and suffers less from compression where all vectors point one way.
     index: Any = faiss.index_factory(width, f"IVF{clusters},{storage}", faiss.METRIC_L2)
     index.cp.max_points_per_centroid = TRAINING_KEYS
-    index.nprobe = PROBES
+    index.nprobe = int(np.clip(SCANNED_KEYS * clusters // len(rows), *PROBES))
     index.train(keys[rows[:: max(1, len(rows) // (TRAINING_KEYS * clusters))]])
     for start in range(0, len(rows), ADDED_KEYS):
         block = rows[start : start + ADDED_KEYS]
@@ -57,7 +60,7 @@ def _inverted_file(keys: np.ndarray, rows: np.ndarray) -> Any:
     return index
 
 
-def _approximate_search(queries: np.ndarray, keys: np.ndarray, count: int, index: Any) -> Neighbours:
+def _approximate_search(queries: np.ndarray, keys: Vectors, count: int, index: Any) -> Neighbours:
     """Get a shortlist for each query from FAISS, and keep the best of it by their exact cosines."""
     _, shortlists = index.search(queries, SHORTLIST * count)
     cosines = np.empty(shortlists.shape, np.float32)
@@ -80,7 +83,7 @@ class VectorSearch:
         rows: The keys to search among, in ascending order. By default all.
     """
 
-    def __init__(self, keys: np.ndarray, exact: bool, device: str | None, rows: Sequence[int] | None = None) -> None:
+    def __init__(self, keys: Vectors, exact: bool, device: str | None, rows: Sequence[int] | None = None) -> None:
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self._rows = np.arange(len(keys)) if rows is None else np.asarray(rows)
         size = len(self._rows)
@@ -88,7 +91,7 @@ class VectorSearch:
         if not exact and torch.device(self.device).type == "cpu" and size**2 > MOST_EXACT:
             self._index = _inverted_file(keys, self._rows)
         # Only the exact search needs its keys side by side, which takes a copy.
-        self._keys = keys if self.is_approximate or size == len(keys) else keys[self._rows]
+        self._keys = keys if self.is_approximate else keys[slice(None) if size == len(keys) else self._rows]
 
     @property
     def is_approximate(self) -> bool:
@@ -99,7 +102,7 @@ class VectorSearch:
         count = min(count, len(self._rows))
         if self._index is not None:
             return _approximate_search(queries, self._keys, count, self._index)
-        cosines, places = _exact_search(queries, self._keys, count, self.device)
+        cosines, places = _exact_search(queries, self._keys[:], count, self.device)
         return cosines, self._rows[places]
 
 

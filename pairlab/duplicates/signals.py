@@ -13,7 +13,7 @@ from pairlab.duplicates.wording import other_words
 
 Signals = Mapping[str, np.ndarray]
 
-PAIR_BLOCK = 50_000
+PAIR_BLOCK = 20_000
 SEARCHED_CHARACTERS = 600  # of each field, for the other record's codes
 LONG_CODE = 8  # characters
 FEWEST_SAME_WORDS = 0.6  # of the words beside the numbers, for two texts to be of one series
