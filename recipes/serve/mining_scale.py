@@ -10,25 +10,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import torch
 from transformers import AutoModel, AutoTokenizer
 
 from pairlab.runs.files import write_json
+from pairlab.runtime import hardware
 from recipes.processes import ROOT, timed
 from recipes.serve.texts import task_texts, write_texts
 
 PLANTED_EVERY = 20  # texts
+RUN = 3  # words
+FEWEST_WORDS = 9
 
 
 def spliced_texts(sources: Sequence[str], size: int) -> list[str]:
-    """Join the first half of one text to the second half of another. Some are the text before, less its first word."""
+    """Make texts of the sources' lengths from short runs of their words. Some are the text before, less its first word.
+
+    With longer runs, texts would be alike by chance, and a larger file would have more duplicates for each text.
+    """
     generator = random.Random(0)
+    stream = " ".join(sources).split()
     texts: list[str] = []
     for number in range(1, size + 1):
         if number % PLANTED_EVERY == 0:
             words = texts[-1].split()[1:]
         else:
-            first, second = (text.split() for text in generator.sample(sources, 2))
-            words = first[: (len(first) + 1) // 2] + second[len(second) // 2 :]
+            length = max(FEWEST_WORDS, len(generator.choice(sources).split()))
+            starts = [generator.randrange(len(stream)) for _ in range(round(length / RUN))]
+            words = [word for start in starts for word in stream[start : start + RUN]]
         texts.append(" ".join(words))
     return texts
 
@@ -49,7 +58,15 @@ def main(argv: Sequence[str]) -> None:
         models = ("--bi_model_name_or_path", encoder, "--max_vetoed", 0)
         figures, printed = timed(ROOT / "run_mine.py", *models, "--input_file", file, "--output_file", output)
         figures["planted_recall"] = planted_recall(output)
-    write_json(Path(target), {"texts": int(size), **figures, "summary": printed.splitlines()[:-1]})
+    write_json(
+        Path(target),
+        {
+            "texts": int(size),
+            "hardware": hardware(torch.device("cpu")),
+            **figures,
+            "summary": printed.splitlines()[:-1],
+        },
+    )
 
 
 if __name__ == "__main__":
