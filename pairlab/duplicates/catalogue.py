@@ -193,7 +193,7 @@ class Catalogue:
         """
         used = len(self._marks)
         found = set()
-        for row, cosines in enumerate(self._cosines(queries.vectors)):
+        for row, cosines in enumerate(self._cosines(queries.vectors[:])):
             is_open = self._is_searched[:used] & (self._heads["part"][:used] == digest(queries.parts[row]))
             if row in before:
                 is_open &= self._stored_before(*before[row])

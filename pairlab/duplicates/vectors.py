@@ -31,7 +31,7 @@ class CompactVectors:
         return vectors
 
     def any(self, axis: int) -> np.ndarray:
-        return self._levels.any(axis)
+        return np.asarray(self._levels.any(axis))
 
 
 Vectors = np.ndarray | CompactVectors
