@@ -1,6 +1,6 @@
 """The tables of duplicate mining."""
 
-from recipes.tables.files import Table, cost, stored
+from recipes.tables.files import Table, stored
 
 FITTED_ON = {
     "amazon_google": "Amazon-Google, two tables",
@@ -73,29 +73,4 @@ def pair_model() -> Table:
     table = [["pairs are decided by", "precision", "recall", "F1", "in the top ten"]]
     for name, title in titles.items():
         table.append([title, *(f"{found[name][key]:.3f}" for key in ("precision", "recall", "f1", "top_ten"))])
-    return table
-
-
-def speed() -> Table:
-    found = stored("serve", "mining-speed-20000")
-    return [
-        ["program", "seconds", "peak memory, GB"],
-        ["pairlab mine", *cost(found["pairlab"])],
-        ["paraphrase_mining", *cost(found["paraphrase_mining"])],
-    ]
-
-
-def queries() -> Table:
-    found = stored("serve", "mining-speed-20000")["queries"]
-    table = [["index", "first query, seconds", "median, ms"]]
-    for title, name in {"without the NLI model": "plain", "with the NLI model": "with_veto"}.items():
-        table.append([title, f"{found[name]['first_seconds']:.0f}", f"{found[name]['median_ms']:.0f}"])
-    return table
-
-
-def scale() -> Table:
-    table = [["texts", "seconds", "peak memory, GB", "planted duplicates found"]]
-    for size in (100_000,):
-        found = stored("serve", f"mining-scale-{size}")
-        table.append([f"{size:,}", *cost(found), f"{found['planted_recall']:.3f}"])
     return table

@@ -4,6 +4,7 @@ from statistics import fmean
 
 from recipes.tables.files import Table, stored
 from recipes.tables.labelling import over_draws
+from recipes.tables.mining import mining_scale, mining_speed  # noqa: F401 (fill markers of this page)
 
 ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
 PRESET_ENCODERS = ("nli-deberta-v3-small", "mmarco-mMiniLMv2-L12-H384-v1", "bert-base-chinese")
