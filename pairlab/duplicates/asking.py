@@ -14,6 +14,17 @@ from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
 
 SHARE_OF_A_REASON = 0.06  # of a sheet, at least
 SETTLED = 4.0  # is added to the doubt, in log odds, of a pair whose answer would change no match or group
+# Nobody needs to be asked about a pair that is below both of these.
+STRANGERS_SCORE = 0.02
+STRANGERS_SIMILARITY = 0.35
+
+
+def _are_strangers(found: Found) -> np.ndarray:
+    """Mark the pairs that are candidates only because a small file has nothing nearer."""
+    decider = found.decider
+    is_unalike = decider.candidates.signals["similarity"] < STRANGERS_SIMILARITY
+    is_rejected = ~found.pairs["duplicate"].to_numpy()
+    return is_unalike & is_rejected & ~(found.pairs["score"].to_numpy() >= STRANGERS_SCORE)  # a cosine gives no score
 
 
 def _doubt(found: Found) -> np.ndarray:
@@ -30,13 +41,14 @@ def _doubt(found: Found) -> np.ndarray:
 
 
 def pairs_to_ask(found: Found, count: int, review: Review) -> dict[Link, int]:
-    """Choose `count` pairs of rows, each with its place among the candidates. No record is in two of them.
+    """Choose up to `count` pairs of rows, each with its place among the candidates. No record is in two of them.
 
     Each reason for accepting or rejecting has a few, and the rest are the nearest to the threshold. The pairs that a
     cap has left unchecked come first, and all of them.
     """
     pairs = found.pairs.assign(doubt=_doubt(found), has_code=found.decider.candidates.signals["shared code"] > 0.5)
-    pairs = pairs[~pairs["decided_by"].isin(["exact", "verdict"])].sort_values("doubt", kind="stable")
+    is_settled = pairs["decided_by"].isin(["exact", "verdict"]) | _are_strangers(found)
+    pairs = pairs[~is_settled].sort_values("doubt", kind="stable")
     shown: set[Record] = set()
     if found.decider.settings.one_to_one:  # a second yes could not hold
         for first, second, _ in filter(lambda verdict: verdict.same, review.verdicts):
@@ -73,7 +85,7 @@ def review_columns(review: Review) -> dict[str, type]:
 
 
 def review_rows(found: Found, count: int, review: Review) -> list[list[str | None]]:
-    """List `count` pairs to ask about, and then the earlier verdicts and notes, so that one sheet holds all."""
+    """List up to `count` pairs to ask about, and then the earlier verdicts and notes, so that one sheet holds all."""
     columns = review_columns(review)
     rows = []
     for pair in [*pairs_to_ask(found, count, review), *review.carried]:

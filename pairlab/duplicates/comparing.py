@@ -1,10 +1,12 @@
 """Measure the candidate pairs of a job beside their rivals, and fit the matcher to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import median
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from data_utils.languages import common_language
 from pairlab.duplicates.archive import Archive, pair_keys
@@ -14,6 +16,7 @@ from pairlab.duplicates.grouping import Link
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.profiles import Profiles
 from pairlab.duplicates.records import Record
+from pairlab.duplicates.sibling_signals import narrower_choices
 from pairlab.duplicates.signals import best_two, compare, lead
 
 # Who competes for a record of the archive: the records of the `table` itself, the other `queries`, or `nobody`. The
@@ -48,6 +51,7 @@ class Candidates:
     ) -> None:
         self.queries, self.archive, self.first, self.second = queries, archive, first, second
         self._compare_numbers = compare_numbers
+        self._rivalry = rivalry
         signals = self._compare(first, second)
         self._sides = {"table": [np.concatenate([first, second])], "queries": [first, second], "nobody": [first]}[
             rivalry
@@ -56,12 +60,26 @@ class Candidates:
         for rows in self._sides:
             size = max(len(queries.own), len(archive.profiles.own)) if rivalry != "nobody" else len(queries.own)
             self._best.append(best_two(rows, np.resize(signals["likeness"], len(rows)), size))
-        self._rivalry = rivalry
         self.signals = self._with_leads(signals, first, second)
 
     def _compare(self, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
         archive = self.archive
-        return compare(self.queries, archive.profiles, first, second, archive.unrelated_cosine, self._compare_numbers)
+        ours, theirs = self.queries, archive.profiles
+        signals = compare(ours, theirs, first, second, archive.unrelated_cosine, self._compare_numbers)
+        titles, pairs = (ours.columns[0], theirs.columns[0]), np.stack([first, second])
+        signals["one word"][narrower_choices(*titles, pairs, signals["contained"], self._candidates_of)] = 1
+        return signals
+
+    @cached_property
+    def _graph(self) -> csr_array:
+        """Each query's candidates, as its row. Within one table, a pair is in the rows of both its records."""
+        shape = len(self.queries.own), len(self.archive.profiles.own)
+        graph = csr_array((np.ones(len(self.first), bool), (self.first, self.second)), shape)
+        return graph + graph.T if self._rivalry == "table" else graph
+
+    def _candidates_of(self, query: int) -> Iterator[int]:
+        start, end = self._graph.indptr[query : query + 2]
+        yield from self._graph.indices[start:end].tolist()
 
     def _with_leads(
         self, signals: dict[str, np.ndarray], first: np.ndarray, second: np.ndarray

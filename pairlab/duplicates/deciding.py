@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.comparing import Candidates
@@ -40,6 +40,7 @@ REASONS = {
     "verdict": Reasons(accepted="your verdict", rejected="your verdict"),
     "score": Reasons(accepted="alike in meaning and words", rejected="not alike enough"),
     "numbers": Reasons(rejected="alike, but their numbers or codes differ"),
+    "siblings": Reasons(rejected="alike, but one word or value makes them two things"),
     "negation": Reasons(rejected="alike, but only one is negated"),
     "contradiction": Reasons(rejected="alike, but they contradict each other"),
     "unchecked": Reasons(rejected="alike, but not checked for a contradiction"),
@@ -118,6 +119,13 @@ class Decider:
         otherwise = self.scores(self.matcher.without_numbers(take(signals, differing)))
         decided_by[differing[otherwise >= settings.min_score]] = CODES["numbers"]
 
+    def _mark_siblings(self, scores: np.ndarray, decided_by: np.ndarray) -> None:
+        """Mark the pairs that only another brand, variant, name or house number has kept apart."""
+        against = self.matcher.as_siblings(self.candidates.signals, self.lesson)
+        rejected = (against < 0) & (scores < self.settings.min_score) & (decided_by == CODES["score"])
+        otherwise = expit(logit(scores) - against)
+        decided_by[rejected & (otherwise >= self.settings.min_score)] = CODES["siblings"]
+
     def _by_matcher(
         self, decided_by: np.ndarray, taught: np.ndarray, same: np.ndarray, kept: Sequence[KeptVerdict]
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -143,6 +151,7 @@ class Decider:
         decided_by[accepted[still_accepted]] = CODES["score"]
 
         self._mark_differing_numbers(scores, decided_by)
+        self._mark_siblings(scores, decided_by)
         scores[decided_by == CODES["exact"]] = 1
         return scores, np.where(is_unchecked, -CLEAR_MARGIN, scores - settings.min_score)
 

@@ -16,6 +16,7 @@ from rapidfuzz.distance import OSA
 from data_utils.rows import sample
 from modeling.words import split_words
 from pairlab.duplicates.cleaning import plain_words, readable
+from pairlab.duplicates.columns import NUMBERED, is_named_like
 from pairlab.duplicates.records import Record
 
 Kind = Literal["prose", "name", "identifier", "amount", "date"]
@@ -167,6 +168,9 @@ def find_fields(names: Sequence[str], records: Sequence[Record]) -> list[Field]:
         if field.kind in TEXT_KINDS and length < SHORTEST_TITLE and not (title and title[0].kind == "prose"):
             title.append(field)
             length += median([len(cell) for cell in column if cell] or [0])
+    for place, field in enumerate(fields):
+        if field.kind == "amount" and is_named_like(field.name, NUMBERED):
+            fields[place] = field._replace(kind="name")
     if len(title) == 1:
         return [title[0], *(field for field in fields if field is not title[0])]
     title = title or fields

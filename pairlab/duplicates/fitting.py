@@ -8,8 +8,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_expit
 
+from pairlab.duplicates.columns import DESCRIBING, is_named_like
 from pairlab.duplicates.matcher import EXACT_KINDS, LEVELS, Matcher, prior_weights
 from pairlab.duplicates.signals import Signals
+from pairlab.duplicates.witnesses import find_witnesses, is_birth_date
 
 MOST_PAIRS = 200_000  # that the matcher is fitted to
 CLEAR_LIKENESS = 0.62
@@ -20,6 +22,8 @@ PRIOR_PAIRS = 20  # the prior evidence counts as much as the file's if that has 
 MOST_TRUST = 0.85  # in the file's evidence, which comes from the matcher's own answers
 FEWEST_SHOWN = 10  # duplicates, to show that a field says nothing
 MOSTLY = 0.8
+FEWEST_SLIPS = 5  # among sure duplicates, to show that a field is often wrong
+SLIP_SHARE = 0.03
 UNSEEN_PAIRS = 0.5  # at each level of agreement
 GRID = np.arange(-12, 12, 0.1)  # of log odds
 BANDWIDTH = 0.6
@@ -92,6 +96,45 @@ def _evidence(matcher: Matcher, signals: Signals) -> dict[str, list[float]]:
     return found
 
 
+def _loose_fields(matcher: Matcher, signals: Signals) -> list[int]:
+    """Find the fields of names in which another value does not make another thing.
+
+    Either pairs that share an identifier often differ in it, or most clear pairs do, as in their source. The second
+    does not count for a brand or an address: a catalogue may list each title under two brands.
+    """
+    is_sure = find_witnesses(matcher.fields, signals).identified & (signals["overlap"] > CLEAR_LIKENESS)
+    is_clear = (signals["overlap"] > CLEAR_LIKENESS) & (signals["smaller lead"] > CLEAR_LEAD)
+    loose = []
+    for place, (name, kind, _) in enumerate(matcher.fields):
+        if place and kind == "name":
+            differs = np.logical_or(*matcher.other_values(place, signals))
+            has_slips = differs[is_sure].sum() >= max(FEWEST_SLIPS, SLIP_SHARE * is_sure.sum())
+            mostly_differs = differs[is_clear].sum() >= max(FEWEST_SHOWN, is_clear.sum() / 2)
+            if has_slips or (mostly_differs and not is_named_like(name, DESCRIBING)):
+                loose.append(place)
+    return loose
+
+
+def _has_relatives(matcher: Matcher, signals: Signals) -> bool | None:
+    """Tell from their birth dates whether half-alike names at one address are relatives, or one person's names.
+
+    They are relatives if most have two dates. They are not if many have one, about as often as alike names do.
+    """
+    place = next((place for place, field in enumerate(matcher.fields) if place and is_birth_date(field)), None)
+    if place is None:
+        return None
+    undated = {**signals, f"same day {place}": np.zeros(len(signals["meaning"]))}
+    at_home = find_witnesses(matcher.fields, undated).placed & ~np.isnan(signals[f"agreement {place}"])
+    differs = signals[f"agreement {place}"] < 1
+    halves = differs[at_home & matcher.other_half(signals)]
+    wholes = differs[at_home & (signals["overlap"] > CLEAR_LIKENESS) & (signals["other words 0"] == 0)]
+    if halves.sum() > len(halves) / 2:
+        return True
+    if min((~halves).sum(), len(wholes)) >= PRIOR_PAIRS and halves.mean() <= 2 * wholes.mean():
+        return False
+    return None
+
+
 def _gap(log_odds: np.ndarray) -> float:
     """Find the log odds below 0 at which a clear dip parts a heap of duplicates from other pairs, or return 0."""
     counts = np.histogram(log_odds, [*GRID, np.inf])[0].astype(float)
@@ -113,6 +156,7 @@ def fit_matcher(start: Matcher, signals: Signals, sides: Sequence[np.ndarray]) -
     """
     matcher = _count_alike(start, signals, sides)
     every_pair, signals = signals, take(signals, slice(None, None, 1 + len(signals["likeness"]) // MOST_PAIRS))
+    matcher.loose, matcher.has_relatives = _loose_fields(matcher, signals), _has_relatives(matcher, signals)
     for _ in range(ROUNDS):
         matcher.evidence = _evidence(matcher, signals)
         matcher = _count_alike(matcher, every_pair, sides)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pairlab.duplicates.columns import NUMBERED, PHONE, STREET, is_named_like
 from pairlab.duplicates.fields import TEXT_KINDS, Field
 from pairlab.duplicates.signals import Signals
+from pairlab.duplicates.witnesses import Witnesses, find_witnesses
 
 LEVELS = np.linspace(0, 1, 5)  # of agreement
 # What each level adds to the log odds before the file has shown anything: log(m / u) in Fellegi and Sunter's terms.
@@ -24,8 +26,10 @@ PRIOR_EVIDENCE = {
     "identifier of prose": (-8.0, -7.0, -6.0, 0.7, 2.6),  # the same words about another order are another matter
 }
 # Weights that are set and not fitted: data with few such pairs would say too little of them.
-SET_WEIGHTS = {"series": -12.0, "contradiction": -18.0, "exact field differs": 1.0}
+SET_WEIGHTS = {"series": -12.0, "contradiction": -18.0, "exact field differs": 1.0, "sibling": -9.0}
 MIDDLING = 0.65  # an agreement that counts neither for nor against a pair
+OTHER_NAME = 0.12  # the containment of names that have next to nothing in common
+SAME_TEXT = 0.8  # an agreement that texts reach only by copying
 EXACT_KINDS = ("date", "identifier")
 
 Weights = Mapping[str, float]
@@ -70,6 +74,8 @@ class Matcher:
         evidence: For each comparison, what each of the `LEVELS` adds to the log odds.
         shift: Is added to all log odds.
         typical: The mean value of each term in doubtful pairs.
+        loose: The places of the fields in which the file's duplicates can have wholly other values.
+        has_relatives: Whether half-alike names at one address are those of families, if birth dates have shown it.
     """
 
     fields: list[Field]
@@ -82,6 +88,8 @@ class Matcher:
     evidence: dict[str, list[float]] = field(default_factory=dict)
     shift: float = 0.0
     typical: dict[str, float] = field(default_factory=dict)
+    loose: list[int] = field(default_factory=list)
+    has_relatives: bool | None = None
 
     def comparisons(self) -> dict[str, tuple[float, ...]]:
         """Name the signals whose evidence is learnt from the file, each with its prior."""
@@ -120,14 +128,14 @@ class Matcher:
         by_level = self.evidence.get(comparison) or self.comparisons()[comparison]
         return np.nan_to_num(np.interp(signals[comparison], LEVELS, by_level))
 
-    def field_terms(self, place: int, signals: Signals) -> Iterator[Term]:
-        """Yield the terms of a field's own comparisons."""
+    def field_terms(self, place: int, signals: Signals, flatmates: np.ndarray) -> Iterator[Term]:
+        """Yield the terms of a field's own comparisons. What `flatmates` have in common does not make them one."""
         name, kind, _ = self.fields[place]
         # Fields repeat each other, as a postcode does a town, so each of many counts for less.
         share = max(1, len(self.fields) - 1) ** -0.25 if place else 1
         if place:
             evidence = self.evidence_of(f"agreement {place}", signals)
-            yield Term(name, "field agrees", share * evidence.clip(min=0) * signals[f"rarity {place}"])
+            yield Term(name, "field agrees", share * evidence.clip(min=0) * signals[f"rarity {place}"] * ~flatmates)
             if kind in EXACT_KINDS:
                 yield Term(name, "exact field differs", evidence.clip(max=0))
             else:
@@ -144,18 +152,48 @@ class Matcher:
         elif place == 0:  # a shop may add a number of its own to the maker's code
             yield Term(name, "series", signals["series 0"] * (signals["shared code"] <= 0.5))
 
-    def _unidentified(self, signals: Signals) -> np.ndarray:
-        """Return 1 for the pairs that share no identifier or code, which would tell a new name from a variant."""
-        unidentified = signals["shared code"] <= 0.5
+    def other_half(self, signals: Signals) -> np.ndarray:
+        """Mark the pairs of names that differ as those of relatives do. Of people and places, a third is enough."""
+        has_home = any(is_named_like(name, f"{STREET}|{PHONE}") for name, _, _ in self.fields)
+        return (signals["other words 0"] >= (0.33 if has_home else 0.5)) & (self.fields[0].kind == "name")
+
+    def other_values(self, place: int, signals: Signals) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the pairs with two labels in a field of names, and those with two house numbers or sizes."""
+        is_numbered = is_named_like(self.fields[place].name, f"{STREET}|{NUMBERED}")
+        return signals[f"other label {place}"] > 0, (signals[f"numbers {place}"] < 0.5) & is_numbered
+
+    def _sibling_terms(self, signals: Signals, witnesses: Witnesses) -> Iterator[Term]:
+        """Yield for each text field whether it alone makes two things of alike records."""
+        for place, (name, kind, _) in enumerate(self.fields):
+            if kind == "prose":
+                differs = (signals[f"other names {place}"] > 0) & self.english & ~witnesses.own
+                if not place:  # nobody writes the same body twice: it is a form, filled in for another thing
+                    differs |= (signals["one word"] > 0) & self._have_one_body(signals) & ~witnesses.own
+            elif kind != "name":
+                continue
+            elif not place:
+                differs = (signals["one word"] > 0) & ~witnesses.identified
+            else:
+                label, number = self.other_values(place, signals)
+                differs = (label & ~witnesses.placed) | (number & ~witnesses.identified)
+                if place in self.loose:
+                    differs &= witnesses.refuted
+            yield Term(name, "sibling", 1.0 * differs)
+
+    def _have_one_body(self, signals: Signals) -> np.ndarray:
+        same = np.zeros(len(signals["meaning"]), bool)
         for place, (_, kind, _) in enumerate(self.fields):
-            if kind == "identifier":
-                unidentified &= signals[f"agreement {place}"] != 1
-        return 1.0 * unidentified
+            if place and kind == "prose":
+                same |= signals[f"agreement {place}"] >= SAME_TEXT
+        return same
 
     def terms(self, signals: Signals) -> Iterator[Term]:
         """Yield all terms. Prose and names have weights of their own."""
         title, kind, _ = self.fields[0]
         ones = np.ones(len(signals["meaning"]), np.float32)
+        witnesses = find_witnesses(self.fields, signals, self.has_relatives)
+        relatives = self.other_half(signals) & ~witnesses.own
+        flatmates = relatives | ((signals["contained"] < OTHER_NAME) & (kind == "name") & ~witnesses.own)
         yield Term("start", f"start of {kind}", ones)
         yield Term("start", "single", self.single * ones)
         yield Term("start", f"linked {kind}", self.linked * ones)
@@ -164,17 +202,17 @@ class Matcher:
         yield Term(title, f"containment of {kind}", signals["contained"] - MIDDLING)
         yield Term(title, "rarity", np.log1p(signals["shared mass"]) / 3 - 1)
         # In prose, a synonym in a word's place leaves the meaning as it is.
-        changed = (5 * (1 - signals["meaning"])).clip(max=1) if kind == "prose" else 1
+        changed = (5 * (1 - signals["meaning"])).clip(max=1) if kind == "prose" else 1.0 * ~witnesses.renamed
         yield Term(title, f"other words of {kind}", (signals["other words 0"] > 0) * changed)
         if kind == "name":
-            yield Term(title, "other half", 1.0 * (signals["other words 0"] >= 0.5))  # such as the given name
-            yield Term(
-                title, "variant", (not self.linked) * (signals["other words 0"] > 0) * self._unidentified(signals)
-            )
+            yield Term(title, "other half", 1.0 * relatives)
+            is_variant = (signals["other words 0"] > 0) & ~witnesses.identified
+            yield Term(title, "variant", float(not self.linked) * is_variant)
         yield Term(title, "shared code", signals["shared code"])
         yield Term(title, "code conflict", signals["code conflict"])
         for place in range(len(self.fields)):
-            yield from self.field_terms(place, signals)
+            yield from self.field_terms(place, signals, flatmates)
+        yield from self._sibling_terms(signals, witnesses)
         yield Term("whole record", f"meaning of {kind}", signals["meaning"] - MIDDLING)
         yield Term("whole record", f"similarity of {kind}", signals["similarity"] - MIDDLING)
         yield Term("rivals", "smaller lead", self.single * signals["smaller lead"])
@@ -189,9 +227,17 @@ class Matcher:
             found[term.source] = found.get(term.source, 0) + (weight * term.values).astype(np.float32)
         return found
 
+    def as_siblings(self, signals: Signals, lesson: Weights) -> np.ndarray:
+        """Return what the one word or value that makes two things of a pair has added to its log odds."""
+        added = np.zeros(len(signals["meaning"]))
+        for term in self._sibling_terms(signals, find_witnesses(self.fields, signals, self.has_relatives)):
+            added += (SET_WEIGHTS[term.name] + lesson.get(term.key, 0)) * term.values
+        return added
+
     def log_odds(self, signals: Signals, lesson: Weights) -> np.ndarray:
         return np.sum(list(self.contributions(signals, lesson).values()), axis=0, dtype=float)
 
     def closeness(self, signals: Signals, lesson: Weights) -> np.ndarray:
-        """Order a record's unlikely pairs. Their numbers are not held against them, since a person will read them."""
-        return self.log_odds(self.without_numbers(signals), lesson)
+        """Order a record's unlikely pairs. One number or word is not held against them: a person will read them."""
+        signals = self.without_numbers(signals)
+        return self.log_odds(signals, lesson) - self.as_siblings(signals, lesson)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import regex
 from jinja2 import Environment, StrictUndefined
 
 from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.inputs import MiningInputs
 from pairlab.duplicates.listing import list_pairs
+from pairlab.duplicates.page_marks import marked_fields
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.tables import evidence_of
 
@@ -23,37 +23,6 @@ MOST_RECORDS = 12  # of a group
 MOST_CHARACTERS = 400  # of a field
 SURE = 0.8  # the least score of a group's weakest link, for it to be sure
 GENERATOR = '<meta name="generator" content="pairlab mine">'
-
-_WORD = regex.compile(r"(?V1)(\p{Han}|[[\p{L}\p{M}\p{N}]--\p{Han}]+)")
-
-
-def _pieces(text: str, longest: int) -> list[str]:
-    """Split the start of a text, so that every second piece is a word."""
-    if len(text) > longest:
-        text = text[:longest] + "…"
-    return _WORD.split(text)
-
-
-class Piece(NamedTuple):
-    """A word, or what stands between two. A word is marked unless all records of its group have it in that field."""
-
-    text: str
-    marked: bool
-
-
-def marked_words(texts: Sequence[str], longest: int = MOST_CHARACTERS) -> list[list[Piece]]:
-    """Split the texts that some records have in one field. An empty one marks nothing in the others."""
-    split = [_pieces(text, longest) for text in texts]
-    words = [set(map(str.casefold, pieces[1::2])) for pieces in split]
-    shared = set.intersection(*(list(filter(None, words)) or [set()]))
-    marked = []
-    for pieces in split:
-        own = []
-        for place, piece in enumerate(pieces):
-            is_word = place % 2 == 1
-            own.append(Piece(piece, is_word and piece.casefold() not in shared))
-        marked.append(own)
-    return marked
 
 
 class Shown(NamedTuple):
@@ -106,7 +75,7 @@ def _section(found: Found, title: str, shown: Sequence[Shown]) -> dict[str, obje
     places = pd.Series([one.candidate for one in shown[:MOST_GROUPS]], dtype=int).to_numpy()
     for one, evidence in zip(shown, evidence_of(found, places), strict=False):
         records = one.records[:MOST_RECORDS]
-        by_field = map(marked_words, zip(*(record.fields for record in records), strict=True))
+        by_field = marked_fields(records, found.decider.matcher.fields, MOST_CHARACTERS)
         rows = zip((record.id for record in records), zip(*by_field, strict=True), strict=True)
         entries.append(one._asdict() | {"rows": list(rows), "evidence": evidence})
     return {"title": title, "entries": entries, "total": len(shown)}

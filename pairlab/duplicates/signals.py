@@ -9,6 +9,7 @@ import numpy as np
 from pairlab.duplicates import fields
 from pairlab.duplicates.numbers import MOST_CHARACTERS, find_numbers
 from pairlab.duplicates.profiles import Column, Profiles
+from pairlab.duplicates.sibling_signals import sibling_signals
 from pairlab.duplicates.wording import other_words
 
 Signals = Mapping[str, np.ndarray]
@@ -154,6 +155,7 @@ def _compare_block(
         signals[f"other words {place}"] = _other_words(left, right, first, second, overlap.cosine)
         compared = _number_signals(ours, theirs, place, first, second) if numbers else (nothing + np.nan, nothing)
         signals[f"numbers {place}"], signals[f"series {place}"] = compared
+    signals |= sibling_signals(ours, theirs, first, second, signals)
 
     # Rivals are told apart by codes and numbers too, since they often differ in nothing else.
     differences = 0.4 * signals["code conflict"] + 0.3 * (signals["numbers 0"] < 0.5)

@@ -19,7 +19,10 @@ had can could would should will what which how who whom where when why there som
 NEUTRAL = frozenset(_NEUTRAL.split())
 # Words that make another product or person of a name to which they are added.
 _EDITIONS = "pro max plus mini lite ultra zero light diet xl xxl deluxe premium upgrade refurbished jr sr junior senior"
-EDITIONS = frozenset(_EDITIONS.split())
+EDITIONS = frozenset(_EDITIONS.split()) | {"ii", "iii", "iv"}
+_COLOURS = "black white grey gray silver gold red pink orange yellow green blue purple brown"
+_SHADES = "light dark pale deep bright hot neon navy sky royal baby midnight rose olive mint lime forest wine space off"
+_SHADE = regex.compile(r"\b(\L<shades>) \L<colours>\b", shades=_SHADES.split(), colours=_COLOURS.split())
 MOST_OTHER_WORDS = 2  # that a negated text has beside its negation, such as "do" in "do not"
 MOST_EXCHANGED = 3  # words that one of two opposites has of its own
 
@@ -80,7 +83,7 @@ def may_be_opposites(first: str, second: str) -> bool:
     return _have_changed_places(*shared)
 
 
-def _stands_for(word: str, other: str) -> bool:
+def stands_for(word: str, other: str) -> bool:
     """True for a slip, or for a short form, as "dlx" is of "deluxe" and "j" of "john". AA is not AAA."""
     short, long = sorted((word, other), key=len)
     if short[0] == long[0] and LCSseq.similarity(short, long) == len(short):
@@ -90,11 +93,11 @@ def _stands_for(word: str, other: str) -> bool:
     return OSA.distance(short, long) <= allowed_slips
 
 
-def _unmatched(ours: set[str], theirs: set[str]) -> list[str]:
+def unmatched(ours: set[str], theirs: set[str]) -> list[str]:
     """List our words for which none of theirs stands. The "gb" of "128 gb" is in "128gb"."""
     found = []
     for word in ours:
-        is_matched = any(_stands_for(word, its) or (word in its and not its.isalpha()) for its in theirs)
+        is_matched = any(stands_for(word, its) or (word in its and not its.isalpha()) for its in theirs)
         if word.isalpha() and word not in ENGLISH_STOP_WORDS and not is_matched:
             found.append(word)
     return found
@@ -103,17 +106,19 @@ def _unmatched(ours: set[str], theirs: set[str]) -> list[str]:
 def other_words(ours: str, theirs: str) -> float:
     """Where two texts of `plain_words` are the same but for a few words, return the share of those. Else return 0.
 
-    Each must have a word of its own, as two colours or two relatives do, or one must name an edition. Slips, short
-    forms, words that are written together, numbers and English function words are no other words.
+    Each must have a word of its own, as two colours or two relatives do, or one must name an edition or a shade.
+    Slips, short forms, words that are written together, numbers and English function words are no other words.
     """
     words = set(ours.split()), set(theirs.split())
     own, shared = (words[0] - words[1], words[1] - words[0]), len(words[0] & words[1])
-    if not 0 < max(map(len, own)) <= min(MOST_EXCHANGED, shared):
+    fewer, more = sorted(map(len, own))
+    if not shared or fewer > shared or not 0 < more <= min(MOST_EXCHANGED, max(2, shared)):
         return 0
     if ours.replace(" ", "") == theirs.replace(" ", ""):
         return 0
-    only_ours, only_theirs = _unmatched(own[0], own[1]), _unmatched(own[1], own[0])
+    only_ours, only_theirs = unmatched(own[0], own[1]), unmatched(own[1], own[0])
     count = min(len(only_ours), len(only_theirs))
-    if not count and EDITIONS.intersection(only_ours + only_theirs):
+    added = {*only_ours, *only_theirs}
+    if not count and added and (added & EDITIONS or added.intersection(_SHADE.findall(f"{ours}, {theirs}"))):
         count = 1
     return count / (count + shared)

@@ -8,30 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.feature_extraction.text import HashingVectorizer
 
 import pairlab
 from pairlab import Index, PairlabError
 from pairlab.duplicates import fitting
-from pairlab.duplicates.encoding import RecordEncoder
 from tests.helpers import command, table
 
 OTHERS = ["Steel watering can for the garden", "Oak bird table with a roof"]
 
 
 @pytest.fixture
-def flags(flags, monkeypatch):
-    """The default threshold, and in place of a random encoder's vectors, marks of each text's words."""
-    words = HashingVectorizer(n_features=512, binary=True, stop_words="english", dtype=np.float32)
-
-    def embed(_, texts):
-        return words.transform(texts or [""]).toarray()[: len(texts)]
-
-    monkeypatch.setattr(RecordEncoder, "_embed", embed)
-    monkeypatch.setattr(
-        RecordEncoder, "reference_vectors", property(lambda _: np.eye(6, 512), lambda *_: None), raising=False
-    )
-    return flags | {"min_score": None}
+def flags(by_words):
+    return by_words
 
 
 def sentences(count):
@@ -146,6 +134,7 @@ def test_verdicts_teach_that_numbers_may_differ(flags):
 
 def test_the_sheet_asks_about_every_reason(flags, tmp_path):
     texts = [*PRICED["title"], "Order 17 has not arrived", "Order 18 has not arrived", "It is on", "It is not on"]
+    texts += ["The oak bird table has a roof", "The oak dining table has a scratch"]
     pd.DataFrame({"text": texts}).to_csv(tmp_path / "in.csv", index=False)
     files = {"input_file": tmp_path / "in.csv", "output_file": tmp_path / "out.csv"}
     command("mine", **files, **flags, review_pairs=4, top_k=10)

@@ -11,7 +11,7 @@ from pairlab.duplicates.deciding import REASONS
 from pairlab.duplicates.finding import Found
 from pairlab.duplicates.grouping import Link
 from pairlab.duplicates.listing import list_pairs
-from pairlab.duplicates.page import Piece, marked_words
+from pairlab.duplicates.page_marks import Piece, marked_fields
 from pairlab.duplicates.records import Record
 from pairlab.duplicates.verdicts import LONGEST_TEXT, Review
 from pairlab.serving.review.work import PREVIEW, Field
@@ -110,8 +110,9 @@ class PairFit:
         reason, evidence = self._explain(pair)
         first, second = self.records(pair)
         fields = []
-        for name, *texts in zip(names, first.fields, second.fields, strict=True):
-            ours, theirs = map(_in_turns, marked_words(texts, LONGEST_TEXT))
+        marked = marked_fields([first, second], self.found.decider.matcher.fields, LONGEST_TEXT)
+        for name, pieces in zip(names, marked, strict=True):
+            ours, theirs = map(_in_turns, pieces)
             fields.append(Field(name, ours, theirs, f"{evidence.pop(name):+.1f}" if name in evidence else ""))
         others = ", ".join(f"{source} {value:+.1f}" for source, value in evidence.items())
         return fields, [reason, others] if others else [reason]

@@ -70,10 +70,10 @@ def verdicts(flags, **more):
 
 
 def press(page, key):
-    """Press a key that leads to another pair, and return the ids of the one before."""
+    """Press a key that leads on from a pair, and return its ids."""
     heading = page.text_content(".heading")
     page.keyboard.press(key)
-    expect(page.locator(".heading")).not_to_have_text(heading)
+    expect(page.locator(".heading", has_text=heading)).to_have_count(0)
     _, first, _, second, *_ = heading.split()
     return first, second
 
