@@ -19,9 +19,9 @@ from data_utils.inputs import InputArguments
 from pairlab.duplicates import tables
 from pairlab.duplicates.arguments import DuplicateSettings, MineArguments
 from pairlab.duplicates.database import check_writable
-from pairlab.duplicates.encoding import RecordEncoder
 from pairlab.duplicates.excerpts import Follower, Question
 from pairlab.duplicates.identity import batch_name
+from pairlab.duplicates.index_models import is_its_encoder, models_of
 from pairlab.duplicates.layout import IndexSettings
 from pairlab.duplicates.lookup import Lookup
 from pairlab.duplicates.models import Models, load_all_models
@@ -33,7 +33,6 @@ from pairlab.parsing import parse_table_keywords
 
 logger = logging.getLogger(__name__)
 
-SAME_ENCODER = 0.999  # the least cosine of the reference text's vector, then and now
 KINDS = (MineArguments, DuplicateSettings)
 
 
@@ -49,29 +48,6 @@ def _portable_name(name: str) -> str:
     if folder.is_relative_to(home) and home != home.parent:
         folder = "~" / folder.relative_to(home)
     return str(folder)
-
-
-def _is_its_encoder(about: IndexSettings, encoder: RecordEncoder) -> bool:
-    then, now = np.array(about["reference_vector"]), encoder.reference_vectors[0]
-    return then.shape == now.shape and then @ now >= SAME_ENCODER
-
-
-def _models_of(store: Store, args: MineArguments, settings: DuplicateSettings) -> Models:
-    """Load the models for an index, and refuse an encoder that does not give its vectors."""
-    about, folder = store.settings, store.path.parent
-    names = [os.path.expanduser(name) for name in about["encoder"]]  # noqa: PTH111 (a Hub name is no path)
-    remedy = "Name that encoder with --bi_model_name_or_path, or build another index."
-    if not args.bi_model_name_or_path and any(Path(name).is_absolute() and not Path(name).exists() for name in names):
-        raise InferenceError(f"The index {folder} was built with {', '.join(names)}, which is gone. {remedy}")
-    prompt = about["prompt"] if args.prompt is None else args.prompt
-    encoder: Any = args.bi_model_name_or_path or (names[0] if len(names) == 1 else names)  # several are an ensemble
-    models = load_all_models(replace(args, bi_model_name_or_path=encoder, prompt=prompt), settings, [])
-    if not _is_its_encoder(about, models.encoder):
-        raise InferenceError(
-            f"The index {folder} was built with {', '.join(names)}, and the encoder or its prompt has changed since. "
-            + remedy
-        )
-    return models
 
 
 def _with_every_column(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[dict[str, Any]]:
@@ -153,7 +129,7 @@ class Index:
     def load(cls, folder: PathName, args: MineArguments, settings: DuplicateSettings) -> Self:
         """Open an index with parsed flags."""
         store = Store(folder)
-        return cls(store, _models_of(store, args, settings), args, settings)
+        return cls(store, models_of(store, args, settings), args, settings)
 
     @classmethod
     def open(cls, folder: PathName, **flags: Any) -> Self:
@@ -170,8 +146,8 @@ class Index:
         store = Store(self.store.path.parent)
         if store.settings != latest.store.settings:
             models = latest.models
-            if not _is_its_encoder(store.settings, models.encoder):
-                models = _models_of(store, self.args, self.settings)
+            if not is_its_encoder(store.settings, models.encoder):
+                models = models_of(store, self.args, self.settings)
             latest = self._successor = Index(store, models, self.args, self.settings)
         return latest
 

@@ -42,6 +42,11 @@ def spliced_texts(sources: Sequence[str], size: int) -> list[str]:
     return texts
 
 
+def save_without_layers(retriever: str, folder: Path) -> None:
+    AutoModel.from_pretrained(retriever, num_hidden_layers=0).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(retriever).save_pretrained(folder)
+
+
 def planted_recall(output: Path) -> float:
     """Return the fraction of the shortened texts that are in the group of the text before them."""
     groups = pd.read_csv(output, usecols=["group"])["group"]
@@ -53,8 +58,7 @@ def main(argv: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         file, encoder, output = (Path(folder, name) for name in ("texts.jsonl", "encoder", "out.csv"))
         write_texts(file, spliced_texts(task_texts(data_dir), int(size)))
-        AutoModel.from_pretrained(retriever, num_hidden_layers=0).save_pretrained(encoder)
-        AutoTokenizer.from_pretrained(retriever).save_pretrained(encoder)
+        save_without_layers(retriever, encoder)
         models = ("--bi_model_name_or_path", encoder, "--max_vetoed", 0)
         figures, printed = timed(ROOT / "run_mine.py", *models, "--input_file", file, "--output_file", output)
         figures["planted_recall"] = planted_recall(output)

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from recipes.tables.files import Table, stored
+from recipes.tables.index_speed import index_speed  # noqa: F401 (fills a marker of this page)
 from recipes.tables.labelling import over_draws
 from recipes.tables.mining import mining_scale, mining_speed  # noqa: F401 (fill markers of this page)
 

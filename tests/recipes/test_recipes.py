@@ -133,6 +133,9 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
     if recipe.stem == "http_speed":
         assert read_json(last[-1])["clients"]["32"]["pairlab serve on the ONNX export"]["least_cosine"] > 0.999
         return
+    if recipe.stem == "index_speed":
+        assert read_json(last[-1])["checkouts"]["this checkout"]["query_after_add"] > 0
+        return
     if recipe.stem == "http_soak":
         assert read_json(last[-1])["failed_requests"] == 0
         return
