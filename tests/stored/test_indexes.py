@@ -78,10 +78,18 @@ def test_damage_is_reported_and_is_not_migrated(stored, change):
 
 
 @pytest.mark.parametrize("stored", [2], indirect=True)
-def test_a_taught_index_keeps_its_fields_and_verdicts(stored):
-    with tarfile.open(ROOT / "tests/fixtures/taught_index.tar.xz") as archive:
+@pytest.mark.parametrize("name", ["taught_index", "taught_index_format_4"])
+def test_a_taught_index_keeps_its_fields_and_verdicts(stored, name):
+    """The first archive is of format 3. The same script has made both."""
+    with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
         archive.extractall(stored, filter="data")
+    before = (stored / "taught/index.sqlite").read_bytes()
+    os.utime(stored / "taught", (0, 0))
     index = open_index(stored, "taught")
+    assert list(index.query([ROWS[2]], top_k=1)["id_2"]) == ["P-4"]
+    assert (stored / "taught/index.sqlite").read_bytes() == before
+    assert (stored / "taught").stat().st_mtime == 0
+
     index.add([ROWS[0] | {"id": "P-5", "title": "Mail is slow"}])
     pairs = index.query([ROWS[0], ROWS[2]], top_k=4)
     judged = pairs.loc[pairs["decided_by"] == "verdict", ["id_1", "id_2", "duplicate"]]
