@@ -47,6 +47,7 @@ RACES = {
         "ours:pairlab embed --dtype float32",
         "ours:pairlab embed",
     ],
+    "export": ["ours:pairlab", "ours:pairlab --dtype int8", "ours:pairlab, ONNX", "ours:pairlab, int8"],
     "student": ["ours:teacher", "ours:pairlab", "ours:pairlab, int8"],
 }
 # On a GPU pairlab is in float16 by default and has no int8, so each side races in both floating-point formats.
@@ -64,7 +65,7 @@ GPU_RACES = RACES | {
         "ours:pairlab embed",
     ],
 }
-INFERENCE = ("predict", "embed", "student")
+INFERENCE = ("predict", "export", "embed", "student")
 Ask = Callable[[], dict[str, float]]
 
 
@@ -192,7 +193,7 @@ def main(argv: Sequence[str]) -> None:
             rates.append(matmul_rate(device, args.bf16 and args.race not in INFERENCE))
             for name in list(workers)[:: -1 if number % 2 else 1]:
                 rounds[name].append(workers[name]())
-        errors = output_errors(Path(scratch), list(workers)) if args.race in ("predict", "embed") else {}
+        errors = output_errors(Path(scratch), list(workers)) if args.race in ("predict", "export", "embed") else {}
     rows = len(job.texts if args.race == "embed" else job.pairs) * (
         PRETRAINING_EPOCHS if args.race == "weighted" else 1
     )
