@@ -14,6 +14,7 @@ from .words import KINDS, WORD, term_ids
 
 # Where each character is a word, as in Chinese, these n-grams span one or two of them.
 TERM_KINDS = (WORD, 3, 4)
+_IS_COUNTED = np.isin(np.arange(KINDS), TERM_KINDS)
 CHUNK_CHARACTERS = 2000  # whose terms are counted, for each chunk that may be read
 
 
@@ -21,7 +22,7 @@ def count_buckets(text: str, buckets: int, chunks: int = 1) -> tuple[np.ndarray,
     """Hash the words and character n-grams of a text. Returns the distinct buckets, and how often each was hit."""
     starts = range(0, max(len(text), 1), CHUNK_CHARACTERS)[:chunks]
     ids = np.concatenate([term_ids(text[start : start + CHUNK_CHARACTERS]) for start in starts])
-    return np.unique(ids[np.isin(ids % KINDS, TERM_KINDS)] // KINDS % buckets, return_counts=True)
+    return np.unique(ids[_IS_COUNTED[ids % KINDS]] // KINDS % buckets, return_counts=True)
 
 
 def encode_chunks(

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# --model fewshot beside SetFit, if that is installed: accuracy and time, on one MiniLM for both.
+# `pairlab label` beside SetFit, as whole jobs on one MiniLM for both: accuracy and time.
+# SETFIT_PYTHON names the Python in which SetFit is installed, and DRAWS takes fewer than five draws.
 source "$(dirname "$0")/settings.sh"
 
 cases="takeaway-16 sst2-16 banking77-5"
-[ "$PROFILE" != smoke ] || cases=sst2-16
+[ "$PROFILE" != smoke ] || { cases=sst2-16; export DRAWS=1; }
 for case in ${TASKS:-$cases}; do
   if [ "$PROFILE" != smoke ]; then
     case $case in

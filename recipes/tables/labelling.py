@@ -3,7 +3,9 @@
 from statistics import fmean
 from typing import Any
 
-from recipes.tables.files import Table, mean_and_deviation, stored
+from recipes.tables.files import RECIPES, Table, cost, mean_and_deviation, stored
+
+RESULTS = RECIPES / "fewshot" / "results"
 
 # The data and the labels, by the end of a result file's name.
 CASES = {
@@ -33,6 +35,12 @@ RANDOM_SHEETS = [task for task in SHEETS if task != "clinc_cards_clean"]
 HARD = ("tnews", "banking77")  # which have too many classes for 50 labels
 PRECISIONS = (0.95, 0.9, 0.8)
 METRICS = {"takeaway": ["macro_f1"], "sst2": ["macro_f1"], "GoEmotions": ["micro_f1", "macro_f1"]}
+LARGE_JOBS = {
+    "first_round": "first round",
+    "next_round": "next round",
+    "every_row": "`--estimate_easy_rows false`",
+    "release": "the release",
+}
 
 
 def over_draws(name: str, system: str, metric: str) -> list[float]:
@@ -54,12 +62,33 @@ def accuracy() -> Table:
 
 def against_setfit() -> Table:
     systems = ("fewshot", "setfit")
-    table = [["data", "labels", "fewshot: macro-F1", "SetFit: macro-F1", "fewshot: seconds", "SetFit: seconds"]]
+    header = ["data", "labels", "rows", "draws", "pairlab: macro-F1", "SetFit: macro-F1"]
+    table = [[*header, "pairlab: seconds", "SetFit: seconds", "times as fast", "hardware"]]
     for case in ("takeaway-16", "sst2-16", "banking77-5"):
         name = f"against_setfit-{case}"
+        if not (RESULTS / f"{name}.json").is_file():
+            continue
+        found = stored("fewshot", name)
         scores = [percent(name, system, "macro_f1") for system in systems]
-        seconds = [f"{fmean(over_draws(name, system, 'seconds')):.0f}" for system in systems]
-        table.append([*CASES[case], *scores, *seconds])
+        ours, theirs = (fmean(over_draws(name, system, "seconds")) for system in systems)
+        sizes = [f"{found['unlabelled']:,}", str(len(found["draws"]))]
+        times = [f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}"]
+        table.append([*CASES[case], *sizes, *scores, *times, found["hardware"]])
+    return table
+
+
+def large_sheets() -> Table:
+    table = [["sheet", "job", "easy rows", "accuracy", "macro-F1", "seconds", "GB", "times as fast as the release"]]
+    for path in sorted(RESULTS.glob("large_sheet-*.json")):
+        found = stored("fewshot", path.stem)
+        sheet = f"{found['data']}: {found['rows']:,} rows, {found['labelled']} labels; {found['hardware']}"
+        release = found["jobs"].get("release")
+        for name, job in found["jobs"].items():
+            scores = [f"{100 * job[metric]:.1f}" for metric in ("accuracy", "macro_f1")]
+            costs = ["", ""] if name == "every_row" else cost(job)  # it finds some vectors cached, and not others
+            ratio = f"{release['seconds'] / job['seconds']:.1f}" if release and name == "first_round" else ""
+            table.append([sheet, LARGE_JOBS[name], f"{job['easy_rows'] / found['rows']:.0%}", *scores, *costs, ratio])
+            sheet = ""
     return table
 
 
