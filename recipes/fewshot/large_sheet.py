@@ -22,7 +22,7 @@ from recipes.processes import ROOT
 
 SEED = 0
 ROWS_PER_LABEL = 100
-FEWEST_LABELS = 20
+FEWEST_LABELS = 10
 
 
 def emotions(data_dir: Path) -> pd.DataFrame:

@@ -87,7 +87,7 @@ VARIATIONS = ("errors", "significance", "paws_systems", "smart", "few_pairs", "t
 
 def smoke_case(recipe):
     """Benchmarks start many processes, each of which imports torch."""
-    is_benchmark = recipe.parent.name in ("speed", "serve") or recipe.stem == "grid"
+    is_benchmark = recipe.parent.name in ("speed", "serve") or recipe.stem in ("grid", "against_setfit", "large_sheet")
     is_variation = recipe.stem in VARIATIONS or recipe.match("weighted/ablation.sh")
     marks = [pytest.mark.exhaustive] if is_benchmark or is_variation else []
     return pytest.param(recipe, id=f"{recipe.parent.name}/{recipe.name}", marks=marks)
