@@ -25,7 +25,7 @@ Side = tuple[Profiles, np.ndarray]  # some records, and the row of each pair amo
 
 CONTRADICTION = 0.9  # the probability, in both directions, from which a pair is vetoed
 MANY_PAIRS = 150  # which a CPU reads in 8 bits: fewer do not repay converting and checking the model
-_NAME = regex.compile(r"(?<=\S )\p{Lu}\p{Ll}\w*")
+_NAME_OR_ASIDE = regex.compile(r"\b\p{Lu}\p{Ll}\p{Latin}*|\([^()]*\)")
 _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 
 
@@ -39,9 +39,10 @@ def differing_part(first: str, second: str) -> TextPair | None:
     return (one, other) if 0 < min(len(one), len(other)) <= MOST_CHARACTERS else None
 
 
-def needs_other_language(text: str) -> bool:
-    """True for a text that the English model cannot read. A foreign name or a word such as "war" does not make one."""
-    return is_foreign(_NAME.sub("", text)) and detect_language(text) != "en"
+def needs_other_language(pair: TextPair) -> bool:
+    """True for texts that the English model cannot read. Foreign names, or a word such as "war", are not enough."""
+    words = _NAME_OR_ASIDE.sub("", " ".join(pair))
+    return any(map(is_foreign, pair)) and is_foreign(words) and detect_language(words) != "en"
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Veto:
         by_model: dict[str, list[TextPair]] = {}
         for pair in pairs:
             if pair not in answers:
-                name = self.english if english and not any(map(needs_other_language, pair)) else self.multilingual
+                name = self.english if english and not needs_other_language(pair) else self.multilingual
                 by_model.setdefault(name, []).append(pair)
         for name, own in by_model.items():
             answers |= dict.fromkeys(own, False) | dict.fromkeys(self._contradicting(name, own), True)

@@ -97,17 +97,17 @@ def test_of_long_texts_the_sentences_that_differ_are_checked():
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("first", "second", "expected"),
     [
-        ("Anders Järryd beat Björn Åberg", False),
-        ("A black dog is sniffing at a door", False),
-        ("Bitte erhöhen Sie das Kreditlimit auf meiner Karte", True),
-        ("Ik wil mijn account sluiten", True),
-        ("iPhone 蓝牙关闭", True),
+        ("Jörg Müller beat Björn Åberg", "Björn Åberg beat Jörg Müller", False),
+        ("The dog opens the door", "The dog shuts the door", False),
+        ("Mein Konto ist gesperrt", "Mein Konto ist entsperrt", True),
+        ("Ik wil mijn account openen", "Ik wil mijn account sluiten", True),
+        ("iPhone 蓝牙打开", "iPhone 蓝牙关闭", True),
     ],
 )
-def test_which_texts_of_an_english_file_need_the_multilingual_model(text, expected):
-    assert needs_other_language(text) == expected
+def test_which_texts_of_an_english_file_need_the_multilingual_model(first, second, expected):
+    assert needs_other_language((first, second)) == expected
 
 
 @pytest.mark.skipif(not int8.is_available(), reason="needs AVX2")
