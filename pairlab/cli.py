@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from pairlab import runtime
 from pairlab.errors import Interrupted, PairlabError, is_disk_full, is_out_of_memory
+from pairlab.launchers import failing_together
 from pairlab.version import __version__
 
 COMMANDS = {
@@ -99,7 +100,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         argv = sys.argv[1:]
         runtime.collect_seldom()
     try:
-        with runtime.command_process():
+        with runtime.command_process(), failing_together():
             main(argv)
     except Interrupted as error:
         _fail(str(error), error.pairlab_status)

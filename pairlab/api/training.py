@@ -13,6 +13,7 @@ from pairlab.errors import UsageError
 from pairlab.inference.predictor import Predictor
 from pairlab.parsing import read_keywords
 from pairlab.runs.files import RESULTS_FILE, read_json
+from pairlab.runs.machines import from_first
 from pairlab.tasks.classification import setup as classification
 from pairlab.tasks.pairs import setup as pairs
 from pairlab.tasks.pretraining import setup as pretraining
@@ -79,7 +80,8 @@ def _complete(setup: Setup, complete: Callable[..., None], callbacks: Sequence[T
     with claim_folder(setup) as run:
         if not run.finished:
             complete(run, setup)
-    return FinishedRun(folder, read_json(folder / RESULTS_FILE), setup.model_args.trust_remote_code)
+    results = from_first(read_json(folder / RESULTS_FILE) if run.args.should_save else {}, run.args)
+    return FinishedRun(folder, results, setup.model_args.trust_remote_code)
 
 
 def train_pairs(

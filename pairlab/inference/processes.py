@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pairlab.errors import PairlabError
+from pairlab.errors import PairlabError, UsageError
 from pairlab.inference.batching import Example, Item
 from pairlab.inference.members import Output
 from pairlab.inference.stored_models import load_member
+from pairlab.launchers import has_several_machines
+from pairlab.runs.checksums import weights_checksum
 
 BATCHES_PER_ROUND = 8  # for each process
 PATIENCE = timedelta(days=7)  # the others wait while the first process reads, searches and writes
@@ -44,10 +47,21 @@ class Share(NamedTuple):
     """Some batches for one process, with the model that is to compute them and the sample to check its precision on."""
 
     source: Any
+    weights: str | None
     output: Output
     sample: Sequence[str | Example]
     batches: Sequence[Sequence[str | Example]]
     job_rows: int
+
+
+@cache
+def _weights(name: str) -> str | None:
+    """Identify the weights that this machine has under a model's name. None if there is no other machine."""
+    if not has_several_machines():
+        return None
+    from modeling.hub import used_revision
+
+    return used_revision(name) or weights_checksum(Path(name).expanduser())
 
 
 def _send_shares(shares: Sequence[Share | None] | None) -> Share | None:
@@ -89,9 +103,10 @@ def compute_batches(
         yield from member.compute(output, sample, batches, rows)
         return
     source = member.present_source
+    weights = _weights(source.name)
     for start in range(0, len(batches), count * BATCHES_PER_ROUND):
         part = batches[start : start + count * BATCHES_PER_ROUND]
-        shares = [Share(source, output, sample, part[rank::count], rows) for rank in range(count)]
+        shares = [Share(source, weights, output, sample, part[rank::count], rows) for rank in range(count)]
         _send_shares(shares)
         outputs = _gather(_compute_share(lambda _: member, shares[0]))
         for own in outputs:
@@ -105,6 +120,8 @@ def _serve(load: Load) -> None:
     """Compute shares for the first process, until it sends None."""
     loaded = cache(load)
     while share := _send_shares(None):
+        if _weights(share.source.name) != share.weights:
+            raise UsageError(f"{share.source.name} is missing here, or is not the model of machine 0. Copy that one.")
         _gather(_compute_share(loaded, share))
 
 

@@ -12,6 +12,7 @@ from pairlab.runs.files import read_json, write_json
 logger = logging.getLogger(__name__)
 
 CHECKSUM_FILE = "checksums.json"
+WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*.onnx")
 
 
 def sha256(path: Path) -> str:
@@ -23,6 +24,12 @@ def sha256(path: Path) -> str:
 def files_in(folder: Path) -> list[str]:
     """List all files below `folder`, by their paths within it."""
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def weights_checksum(folder: Path) -> str:
+    """Return a short checksum of the weights in a model's folder."""
+    paths = sorted(path for pattern in WEIGHT_FILES for path in folder.glob(pattern))
+    return hashlib.sha256("".join(map(sha256, paths)).encode()).hexdigest()[:12]
 
 
 def write_checksums(folder: Path, names: Iterable[str]) -> None:

@@ -31,6 +31,7 @@ from pairlab.runs.files import (
     stored_arguments,
     write_json,
 )
+from pairlab.runs.machines import from_first, is_seen_by_all, remove_copies, require_same
 from pairlab.runs.publishing import KeptWords, check_publishing, publish
 from pairlab.runs.sub_runs import FOLDS_FOLDER
 from pairlab.runs.summary import results_tables
@@ -153,11 +154,8 @@ def _set_flag(groups: Sequence[Any], name: str, value: Any) -> None:
         setattr(group, name, value)
 
 
-def _keep_stored_defaults(folder: Path, record: dict[str, Any], groups: Sequence[Any]) -> None:
-    """Give the launch, and its `record`, the defaults with which the run in `folder` began."""
-    stored = stored_record(folder)
-    if stored is None:
-        return
+def _keep_stored_defaults(stored: Mapping[str, Any], record: dict[str, Any], groups: Sequence[Any]) -> None:
+    """Give the launch, and its `record`, the defaults with which the `stored` run began."""
     kept = identity.changed_defaults(stored, record)
     record["arguments"] |= kept
     if identity.differences(stored, record):  # another run, which will be refused
@@ -206,6 +204,15 @@ def _verify_finished(folder: Path) -> None:
                 f"{folder} holds this run, finished, but has lost its {pattern.replace('*', '')}. "
                 "Copy the folder again, or delete it to train anew."
             )
+
+
+def _require_shared_disk_to_shard(folder: Path, args: TrainingArguments) -> None:
+    """Under FSDP and DeepSpeed every process may write its own part of a checkpoint."""
+    if args.is_sharded and not is_seen_by_all(folder / STARTED_FILE, args):
+        raise UsageError(
+            f"FSDP and DeepSpeed need --output_dir on a disk that all machines share, and {folder} is not. "
+            "Name such a folder, or use DDP."
+        )
 
 
 def _warn_of_other_code(folder: Path, stored: Mapping[str, Any] | None) -> None:
@@ -260,23 +267,27 @@ def open_run(
         "processes": args.world_size,
         "distributed_type": distributed_type(args),
     }
-    _keep_stored_defaults(folder, record, (*groups, args))
+    stored = from_first(stored_record(folder) if args.should_save else None, args)
+    if stored:
+        _keep_stored_defaults(stored, record, (*groups, args))
+    require_same(identity.common_to_processes(record), args)
     with ExitStack() as locks:
         if args.should_save:
             if args.push_to_hub:
                 check_publishing(args, record, keeps_words)
-            stored = stored_record(folder)
             defaults = {field.name: field.default for group in groups for field in fields(group)}
             _claim(folder, record, defaults, check, locks)
             _warn_of_other_code(folder, stored)
-        args.distributed_state.wait_for_everyone()
-        run = Run(folder, record, args, finished=(folder / RUN_FILE).is_file())
+            if (folder / RUN_FILE).is_file():
+                _verify_finished(folder)
+        run = Run(folder, record, args, finished=from_first((folder / RUN_FILE).is_file(), args))
         if run.finished:
-            _verify_finished(folder)
             logger.info(f"{folder} already holds this run, finished.")
         else:
+            _require_shared_disk_to_shard(folder, args)
             logger.info(f"Device: {args.device.type} ({record['hardware']}).")
         yield run
+        remove_copies(args)
         if run.finished and args.should_save:
             (folder / STARTED_FILE).unlink(missing_ok=True)
             if not args.keep_checkpoints and not stored_arguments(str(folder)).get("keep_checkpoints"):

@@ -28,6 +28,15 @@ FREE_FLAGS = tuple(
 )
 # Another device, method or starting model is another run, even where no flag asked for it.
 ALWAYS_COMPARED = ("use_cpu", "model", "objective", "preset", "model_name_or_path")
+# Free flags that decide when processes wait for each other, so that all must have the same.
+PACING_FLAGS = (
+    "save_strategy",
+    "save_steps",
+    "logging_strategy",
+    "logging_steps",
+    "logging_first_step",
+    "per_device_eval_batch_size",
+)
 
 
 def _identity(record: Record) -> dict[str, Any]:
@@ -43,6 +52,12 @@ def _identity(record: Record) -> dict[str, Any]:
     if record["parent"]:
         identity["--model_name_or_path"] = f"the run with hash {record['parent']['fingerprint'][:12]}"
     return identity
+
+
+def common_to_processes(record: Record) -> dict[str, Any]:
+    """Collect what all processes of one launch must agree on, keyed by how a message names it."""
+    pacing = {f"--{name}": record["arguments"][name] for name in PACING_FLAGS}
+    return _identity(record) | pacing | {"pairlab's code": record["versions"]["code"]}
 
 
 def parent_run(name: str | None) -> dict[str, str] | None:

@@ -14,11 +14,13 @@ from data_utils.loading import Data
 from data_utils.rows import Row
 from modeling.hub import used_revision
 from pairlab.inference.stored_models import model_input
+from pairlab.launchers import has_several_machines
 from pairlab.parsing import Flags
-from pairlab.runs.checksums import verify_model
+from pairlab.runs.checksums import verify_model, weights_checksum
 from pairlab.runs.files import begun_record, run_folder
 from pairlab.runs.folder import Run, open_run
 from pairlab.runs.identity import older_behaviour, parent_run
+from pairlab.runs.machines import require_same
 from pairlab.tasks.arguments import BackboneArguments
 from pairlab.tasks.methods import Method
 from pairlab.training.arguments import RunArguments, wanted_splits
@@ -169,6 +171,9 @@ def claim_folder(setup: Setup) -> Iterator[Run]:
     models = {flag: name for flag, name in vars(setup.model_args).items() if name and flag.endswith("name_or_path")}
     for name in models.values():
         verify_model(run_folder(name))
+    if has_several_machines():
+        weights = {flag: used_revision(name) or weights_checksum(run_folder(name)) for flag, name in models.items()}
+        require_same({f"the weights of --{flag}": one for flag, one in weights.items()}, setup.training_args)
     parent = parent_run(models.get("model_name_or_path") or models.get("bi_model_name_or_path"))
     groups = (setup.model_args, *setup.other_args)
     data = setup.data.describe() | setup.other_data

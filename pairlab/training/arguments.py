@@ -108,6 +108,9 @@ class RunArguments(PerformanceArguments, SavingArguments, ScheduleArguments, Tra
         self.save_steps = self.save_steps or 500
         self.remove_unused_columns = False  # rows are texts until the collator has seen them
         self.enable_jit_checkpoint = False  # it saves in mid-step; SIGTERM is handled between steps instead
+        if self.save_on_each_node:
+            logger.warning("--save_on_each_node has no effect: the first machine sends the others what they need.")
+        self.save_on_each_node: bool = False
         self._choose_device()
 
         # PairlabTrainer saves each new best itself, so saving and validating need not share a schedule.

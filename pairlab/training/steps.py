@@ -18,6 +18,7 @@ from pairlab.runs.checkpoints import latest_checkpoint
 from pairlab.runs.checksums import changed_files, files_in, write_checksums
 from pairlab.runs.files import LOG_FILE, write_json
 from pairlab.runs.folder import Run
+from pairlab.runs.machines import from_first, on_this_machine
 from pairlab.runs.summary import STATISTICS
 from pairlab.runtime import has_amx, peak_memory
 from pairlab.training.amx import use_amx_layers
@@ -54,11 +55,14 @@ def checkpoint_to_resume(args: RunArguments) -> str | None:
     """Return the checkpoint that the flags name, or else the run's latest complete one, if there is one."""
     if args.resume_from_checkpoint and (changed := changed_files(Path(args.resume_from_checkpoint))):
         raise UsageError(f"{changed[0]} in {args.resume_from_checkpoint} is damaged. Name another checkpoint.")
-    checkpoint = args.resume_from_checkpoint or latest_checkpoint(str(args.output_dir))
+    checkpoint = args.resume_from_checkpoint
     if not checkpoint:
-        return None
+        latest = from_first(latest_checkpoint(str(args.output_dir)) if args.should_save else None, args)
+        if not latest:
+            return None
+        checkpoint = Path(str(args.output_dir), latest.name)
     logger.info(f"Resuming from {checkpoint}")
-    return str(checkpoint)
+    return str(on_this_machine(Path(checkpoint), args))
 
 
 def training_results(trainer: PairlabTrainer) -> dict[str, Any]:

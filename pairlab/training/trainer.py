@@ -1,7 +1,9 @@
 """The stock Trainer, with the corrections that exact and honest runs need."""
 
 import copy
+import logging
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +21,7 @@ from modeling.losses import supervised_loss
 from pairlab.errors import TrainingError, UsageError, cannot_write
 from pairlab.runs import checkpoints
 from pairlab.runs.files import read_json, write_json
+from pairlab.runs.machines import from_all, from_first, on_this_machine
 from pairlab.training.arguments import RunArguments
 from pairlab.training.callbacks import EstimateTime, ProgressBar, ProgressLines, SaveInTime, SeedEachStep, TrimHeap
 from pairlab.training.sampling import EpochSampler, SeededRows
@@ -32,6 +35,10 @@ UNLOGGED_FILE = "unlogged.json"
 
 def _rows_in(batch: dict[str, Any]) -> int:
     return len(next(iter(batch.values())))
+
+
+def _is_not_of_best_checkpoint(record: logging.LogRecord) -> bool:
+    return not record.getMessage().startswith("The best checkpoint")
 
 
 class PairlabTrainer(Trainer):
@@ -169,11 +176,14 @@ class PairlabTrainer(Trainer):
                 logs[name] = fmean(self.statistics.pop(name))
         super().log(logs, *args, **kwargs)
 
+    def _unlogged_loss(self) -> float:
+        """Sum the losses since the last log entry, as a mean over the processes. All must call this."""
+        return float(self.accelerator.reduce(self._tr_loss.detach().clone(), "mean").item())
+
     def _describe_unlogged(self) -> dict[str, Any]:
         """Describe what the stock checkpoint loses: the sums for the next log entry, and the time so far."""
-        loss = self.accelerator.reduce(self._tr_loss.detach().clone(), "mean").item()
         return {
-            "loss": loss,
+            "loss": self._unlogged_loss(),
             "since_step": self._globalstep_last_logged,
             "statistics": self.statistics,
             "seconds": self.training_seconds,
@@ -194,7 +204,7 @@ class PairlabTrainer(Trainer):
     @property
     def mean_loss(self) -> float:
         """The mean loss of the steps since the last log entry."""
-        return float(self._tr_loss.item() / max(self.state.global_step - self._globalstep_last_logged, 1))
+        return self._unlogged_loss() / max(self.state.global_step - self._globalstep_last_logged, 1)
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
         try:
@@ -277,12 +287,20 @@ class PairlabTrainer(Trainer):
             super()._run_epoch(*args, **kwargs)
 
     def _init_training_state(self, *args: Any, **kwargs: Any) -> tuple[int, int]:
+        if not self.args.should_save:  # the Trainer would say that it ignores a best checkpoint on another disk
+            logging.getLogger("transformers.trainer").addFilter(_is_not_of_best_checkpoint)
         position = super()._init_training_state(*args, **kwargs)
         if self.state.best_global_step:  # the stored path is stale if the folder has moved
             best = checkpoints.checkpoint_path(self.args.output_dir, self.state.best_global_step)
             if best.is_dir():
                 self.state.best_model_checkpoint = str(best)
+        self.state.best_model_checkpoint = from_first(self.state.best_model_checkpoint, self.args)
         return position
+
+    def _load_best_model(self) -> None:
+        best = Path(self.state.best_model_checkpoint)
+        self.state.best_model_checkpoint = str(on_this_machine(best, self.args, leave_out="optimizer.pt"))
+        super()._load_best_model()
 
     # Checkpoints
 
@@ -295,8 +313,7 @@ class PairlabTrainer(Trainer):
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         checkpoint = checkpoints.checkpoint_path(self.args.output_dir, self.state.global_step)
         saved_already = checkpoints.is_complete(checkpoint) and checkpoint == self.last_checkpoint
-        self.accelerator.wait_for_everyone()
-        if saved_already:
+        if from_first(saved_already, self.args):
             return
         if self.state.best_global_step == self.state.global_step:
             self.state.best_model_checkpoint = str(checkpoint)
@@ -316,6 +333,16 @@ class PairlabTrainer(Trainer):
             )
         self.last_checkpoint = checkpoint
         self.accelerator.wait_for_everyone()
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        """Let the first process write the state of each, since the others may be on another disk."""
+        with tempfile.TemporaryDirectory() as scratch:
+            super()._save_rng_state(scratch)
+            (own,) = Path(scratch).iterdir()
+            states = from_all((own.name, own.read_bytes()), self.args)
+        if self.args.should_save:
+            for name, state in states:
+                Path(output_dir, name).write_bytes(state)
 
     def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
         super()._save_optimizer_and_scheduler(output_dir)

@@ -1,5 +1,5 @@
-# Two machines of four GPUs, with --output_dir on a file system that they share. On each, launch with
-# --machine_rank (0 or 1) and the --main_process_ip of machine 0. num_processes counts the GPUs of all machines.
+# Two machines of four GPUs. On each, launch with --machine_rank (0 or 1) and the --main_process_ip of machine 0.
+# num_processes counts the GPUs of all machines. docs/gpu.md says what needs a disk that they share.
 compute_environment: LOCAL_MACHINE
 distributed_type: MULTI_GPU
 num_machines: 2

@@ -15,12 +15,14 @@ OVERRIDDEN = [
     "_get_eval_sampler",
     "_get_train_sampler",
     "_init_training_state",
+    "_load_best_model",
     "_load_optimizer_and_scheduler",
     "_push_from_checkpoint",
     "_run_epoch",
     "_save",
     "_save_checkpoint",
     "_save_optimizer_and_scheduler",
+    "_save_rng_state",
 ]
 
 

@@ -10,6 +10,7 @@ from data_utils.submissions import glue_submission
 from modeling import load_checkpoint
 from pairlab.runs.folder import Run
 from pairlab.runs.identity import parent_run
+from pairlab.runs.machines import on_this_machine
 from pairlab.tasks.methods import ModelAndProcessor, trained_method
 from pairlab.tasks.models import record_max_length, sort_pairs
 from pairlab.tasks.pairs.chain import Stage, stage_arguments
@@ -54,7 +55,7 @@ def set_up_stage(final: PairSetup, stage: Stage) -> PairSetup:
 
 def continue_from(stage_run: Run, run: Run, setup: PairSetup) -> PairSetup:
     """Note a finished intermediate task in `run`, and return the setup that starts from its model."""
-    folder = str(stage_run.folder)
+    folder = str(on_this_machine(stage_run.folder, run.args, leave_out="checkpoint-*"))
     run.record["stages"].append(parent_run(folder))
     model_args = replace(setup.model_args, model_name_or_path=folder, bi_model_name_or_path=None)
     return replace(setup, model_args=model_args, reset_output=True)

@@ -106,7 +106,7 @@ def _fold_records(run: Run, setup: ScorerSetup) -> list[dict[str, Any]]:
 def evaluate(run: Run, setup: ScorerSetup, scorer: Scorer) -> Evaluation:
     """Predict the validation and test splits, and write and score these predictions and those of the folds."""
     records = scored_records(scorer, _reported_splits(setup, scorer), setup.data.texts())
-    if setup.folds:
+    if setup.folds and run.args.should_save:
         records["folds"] = _fold_records(run, setup)
     scored_on_dev = SCORED_ON_DEV if setup.track_args.track else None
     return Evaluation(scorer.results | write_and_score(run, records, setup.train_rows, scored_on_dev), records)
