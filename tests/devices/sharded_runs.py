@@ -1,28 +1,27 @@
-"""Run scripts under accelerate's FSDP2 in one CPU process. Usage: python -m tests.devices.sharded_runs JOBS OUTCOMES
+"""Run scripts under accelerate's FSDP2 in one CPU process.
 
 The process group is torch's fake one, so this shows nothing of NCCL or of several ranks. The settings are those of
 recipes/accelerate/fsdp.yaml.
 """
 
 import os
-import sys
 import traceback
-from pathlib import Path
 from unittest import mock
 
 import torch
 import yaml
 from accelerate import DistributedType, PartialState
+from huggingface_hub import constants
 from torch.distributed.tensor import DTensor
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from transformers import Trainer
 
-from pairlab.runs.files import write_json
-from tests.helpers import ROOT, read_json, run
+from tests.helpers import ROOT, run
 
 
 def launch_with_fsdp():
     """Do what `accelerate launch` does, which itself shards only on GPUs."""
+    constants.HF_HUB_OFFLINE = True
     os.environ["ACCELERATE_USE_FSDP"] = "true"
     for name, value in yaml.safe_load((ROOT / "recipes/accelerate/fsdp.yaml").read_text())["fsdp_config"].items():
         os.environ[name.upper()] = str(value)
@@ -58,9 +57,3 @@ def outcome(script, folder, flags):
     if not sharded:
         return "untrained"
     return "sharded" if all(sharded) else "not sharded"
-
-
-if __name__ == "__main__":
-    launch_with_fsdp()
-    jobs = read_json(sys.argv[1])
-    write_json(Path(sys.argv[2]), {name: outcome(*job) for name, job in jobs.items()})

@@ -5,13 +5,13 @@ accelerate needs a card for each process, so a single card runs one process.
 
 import json
 import os
-import socket
 from functools import cache
 
 import pytest
 import torch
 
 from tests.helpers import ROOT, STEADY_CASES, largest_difference, needs_gpu, python, read_json, run_case
+from tests.launching import LOOPBACK, free_port
 
 pytestmark = needs_gpu
 PROCESSES = 2 if torch.cuda.device_count() > 1 else 1
@@ -29,18 +29,14 @@ def launched(cases, tmp_path_factory):
         names = SHARDED_CASES if kind == "FSDP" else STEADY_CASES
         jobs = [(cases[name][0], folder / name, cases[name][1] | shared) for name in names]
         (folder / "jobs.json").write_text(json.dumps(jobs, default=str))
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         if kind == "FSDP":
             launcher = ["accelerate.commands.launch", "--config_file", ROOT / "recipes/accelerate/fsdp.yaml"]
             launcher += ["--num_processes", PROCESSES, "--main_process_ip", "127.0.0.1", "--main_process_port", port]
         else:  # accelerate refuses DDP with one process
             launcher = ["torch.distributed.run", "--nproc_per_node", PROCESSES, "--master_addr", "127.0.0.1"]
             launcher += ["--master_port", port]
-        loopback = socket.if_nameindex()[0][1]
-        environment = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
-        environment["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+        environment = LOOPBACK | {"PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])}
         script = [ROOT / "tests/training/launched.py", folder / "jobs.json"]
         done = python("-m", *launcher, *script, check=False, **environment)
         return folder, done.stderr

@@ -1,13 +1,12 @@
 """Accumulation, the gradient cache and two real processes each equal one large batch."""
 
-import json
-import socket
-
 import numpy as np
 import pytest
 
 from pairlab.runs.files import read_predictions
-from tests.helpers import ROOT, STEADY_CASES, largest_difference, python, read_json, results, run_case
+from tests.helpers import STEADY_CASES, largest_difference, read_json, results, run_case
+from tests.launching import in_two_processes
+from tests.training.launched import run_jobs
 
 pytestmark = pytest.mark.slow
 
@@ -18,18 +17,7 @@ def two_processes(cases, tmp_path_factory):
     halves = {"per_device_train_batch_size": 8, "per_device_eval_batch_size": 4}
     jobs = [(script, folder / name, flags | halves) for name, (script, flags) in cases.items()]
     jobs.append((cases["weighted"][0], folder / "cached", cases["weighted"][1] | halves | {"gradient_cache": 5}))
-    (folder / "jobs.json").write_text(json.dumps(jobs, default=str))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    python(
-        *("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2),
-        *("--main_process_ip", "127.0.0.1", "--main_process_port", port),
-        *(ROOT / "tests/training/launched.py", folder / "jobs.json"),
-        GLOO_SOCKET_IFNAME=socket.if_nameindex()[0][1],
-        PYTHONPATH=ROOT,
-        OMP_NUM_THREADS=1,
-    )
+    in_two_processes(run_jobs, jobs)
     return folder
 
 
