@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 MASK_PLACES = 2**22
 _factors: dict[tuple[float, torch.dtype], Tensor] = {}
@@ -21,7 +22,9 @@ def _mask(like: Tensor, p: float) -> Tensor:
 
 def drop(states: Tensor, dropout: nn.Dropout, residual: Tensor | None = None) -> Tensor:
     """Apply an `nn.Dropout`, and add `residual`."""
-    if dropout.training and dropout.p > 0:
+    if states.device.type != "cpu":
+        states = F.dropout(states, dropout.p, dropout.training)
+    elif dropout.training and dropout.p > 0:
         mask = _mask(states, dropout.p)
         if residual is None:
             return states * mask
@@ -35,6 +38,4 @@ class QuickDropout(nn.Dropout):
     """Dropout that uses the ready masks on a CPU."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.device.type == "cpu":
-            return drop(input, self)
-        return super().forward(input)
+        return drop(input, self)

@@ -42,7 +42,7 @@ class Layout:
     def __init__(self, mask: Tensor, heads: int) -> None:
         self.mask = mask
         self.length = mask.size(1)
-        head = torch.arange(heads)
+        head = torch.arange(heads, device=mask.device)
         row, column = mask.nonzero().unbind(1)  # (tokens)
         self.slots = row * self.length + column
         self.places = (mask.flatten().cumsum(0) - 1).view(mask.shape)  # (batch, length)
