@@ -11,12 +11,13 @@ from contextlib import ExitStack, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
-from pairlab.inference.checkpoint import Checkpoint
+from pairlab.inference.precision import Precision
+from pairlab.runtime import collect_seldom
 from tests.helpers import ROOT, command
 
 INTERFACE = socket.if_nameindex()[0][1]
 LOOPBACK = {"GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_SOCKET_IFNAME": INTERFACE}
-SCRIPTS = ("glue_pairs", "str", "classification", "contrastive_pretrain", "predict", "mine")
+SCRIPTS = ("glue_pairs", "str", "classification", "contrastive_pretrain", "predict", "mine", "label")
 MOST_SECONDS = 300
 
 
@@ -26,11 +27,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _wait_for_neither_collector_nor_disk():
+    collect_seldom()
+    os.fsync = lambda _: None
+
+
 def fresh_process():
     """An executor with one new process. The slow imports are made once for all of them."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([*(f"run_{script}" for script in SCRIPTS), __name__])
-    return ProcessPoolExecutor(1, context)
+    return ProcessPoolExecutor(1, context, _wait_for_neither_collector_nor_disk)
 
 
 def _as_one_of_two(rank, port, function, *arguments):
@@ -57,7 +63,7 @@ class Counted(NamedTuple):
 
 def counted_command(script, flags):
     """Run a script, and say how many rows this process gave to a model and what it printed."""
-    spy = patch.object(Checkpoint, "compute", autospec=True, side_effect=Checkpoint.compute)
+    spy = patch.object(Precision, "run_all", autospec=True, side_effect=Precision.run_all)
     with spy as compute, redirect_stdout(io.StringIO()) as printed:
         command(script, **flags)
     batches = [batch for call in compute.call_args_list for batch in call.args[3]]

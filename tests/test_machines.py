@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pairlab.runs.checkpoints import latest_checkpoint
@@ -157,21 +158,24 @@ def test_what_would_hang_or_diverge_is_refused_on_both(machines, tiny, monkeypat
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("job", ["predict", "mine", "index"])
+@pytest.mark.parametrize("job", ["predict", "mine", "index", "label"])
 def test_a_command_gives_the_output_of_one_process(machines, trained, tiny, tmp_path, monkeypatch, job):
     """Each machine has a copy of the model, and only the first has the input."""
-    script, model, sample = "mine", tiny.bert, "reviews_en.csv"
-    flags = {"bi_model_name_or_path": "model", "max_vetoed": 0, "top_k": 1}
-    if job == "predict":
-        script, model, sample, flags = "predict", trained("cross"), "pairs_test.csv", {"model_name_or_path": "model"}
-    elif job == "index":
-        flags["index_dir"] = "index"
-    flags |= {"input_file": "in.csv", "output_file": "out.csv", "batch_size": 5}
+    mining = {"bi_model_name_or_path": "model", "max_vetoed": 0, "top_k": 1, "batch_size": 5}
+    script, flags = {
+        "predict": ("predict", {"model_name_or_path": "model", "batch_size": 5}),
+        "mine": ("mine", mining),
+        "index": ("mine", mining | {"index_dir": "index"}),
+        "label": ("label", {"model_name_or_path": "model", "output_dir": "fitted", "vector_cache_dir": "vectors"}),
+    }[job]
+    flags |= {"input_file": "in.csv", "output_file": "out.csv"}
+    rows = pd.read_csv(SAMPLES / ("pairs_test.csv" if job == "predict" else "reviews_en.csv"))
+    rows.loc[20:, "label"] = None
     first, alone = machines.folders[0], tmp_path / "alone"
     for folder in (*machines.folders, alone):
-        shutil.copytree(model, folder / "model")
+        shutil.copytree(trained("cross") if job == "predict" else tiny.bert, folder / "model")
     for folder in (first, alone):
-        shutil.copy(SAMPLES / sample, folder / "in.csv")
+        rows.to_csv(folder / "in.csv", index=False)
 
     machines.complete(ROOT / f"run_{script}.py", *as_flags(flags))
     monkeypatch.chdir(alone)

@@ -1,5 +1,6 @@
-"""`run_predict.py` and `run_mine.py` in two real processes of one machine."""
+"""`run_predict.py`, `run_mine.py` and `run_label.py` in two real processes of one machine."""
 
+import pandas as pd
 import pytest
 
 from tests.helpers import ROOT, SAMPLES, as_flags, command, python, table
@@ -25,6 +26,20 @@ def test_two_processes_share_the_encoding_for_an_index(tiny, tmp_path):
     command("mine", **flags, index_dir=tmp_path / "other", output_file=tmp_path / "one.csv")
     assert table(tmp_path / "two_pairs.csv") == table(tmp_path / "one_pairs.csv")
     assert second.rows == 60
+
+
+def test_two_processes_share_both_encoders_of_a_sheet(tiny, tmp_path):
+    sheet = pd.read_csv(SAMPLES / "reviews_en.csv")
+    sheet.loc[20:, "label"] = None
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    flags = {"model_name_or_path": tiny.bert, "second_model_name_or_path": tiny.roberta, "prompt": "review: "}
+    flags |= {"input_file": tmp_path / "sheet.csv"}
+    outputs = {"output_file": tmp_path / "two.csv", "output_dir": tmp_path / "model"}
+    first, second = in_two_processes(counted_command, "label", flags | outputs | {"vector_cache_dir": tmp_path / "one"})
+    assert (first.printed.count("Wrote "), second.printed) == (1, "")
+    assert min(first.rows, second.rows) > 100
+    command("label", **flags, output_file=tmp_path / "one.csv", vector_cache_dir=tmp_path / "other")
+    assert table(tmp_path / "two.csv") == table(tmp_path / "one.csv")
 
 
 @pytest.mark.exhaustive
