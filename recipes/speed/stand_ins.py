@@ -23,7 +23,7 @@ def write_stand_ins(folder: Path) -> None:
         tokenizer.save_pretrained(folder / name)
     vocabulary = [word for row in read("pairs_train.csv") for word in row[1].split()]
     for split, count in ROWS.items():
-        lengths = (draws.randint(10, 33) for _ in range(count))
+        lengths = (draws.randint(9, 21) for _ in range(count))  # in words, for about 53 tokens in a pair
         pairs = ([" ".join(draws.choices(vocabulary, k=length)) for _ in range(2)] for length in lengths)
         rows = [(*pair, draws.randrange(2)) for pair in pairs]
         write(folder / "data" / "mrpc" / f"{split}.csv", ["sentence1", "sentence2", "label"], rows)
