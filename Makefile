@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraint
 # Packages are compiled when first used, which is quicker than at install if the bytecode is kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install quickstart test test-all test-quick test-gpu lint
+.PHONY: install quickstart test test-all test-quick test-gpu race-gpu lint
 
 # pairlab with its extras and the development tools. The quickstart needs neither.
 install: .venv/installed
@@ -43,6 +43,9 @@ test-quick: install
 
 test-gpu: install
 	$(BIN)/python -m recipes.gpu.check out/gpu.json
+
+race-gpu: install
+	$(BIN)/python -m recipes.gpu.race out/gpu-race.json
 
 lint: install
 	$(BIN)/ruff check .

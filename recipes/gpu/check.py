@@ -19,6 +19,7 @@ from xml.etree import ElementTree
 
 import torch
 
+from pairlab.runtime import hardware
 from recipes.processes import ROOT
 
 ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
@@ -65,17 +66,25 @@ def run_benchmark(scratch: Path) -> Iterator[tuple[str, Any]]:
         yield race, json.loads(result.read_text())
 
 
-def main(argv: Sequence[str]) -> None:
+def require_gpu() -> None:
     if not torch.cuda.is_available():
         raise SystemExit(f"torch {torch.__version__} finds no CUDA GPU. See docs/gpu.md.")
-    start, result_file = time.monotonic(), Path(argv[0])
-    result_file.parent.mkdir(parents=True, exist_ok=True)
+
+
+def describe_machine() -> dict[str, Any]:
     libraries = ("torch", "transformers", "accelerate", "peft")
-    result: dict[str, Any] = {
-        "hardware": torch.cuda.get_device_name(),
+    return {
+        "hardware": hardware(torch.device("cuda" if torch.cuda.is_available() else "cpu")),
         "cards": torch.cuda.device_count(),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in libraries}},
     }
+
+
+def main(argv: Sequence[str]) -> None:
+    require_gpu()
+    start, result_file = time.monotonic(), Path(argv[0])
+    result_file.parent.mkdir(parents=True, exist_ok=True)
+    result = describe_machine()
 
     def save() -> None:
         result["seconds"] = round(time.monotonic() - start)
