@@ -80,7 +80,7 @@ def _complete(setup: Setup, complete: Callable[..., None], callbacks: Sequence[T
     with claim_folder(setup) as run:
         if not run.finished:
             complete(run, setup)
-    results = from_first(read_json(folder / RESULTS_FILE) if run.args.should_save else {}, run.args)
+    results: dict[str, Any] = from_first(read_json(folder / RESULTS_FILE) if run.args.should_save else {}, run.args)
     return FinishedRun(folder, results, setup.model_args.trust_remote_code)
 
 

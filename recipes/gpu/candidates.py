@@ -100,9 +100,10 @@ def unpadded(model: Any, samples: list[Batch], fp16: bool) -> nn.Module:
 
 def captured(model: Any, samples: list[Batch], fp16: bool) -> nn.Module:
     """Capture the whole forward and backward pass, once for each bucket. No other pass may have come before."""
-    graphs = {}
+    graphs: dict[torch.Size, Any] = {}
     for sample in samples:
-        graph: Any = torch.cuda.make_graphed_callables(_Loss(model, fp16), (sample,), allow_unused_input=True)
+        arguments: Any = (sample,)
+        graph = torch.cuda.make_graphed_callables(_Loss(model, fp16), arguments, allow_unused_input=True)
         graphs[sample["input_ids"].shape] = graph
     names = list(samples[0])  # a graph takes its inputs by their order
     return Replayed(model, lambda batch: graphs[batch["input_ids"].shape]({name: batch[name] for name in names}))

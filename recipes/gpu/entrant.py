@@ -168,8 +168,8 @@ def check_candidate(candidate: Candidate, inputs: Path, scratch: str) -> dict[st
     by_length = sorted(read_pairs(inputs), key=partial(_length, processor))
     count = CHECKED_STEPS * ACCUMULATED * PAIRS_PER_STEP
     rows = [by_length[number * len(by_length) // count] for number in range(count)]
-    flags = {"max_steps": CHECKED_STEPS, "gradient_accumulation_steps": ACCUMULATED, "logging_steps": 1}
-    flags |= _settings(scratch) | {"train_sampling_strategy": "sequential", "learning_rate": 1e-6}
+    flags = _settings(scratch) | {"max_steps": CHECKED_STEPS, "gradient_accumulation_steps": ACCUMULATED}
+    flags |= {"logging_steps": 1, "train_sampling_strategy": "sequential", "learning_rate": 1e-6}
     trainer = make_trainer(candidate, model, processor, rows, **flags)
     if scaler := trainer.accelerator.scaler:
         scaler.load_state_dict(scaler.state_dict() | {"scale": CHECKED_SCALE})
