@@ -48,6 +48,12 @@ def _name_comparer(ours: Profiles, theirs: Profiles, place: int) -> Callable[[in
     return name_other_things
 
 
+def _are_uncased(ours: Column, theirs: Column, one: int, other: int) -> bool:
+    """True for a script without capitals, in which any exchanged word may be a name."""
+    both = ours.words[one] + theirs.words[other]
+    return both == both.upper()
+
+
 def _are_days(ours: Column, theirs: Column, one: int, other: int) -> bool:
     return len(ours.words[one]) == len(theirs.words[other]) == len("20240305")
 
@@ -69,6 +75,9 @@ def sibling_signals(
         if column.field.kind == "prose":
             among = alike & (signals[f"other words {place}"] > 0) if place else alike
             found[f"other names {place}"] = marks(_name_comparer(ours, theirs, place), among)
+            if place:
+                among = signals[f"other words {place}"] > 0
+                found[f"uncased {place}"] = marks(partial(_are_uncased, column, theirs.columns[place]), among)
         elif column.field.kind == "name" and place:
             among = alike & (signals[f"agreement {place}"] < 1) & ~(signals[f"numbers {place}"] > 0.5)
             found[f"other label {place}"] = marks(partial(_other_labels, ours, theirs, place), among)

@@ -168,6 +168,7 @@ def test_branches_in_one_street_stay_apart(by_words, where, same):
         (["the app crashes on startup on android", "the app crashes on startup on ios"], [BODY, BODY], False),
         (["The app crashes on startup"] * 2, [f"{BODY} I am on Android.", f"{BODY} I am on iOS."], False),
         (["The app crashes on startup"] * 2, [f"{BODY} Thanks, Bob", f"{BODY} Thanks, Ann"], True),
+        (["The app crashes on startup"] * 2, ["点击导出按钮没有反应", "点击删除按钮没有反应"], False),
         (["The app crashes on startup on Android", "The app crashes on startup"], [BODY, BODY], True),
     ],
 )
