@@ -9,8 +9,8 @@ import regex
 
 from data_utils.languages import common_language
 from pairlab.duplicates.cleaning import readable
+from pairlab.duplicates.compact import CompactVectors
 from pairlab.duplicates.records import Record
-from pairlab.duplicates.vectors import CompactVectors
 from pairlab.inference.batching import count_cut
 from pairlab.inference.members import unit
 from pairlab.inference.predictor import Predictor

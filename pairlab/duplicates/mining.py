@@ -13,6 +13,7 @@ import numpy as np
 
 from pairlab.duplicates.archive import Archive
 from pairlab.duplicates.candidates import Exclusions
+from pairlab.duplicates.compact import Vectors
 from pairlab.duplicates.comparing import Rivalry, unfitted_matcher
 from pairlab.duplicates.excerpts import Question
 from pairlab.duplicates.finding import Found, Search, find_duplicates
@@ -28,7 +29,6 @@ from pairlab.duplicates.profiles import profile_tables
 from pairlab.duplicates.records import DistinctRecords, Record, RecordTable
 from pairlab.duplicates.sheets import Sheet
 from pairlab.duplicates.snapshot import Stored
-from pairlab.duplicates.vectors import Vectors
 from pairlab.duplicates.verdicts import Review, RowFinder, read_review
 
 MOST_FULL_VECTORS = 150_000

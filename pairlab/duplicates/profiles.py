@@ -12,11 +12,11 @@ from scipy.sparse import csr_array, diags_array
 
 from data_utils.tfidf import document_frequencies
 from pairlab.duplicates.cleaning import plain_words, readable
+from pairlab.duplicates.compact import CompactTerms, CompactVectors, Vectors
 from pairlab.duplicates.fields import TEXT_KINDS, Field, has_value, read_amount, read_date, read_identifier
 from pairlab.duplicates.numbers import find_codes, find_numbers
 from pairlab.duplicates.records import Record
-from pairlab.duplicates.terms import find_terms
-from pairlab.duplicates.vectors import Vectors
+from pairlab.duplicates.terms import BUCKETS, find_terms, to_unit_length
 
 Codes = tuple[str, ...]
 
@@ -90,7 +90,7 @@ class Profiles:
         columns: The title, and then the details.
         vectors: Of length 1, or 0 where the encoder cannot read the record.
         vector_weights: The weight of the vectors in the record's similarities. The terms have the rest.
-        terms: Those of the whole record, of length 1.
+        terms: Those of the whole record, of length 1. Beside `CompactVectors`, one field's are `CompactTerms`.
         codes: Those of each title.
         rarity: What the terms are weighed by.
         parts: The part that each record belongs to.
@@ -138,14 +138,6 @@ def _count(tables: Sequence[list[Column]], codes: Sequence[list[Codes]]) -> Rari
     return Rarity(np.asarray(terms), code_counts, values, sum(map(len, codes)))
 
 
-def _to_unit_length(terms: csr_array) -> np.ndarray:
-    """Scale each row in place. Returns their squared lengths before."""
-    squares = csr_array((np.square(terms.data), terms.indices, terms.indptr), terms.shape)
-    mass = squares.sum(1)
-    terms.data /= np.repeat(np.sqrt(mass), np.diff(terms.indptr))
-    return mass
-
-
 def _weigh(marks: csr_array, rarity: Rarity) -> tuple[csr_array, np.ndarray]:
     """Give each row's terms weights of length 1, with no large array beside the result. Also returns the rows' mass."""
     weights, mass = np.empty(marks.nnz, np.float32), np.empty(marks.shape[0], np.float32)
@@ -153,9 +145,16 @@ def _weigh(marks: csr_array, rarity: Rarity) -> tuple[csr_array, np.ndarray]:
         rows = slice(start, start + WEIGHED_RECORDS)
         block = marks[rows]
         block.data = rarity.weights(block.indices)
-        mass[rows] = _to_unit_length(block)
+        mass[rows] = to_unit_length(block)
         weights[marks.indptr[start] :][: block.nnz] = block.data
     return csr_array((weights, marks.indices, marks.indptr), marks.shape), mass
+
+
+def _weigh_compactly(marks: csr_array, rarity: Rarity) -> tuple[CompactTerms, np.ndarray]:
+    """Do as `_weigh`, in half the memory."""
+    terms = CompactTerms(marks, rarity.weights(np.arange(BUCKETS)))
+    starts = range(0, marks.shape[0], WEIGHED_RECORDS)
+    return terms, np.concatenate([terms.weighed(slice(start, start + WEIGHED_RECORDS))[1] for start in starts])
 
 
 def _whole_terms(columns: Sequence[Column]) -> csr_array:
@@ -170,16 +169,17 @@ def _whole_terms(columns: Sequence[Column]) -> csr_array:
     scaled = (diags_array(length) @ column.terms for length, column in zip(lengths, columns, strict=True))
     whole = csr_array(reduce(lambda one, other: one.maximum(other), scaled))
     whole.sort_indices()
-    _to_unit_length(whole)
+    to_unit_length(whole)
     return whole
 
 
 def _profiles(
     records: Sequence[Record], vectors: Vectors, columns: list[Column], codes: list[Codes], rarity: Rarity
 ) -> Profiles:
+    weigh = _weigh_compactly if isinstance(vectors, CompactVectors) and len(columns) == 1 else _weigh
     for place, column in enumerate(columns):
         column.rarity = rarity.of_values(place, column.words)
-        column.terms, column.mass = _weigh(column.terms, rarity)
+        column.terms, column.mass = weigh(column.terms, rarity)
     weights: np.ndarray = np.full(len(records), VECTOR_WEIGHT_OF_NAMES, np.float32)
     if columns[0].field.kind == "prose":
         lengths = np.array([sum(map(len, record.fields)) for record in records], np.float32)

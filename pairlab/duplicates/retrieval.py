@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pairlab.duplicates.vectors import Vectors
+from pairlab.duplicates.compact import Vectors
 
 logger = logging.getLogger(__name__)
 Neighbours = tuple[np.ndarray, np.ndarray]  # cosines and key indices, each of shape (queries, neighbours)

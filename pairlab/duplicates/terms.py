@@ -46,3 +46,11 @@ def find_terms(texts: Sequence[str]) -> csr_array:
     """Mark the terms that each text of `plain_words` has."""
     chunks = [_terms_of_chunk(texts[start : start + CHUNK]) for start in range(0, max(1, len(texts)), CHUNK)]
     return vstack(chunks, "csr")
+
+
+def to_unit_length(terms: csr_array) -> np.ndarray:
+    """Scale each row in place. Returns their squared lengths before."""
+    squares = csr_array((np.square(terms.data), terms.indices, terms.indptr), terms.shape)
+    mass = squares.sum(1)
+    terms.data /= np.repeat(np.sqrt(mass), np.diff(terms.indptr))
+    return mass

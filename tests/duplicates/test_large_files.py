@@ -6,8 +6,8 @@ import pytest
 import pairlab
 from pairlab.duplicates import candidates, comparing, encoding, mining, profiles, retrieval
 from pairlab.duplicates.archive import _among_best
+from pairlab.duplicates.compact import CompactVectors
 from pairlab.duplicates.grouping import pairs_within, small_components
-from pairlab.duplicates.vectors import CompactVectors
 from pairlab.inference.members import unit
 from tests.helpers import sample_rows
 

@@ -1,6 +1,9 @@
-"""Hold the vectors of very many records in a quarter of the memory."""
+"""Hold the vectors and the terms of very many records in less memory."""
 
 import numpy as np
+from scipy.sparse import csr_array
+
+from pairlab.duplicates.terms import to_unit_length
 
 HIGHEST_LEVEL = 127
 
@@ -32,6 +35,28 @@ class CompactVectors:
 
     def any(self, axis: int) -> np.ndarray:
         return np.asarray(self._levels.any(axis))
+
+
+class CompactTerms:
+    """Stands in for a sparse array of terms with rows of length 1, and weighs a row only when it is taken.
+
+    Args:
+        marks: The terms that each row has.
+        weights: That of each term.
+    """
+
+    def __init__(self, marks: csr_array, weights: np.ndarray) -> None:
+        self._terms = csr_array((marks.indices, marks.indices, marks.indptr), marks.shape)  # one array serves as both
+        self._weights = weights
+
+    def weighed(self, rows: np.ndarray | slice) -> tuple[csr_array, np.ndarray]:
+        """Return some rows, and their squared lengths before they were scaled."""
+        terms = self._terms[rows]
+        terms.data = self._weights[terms.indices]
+        return terms, to_unit_length(terms)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> csr_array:
+        return self.weighed(rows)[0]
 
 
 Vectors = np.ndarray | CompactVectors
