@@ -169,6 +169,7 @@ class Matcher:
                 differs = (signals[f"other names {place}"] > 0) & self.english & ~witnesses.own
                 if not place:  # nobody writes the same body twice: it is a form, filled in for another thing
                     differs |= (signals["one word"] > 0) & self._have_one_body(signals) & ~witnesses.own
+                    differs |= (signals["two editions"] > 0) & ~witnesses.own
                 else:
                     differs |= (signals[f"uncased {place}"] > 0) & ~witnesses.own
             elif kind != "name":

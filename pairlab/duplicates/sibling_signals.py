@@ -13,10 +13,6 @@ NEARLY_CONTAINED = 0.8  # of a title to which another adds a word
 SEARCHED_CHARACTERS = 600  # of each field, for the other record's names
 
 
-def _differ_in_one_word(ours: Column, theirs: Column, one: int, other: int) -> bool:
-    return siblings.differ_in_one_word(ours.words[one], theirs.words[other])
-
-
 def _other_labels(ours: Profiles, theirs: Profiles, place: int, one: int, other: int) -> bool:
     """True for two brands or colours, unless one of them stands in the other record's title."""
     labels = ours.columns[place].words[one], theirs.columns[place].words[other]
@@ -69,8 +65,11 @@ def sibling_signals(
         marked[among] = list(map(is_so, first[among].tolist(), second[among].tolist()))
         return marked
 
-    among = signals["other words 0"] > 0
-    found = {"one word": marks(partial(_differ_in_one_word, ours.columns[0], theirs.columns[0]), among)}
+    def of_titles(is_so: Callable[[str, str], bool]) -> Callable[[int, int], bool]:
+        return lambda one, other: is_so(ours.columns[0].words[one], theirs.columns[0].words[other])
+
+    found = {"one word": marks(of_titles(siblings.differ_in_one_word), signals["other words 0"] > 0)}
+    found["two editions"] = marks(of_titles(siblings.are_two_editions), found["one word"])
     for place, column in enumerate(ours.columns):
         if column.field.kind == "prose":
             among = alike & (signals[f"other words {place}"] > 0) if place else alike

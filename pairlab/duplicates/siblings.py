@@ -8,7 +8,7 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from pairlab.duplicates.cleaning import plain_words
-from pairlab.duplicates.wording import MOST_CHARACTERS, other_words, stands_for, unmatched
+from pairlab.duplicates.wording import EDITIONS, MOST_CHARACTERS, NEUTRAL, other_words, stands_for, unmatched
 
 LONGEST_LABEL = 3  # words, of a value such as a brand or a colour
 FEWEST_BESIDE_SLOT = 3  # words. In a shorter name, an added word is a middle name.
@@ -24,6 +24,13 @@ _NAME_IN_TITLE = regex.compile(rf"{_NAME.pattern}|(?<=\w,? )\p{{Lu}}[\w'’/-]+"
 def differ_in_one_word(ours: str, theirs: str) -> bool:
     """True if two texts of `plain_words` are word for word the same, but for one of `other_words`."""
     return Levenshtein.distance(ours.split(), theirs.split(), score_cutoff=1) == 1 and other_words(ours, theirs) > 0
+
+
+def are_two_editions(ours: str, theirs: str) -> bool:
+    """True for two product names among prose that differ in their edition. "Upgrade" as the first word is a verb."""
+    words = ours.split(), theirs.split()
+    has_edition = not EDITIONS.isdisjoint(set(words[0][1:]) ^ set(words[1][1:]))
+    return has_edition and NEUTRAL.isdisjoint(words[0] + words[1]) and differ_in_one_word(ours, theirs)
 
 
 def narrows_a_choice(ours: str, theirs: str, rivals: Iterable[str]) -> bool:

@@ -169,6 +169,7 @@ def test_branches_in_one_street_stay_apart(by_words, where, same):
         (["The app crashes on startup"] * 2, [f"{BODY} I am on Android.", f"{BODY} I am on iOS."], False),
         (["The app crashes on startup"] * 2, [f"{BODY} Thanks, Bob", f"{BODY} Thanks, Ann"], True),
         (["The app crashes on startup"] * 2, ["点击导出按钮没有反应", "点击删除按钮没有反应"], False),
+        (["Tunesmith music editor 7.2 upgrade", "Tunesmith music editor 7.2"], [BODY, ""], False),
         (["The app crashes on startup on Android", "The app crashes on startup"], [BODY, BODY], True),
     ],
 )
