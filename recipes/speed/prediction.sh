@@ -6,8 +6,5 @@ cross=${encoders[0]}
 [ "$PROFILE" != small ] || cross="" settings=(--preset cpu)
 pairs mrpc cross 1 "$@"
 run=$OUT/mrpc-cross-seed1
-exported "$run" onnx --max_checked_rows 64
-exported "$run" int8 --int8 --max_checked_rows 64
 race predict "$run" 192 "${backends[@]}"
 measure int8_accuracy "$run"
-measure startup "$run"

@@ -39,8 +39,6 @@ RACES = {
         "ours:pairlab",
         "ours:pairlab --dtype half",
         "ours:pairlab --dtype int8",
-        "ours:pairlab, ONNX",
-        "ours:pairlab, int8",
     ],
     "embed": [
         "peers:SentenceTransformer.encode",
@@ -161,7 +159,7 @@ def output_errors(folder: Path, names: Sequence[str]) -> dict[str, float]:
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("race", choices=RACES)
-    parser.add_argument("model", help="An encoder; to predict, a run with exports in MODEL-onnx and MODEL-int8.")
+    parser.add_argument("model", help="An encoder, or a run, whose exports are in MODEL-onnx and MODEL-int8.")
     parser.add_argument("result", type=Path, help="The JSON file to write.")
     parser.add_argument("--second_model", help="CROBI's bi-encoder, the guide or the teacher; by default the model.")
     parser.add_argument("--data_dir")

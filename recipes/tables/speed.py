@@ -9,6 +9,7 @@ from recipes.tables.mining import mining_scale, mining_speed  # noqa: F401 (fill
 
 ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
 PRESET_ENCODERS = ("nli-deberta-v3-small", "mmarco-mMiniLMv2-L12-H384-v1", "bert-base-chinese")
+EXPORTED = ("ms-marco-MiniLM-L6-v2", "nli-deberta-v3-small")
 TITLES = {"pairlab, ONNX": "pairlab's ONNX export", "pairlab, int8": "pairlab's ONNX export in int8"}
 RACE = ["contender", "rows/s", "ratio", "peak memory, GB", "share", "error"]
 
@@ -85,9 +86,27 @@ def onnx() -> Table:
     return table
 
 
+def exports() -> Table:
+    table = [["cross-encoder", *RACE]]
+    for model in EXPORTED:
+        table += [[model, *row] for row in _race(f"export-mrpc-cross+{model}-seed1")]
+    return table
+
+
 def startup() -> Table:
     table = [["cross-encoder", "run folder, seconds", "ONNX, seconds", "ONNX in int8, seconds"]]
-    for name, title in {"cross+one-step": "ms-marco-MiniLM-L6-v2", "cross": "nli-deberta-v3-small"}.items():
-        seconds = stored("speed", f"startup-mrpc-{name}-seed1")["seconds"]
-        table.append([title, *(f"{one:.1f}" for one in seconds.values())])
+    for model in EXPORTED:
+        seconds = stored("speed", f"startup-mrpc-cross+{model}-seed1")["seconds"]
+        table.append([model, *(f"{one:.1f}" for one in seconds.values())])
+    return table
+
+
+def jobs() -> Table:
+    interfaces = ("command", "Python", "HTTP", "peer")
+    table = [["job", "rows", *interfaces, "the peer's time over Python's"]]
+    for job, sizes in stored("speed", "jobs")["jobs"].items():
+        for rows, seconds in sizes.items():
+            times = [f"{seconds[name]:.1f}" if name in seconds else "" for name in interfaces]
+            ratio = f"{seconds['peer'] / seconds['Python']:.2f}" if "peer" in seconds else ""
+            table.append([f"`{job}`", f"{int(rows):,}", *times, ratio])
     return table

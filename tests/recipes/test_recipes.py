@@ -109,15 +109,15 @@ def test_every_recipe_runs_on_tiny_models(recipe, out):
         races = {
             "training": ["cross", "crobi", "weighted"],
             "prediction": ["predict-mrpc"],
+            "export": ["export"],
             "embedding": ["embed"],
             "student": ["student"],
         }
         if recipe.stem == "jobs":
             assert read_json(out / "jobs.json")["jobs"]["predict"]["40"].keys() == {"command", "Python", "HTTP", "peer"}
             return
-        if recipe.stem == "startup":
+        if recipe.stem == "export":
             assert len(read_json(last[-1])["seconds"]) == 3
-            return
         for name in races[recipe.stem]:
             contenders = read_json(next(out.glob(f"{name}-*.json")))["contenders"]
             assert len(contenders) == len(race.RACES[name.partition("-")[0]]) and all(
