@@ -72,7 +72,7 @@ def prepare(data: sets.RecordSet, folder: Path, encoder: str | None) -> tuple[Mi
     folder.mkdir(parents=True, exist_ok=True)
     rows, is_input = data.table[data.columns].rename_axis("id"), data.is_input
     args = MineArguments(
-        bi_model_name_or_path=encoder, id_column="id", dtype=cast(Dtype, os.environ.get("DTYPE") or "auto")
+        bi_model_name_or_path=encoder, id_column="id", dtype=cast(Dtype, os.environ.get("DTYPE") or "float32")
     )
     (rows if is_input is None else rows[is_input]).to_csv(folder / "input.csv")
     if is_input is not None:

@@ -3,6 +3,7 @@
 # SETFIT_PYTHON names the Python in which SetFit is installed, and DRAWS takes fewer than five draws.
 source "$(dirname "$0")/settings.sh"
 
+dtype=auto
 cases="takeaway-16 sst2-16 banking77-5"
 [ "$PROFILE" != smoke ] || { cases=sst2-16; export DRAWS=1; }
 for case in ${TASKS:-$cases}; do
