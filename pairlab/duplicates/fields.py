@@ -17,7 +17,7 @@ from data_utils.rows import sample
 from modeling.words import split_words
 from pairlab.duplicates.cleaning import plain_words, readable
 from pairlab.duplicates.columns import NUMBERED, is_named_like
-from pairlab.duplicates.records import Record
+from pairlab.duplicates.records import Record, has_value
 
 Kind = Literal["prose", "name", "identifier", "amount", "date"]
 TEXT_KINDS = ("prose", "name")
@@ -31,7 +31,6 @@ FUNCTION_WORDS_OF_HEADINGS = 0.25  # where Most Words Begin with a Capital, as i
 SHORTEST_TITLE = 10  # characters, in the median cell
 SHORTEST_ENDING = 7  # characters, by which a phone number is the same with and without its country code
 # What people and programs write into a cell that has no value.
-NO_VALUE = frozenset({"", "-", "--", "?", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "unknown", "<na>"})
 
 _YEAR = regex.compile(r"\W*((?:1[6-9]|20)\d\d)(?:\.0|[a-z])?\W*")
 _DATE = regex.compile(r"(?:1[6-9]|20)\d\d\D{1,2}\d\d?(?!\d)|\d\d?([./-])\w{1,3}\1\d\d|\p{L}{3}.* (?:1[6-9]|20)\d\d\b")
@@ -50,10 +49,6 @@ class Field(NamedTuple):
     name: str
     kind: Kind
     places: Sequence[int]
-
-
-def has_value(cell: str) -> bool:
-    return cell.strip().casefold() not in NO_VALUE
 
 
 @lru_cache(2**16)

@@ -10,15 +10,15 @@ import pandas as pd
 from pairlab.duplicates.archive import Archive, pair_keys, unique_pairs
 from pairlab.duplicates.arguments import DuplicateSettings
 from pairlab.duplicates.candidates import Exclusions, candidate_links
+from pairlab.duplicates.cleaning import readable
 from pairlab.duplicates.comparing import Candidates, Rivalry
 from pairlab.duplicates.deciding import Decider
-from pairlab.duplicates.fields import has_value
 from pairlab.duplicates.grouping import Groups, Link, pairs_within, small_components, spread_sample
 from pairlab.duplicates.judge import choose_band
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models
 from pairlab.duplicates.profiles import Profiles
-from pairlab.duplicates.records import DistinctRecords, Record
+from pairlab.duplicates.records import DistinctRecords, Record, has_value
 from pairlab.duplicates.retrieval import near_pairs
 from pairlab.duplicates.verdicts import Review, Verdict
 
@@ -158,6 +158,20 @@ def _filled(record: Record) -> int:
     return sum(map(has_value, record.fields))
 
 
+def _is_tidy(record: Record) -> bool:
+    """True if its title has no markup, garbled characters or stray spaces, and is not in capitals."""
+    title = record.title
+    return title == " ".join(readable(title).split()) and not title.isupper()
+
+
+def _representative(records: DistinctRecords, group: Sequence[int], centrality: np.ndarray) -> int:
+    """Choose the row with the most filled fields; among those the most central, and then a tidy one."""
+    merits = {index: (_filled(records.records[index]), centrality[index]) for index in sorted(group)}
+    best = max(merits.values())
+    rows = [row for index, merit in merits.items() if merit == best for row in records.rows[index]]
+    return next((row for row in rows if _is_tidy(records.all[row])), rows[0])
+
+
 def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
     """Give each group its rows, confidence and representative, from the scores within a sample of it."""
     samples = [spread_sample(sorted(group)) for group in members]
@@ -176,9 +190,8 @@ def _describe_groups(members: Sequence[list[int]], found: Found) -> list[Group]:
         own = scores[start : start + math.comb(len(sample), 2)]
         start += own.size
         confidence = own.mean() if own.size else 1.0
-        central = max(sorted(group), key=lambda index: (_filled(found.queries.records[index]), centrality[index]))
         rows = sorted(row for index in group for row in found.queries.rows[index])
-        groups.append(Group(rows, float(confidence), found.queries.rows[central][0]))
+        groups.append(Group(rows, float(confidence), _representative(found.queries, group, centrality)))
     return sorted(groups, key=lambda group: group.rows[0])
 
 

@@ -117,7 +117,7 @@ class Index:
         """
         source, args, settings = parse_table_keywords(KINDS, rows, flags)
         if holds_index(folder):
-            raise InferenceError(f"{folder} holds an index already. Open it, or name another folder.")
+            raise InferenceError(f"{folder} holds an index already. Open it, delete it, or name another folder.")
         table = read_records(source, args.id_column, args.within)
         check_writable(index_file(folder))
         models = load_all_models(args, settings, [record.text for record in table.records])
@@ -170,10 +170,14 @@ class Index:
         return self.with_named_ids(table)
 
     def _read_rows(self, rows: Any, id_column: str | None = None) -> RecordTable:
-        if isinstance(rows, list) and rows and isinstance(rows[0], str):
-            rows = {self.store.settings["text_columns"][0]: rows}
-        if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
-            rows = _with_every_column(rows, self.store.settings["text_columns"])
+        about = self.store.settings
+        if isinstance(rows, list) and not rows:
+            columns = [*about["text_columns"], about["id_column"], about["within"], id_column]
+            rows = {column: [] for column in columns if column}
+        elif isinstance(rows, list) and isinstance(rows[0], str):
+            rows = {about["text_columns"][0]: rows}
+        elif isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
+            rows = _with_every_column(rows, about["text_columns"])
         return self.read(InputArguments(rows), id_column)
 
     def check_columns(self, table: RecordTable) -> None:

@@ -13,9 +13,9 @@ from scipy.sparse import csr_array, diags_array
 from data_utils.tfidf import document_frequencies
 from pairlab.duplicates.cleaning import plain_words, readable
 from pairlab.duplicates.compact import CompactTerms, CompactVectors, Vectors
-from pairlab.duplicates.fields import TEXT_KINDS, Field, has_value, read_amount, read_date, read_identifier
+from pairlab.duplicates.fields import TEXT_KINDS, Field, read_amount, read_date, read_identifier
 from pairlab.duplicates.numbers import find_codes, find_numbers
-from pairlab.duplicates.records import Record
+from pairlab.duplicates.records import Record, has_value
 from pairlab.duplicates.terms import BUCKETS, find_terms, to_unit_length
 
 Codes = tuple[str, ...]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 IdKind = Literal["named", "found", "counter", "loose", "none"]
 
 COUNTER_NAMES = ("index", "idx")
+NO_VALUE = frozenset({"", "-", "--", "?", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "unknown", "<na>"})
 MOST_FIELDS = 500  # with more, the columns of their terms would not fit 32 bits
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
@@ -36,6 +38,10 @@ def plain_number(cell: str) -> str:
     """Spell `1.0` as `1`: one gap makes pandas write a column of whole numbers so. Other cells stay as they are."""
     whole = _WHOLE_NUMBER.fullmatch(cell)
     return whole[1] if whole else cell
+
+
+def has_value(cell: str) -> bool:
+    return cell.strip().casefold() not in NO_VALUE
 
 
 def id_of(cell: str) -> str:
@@ -69,6 +75,11 @@ class Record(NamedTuple):
     def title(self) -> str:
         """Its first text that is not empty."""
         return next(filter(str.strip, self.fields), "")
+
+    @property
+    def is_blank(self) -> bool:
+        """True if it has nothing but empty cells, zeros and placeholders such as N/A."""
+        return not any(has_value(field) and plain_number(field.strip()) != "0" for field in self.fields)
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -122,9 +133,14 @@ def _read_ids(
         return None, "none", [""] * len(cells)
     place = table.columns.index(column)
     ids = [id_of(row[place]) for row in cells]
-    kind = _id_kind(column, [identifier for identifier, row in zip(ids, cells, strict=True) if any(row)])
+    of_filled_rows = [identifier for identifier, row in zip(ids, cells, strict=True) if any(row)]
+    kind = _id_kind(column, of_filled_rows)
     if named and kind in ("loose", "none"):
-        raise DataError(f"{table.source}: ids in {column!r} are empty or repeated. Choose another --id_column.")
+        repeated = [identifier for identifier, count in Counter(of_filled_rows).items() if identifier and count > 1]
+        problem = f"the id {repeated[0]!r} is repeated" if repeated else "a row has no id"
+        raise DataError(
+            f"{table.source}: {problem} in {column!r}. Give each row an id of its own, or choose another --id_column."
+        )
     return None if kind == "none" else column, "named" if named else kind, ids
 
 
@@ -159,13 +175,13 @@ def read_records(
         part = "" if part_index is None else plain_number(copy_key(replace_surrogates(row[part_index])))
         identifier = given or (f"#{number}" if column else str(number))
         records.append(Record(identifier, fields, part, number, bool(given)))
-    if empty := sum(not record.title for record in records):
-        logger.warning(f"{empty:,} rows have an empty text. They are kept, in no group.")
+    if empty := sum(record.is_blank for record in records):
+        logger.warning(f"Rows with an empty text, or a placeholder such as N/A, are kept in no group: {empty:,}.")
     return RecordTable(table, cells, records, column, kind)
 
 
 class DistinctRecords:
-    """Records without the empty ones, and with exact copies merged. They are sorted, so row order changes nothing.
+    """Records without the blank ones, and with exact copies merged. They are sorted, so row order changes nothing.
 
     Attributes:
         all: The records as they were given.
@@ -175,10 +191,10 @@ class DistinctRecords:
     """
 
     def __init__(self, records: Sequence[Record], kept_apart: frozenset[int] = frozenset()) -> None:
-        """Merge `records`. The rows `kept_apart` are never merged with a copy."""
+        """Merge `records`. The rows `kept_apart` are never merged with a copy, or dropped as placeholders."""
         rows_by_key: dict[tuple[str | int, ...], list[int]] = {}
         for row, record in enumerate(records):
-            if record.title:
+            if not record.is_blank or (record.title and row in kept_apart):
                 rows_by_key.setdefault((*record.key, row if row in kept_apart else -1), []).append(row)
         self.all = records
         self.rows = [rows_by_key[key] for key in sorted(rows_by_key)]

@@ -17,6 +17,10 @@ REVERSING = NEGATIONS.union(_REVERSING.split())
 _NEUTRAL = """a the of and that this it its s i my me we our you your be is are am was were been do does did has have
 had can could would should will what which how who whom where when why there some any please"""
 NEUTRAL = frozenset(_NEUTRAL.split())
+# scikit-learn's stop words include some that tell products and people apart.
+_TELLING = """front back top bottom side up down above below before after first last third full empty thick thin still
+fire system bill"""
+FUNCTION_WORDS = ENGLISH_STOP_WORDS.difference(_TELLING.split())
 # Words that make another product or person of a name to which they are added.
 _EDITIONS = "pro max plus mini lite ultra zero light diet xl xxl deluxe premium upgrade refurbished jr sr junior senior"
 EDITIONS = frozenset(_EDITIONS.split()) | {"ii", "iii", "iv"}
@@ -98,7 +102,7 @@ def unmatched(ours: set[str], theirs: set[str]) -> list[str]:
     found = []
     for word in ours:
         is_matched = any(stands_for(word, its) or (word in its and not its.isalpha()) for its in theirs)
-        if word.isalpha() and word not in ENGLISH_STOP_WORDS and not is_matched:
+        if word.isalpha() and word not in FUNCTION_WORDS and not is_matched:
             found.append(word)
     return found
 

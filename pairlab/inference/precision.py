@@ -127,9 +127,10 @@ class Precision:
         if drift(exact, reduced, probabilities) <= (UNASKED_SHARE if self._is_unasked else 1):
             self.in_use = self.wanted
             logger.info(f"Running {self.name} in {self.wanted}, which agrees with float32 on {SAMPLE_ROWS} rows.")
+        elif self._is_unasked:
+            logger.info(f"Running {self.name} in float32, since fewer bits are not exact enough for these rows.")
         else:
-            report = logger.info if self._is_unasked else logger.warning
-            report(f"The answers of {self.name} drift in {self.wanted} on these rows, so it runs in float32.")
+            logger.warning(f"The answers of {self.name} drift in {self.wanted} on these rows, so it runs in float32.")
 
     def _run(self, compute: Compute, rows: Sequence[Any]) -> np.ndarray:
         """Compute a batch in the format that is in use. One that overflows is computed again in float32."""

@@ -98,3 +98,14 @@ def test_the_command_encodes_only_new_rows_and_checks_other_rows_against_the_ind
     assert mine(tickets, min_score=1)[1]["group"] == "" and encoded == [6, 1]
     assert [row["match_id"] for row in mine(NEW, add_to_index=True)] == ["T-6", ""]
     assert len(store.Store(tmp_path / "index")) == 9
+
+
+def test_an_empty_batch_changes_nothing_and_a_repeated_id_is_named(flags, tmp_path):
+    rows = [{"id": "A", "title": "Felt Slippers"}, {"id": "B", "title": "N/A"}]
+    index = Index.build(rows, tmp_path, id_column="id", text_columns=["title"], **flags)
+    assert index.add([]) == 0
+    assert index.query([]).empty
+    assert index.query(["N/A"]).empty
+    with pytest.raises(PairlabError, match="the id 'C' is repeated"):
+        index.add([{"id": "C", "title": "Toaster"}, {"id": "C", "title": "Kettle"}])
+    assert len(index) == 2

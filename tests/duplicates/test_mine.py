@@ -183,3 +183,15 @@ def test_records_that_are_weighed_and_ranked_in_chunks_give_the_same_pairs(ticke
     monkeypatch.setattr("pairlab.duplicates.archive.CHUNK", 2)
     monkeypatch.setattr("pairlab.duplicates.listing.RANKED_RECORDS", 2)
     pd.testing.assert_frame_equal(pairlab.mine(tickets, top_k=3, return_pairs=True, **flags)[1], whole)
+
+
+def test_the_representative_is_the_tidy_copy(flags):
+    titles = ["<b>Dove</b>&nbsp;Shampoo 400ml", "Dove Shampoo 400ml", " KESTREL  TAPE MEASURE", "Kestrel Tape Measure"]
+    found = pairlab.mine(pd.DataFrame({"title": titles}), **flags)
+    assert list(found["representative"]) == [False, True, False, True]
+
+
+def test_rows_of_placeholders_are_no_duplicates(flags):
+    rows = pd.DataFrame({"title": ["N/A", "N/A", "Oak Table", "Oak Table"], "price": ["0", "0", "0", "0"]})
+    found = pairlab.mine(rows, text_columns=list(rows), **flags)
+    assert list(found["group"].notna()) == [False, False, True, True]

@@ -29,6 +29,18 @@ def groups(rows, flags, **more):
     return [list(own) for own in found.groupby("group").groups.values()]
 
 
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["Evian Mineral Water 6x1L Still", "Evian Mineral Water 6x1L Sparkling"],
+        ["Valeo Wiper Blade Front", "Valeo Wiper Blade Rear"],
+        ["Norvik Pyjama Cotton Top", "Norvik Pyjama Cotton Bottom"],
+    ],
+)
+def test_a_common_english_word_makes_a_variant_too(titles, flags):
+    assert groups(pd.DataFrame({"title": titles + GOODS}), flags) == []
+
+
 def words(count, seed):
     draws = random.Random(seed)
     return ["".join(draws.choices(string.ascii_lowercase, k=8)).title() for _ in range(count)]
