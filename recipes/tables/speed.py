@@ -10,6 +10,7 @@ from recipes.tables.mining import mining_scale, mining_speed  # noqa: F401 (fill
 ENCODERS = ("all-MiniLM-L6-v2", "distilroberta-base")
 PRESET_ENCODERS = ("nli-deberta-v3-small", "mmarco-mMiniLMv2-L12-H384-v1", "bert-base-chinese")
 EXPORTED = ("ms-marco-MiniLM-L6-v2", "nli-deberta-v3-small")
+MINED = {"abt_buy": "Abt-Buy", "amazon_google": "Amazon-Google", "comqa": "ComQA"}
 TITLES = {"pairlab, ONNX": "pairlab's ONNX export", "pairlab, int8": "pairlab's ONNX export in int8"}
 RACE = ["contender", "rows/s", "ratio", "peak memory, GB", "share", "error"]
 
@@ -67,14 +68,15 @@ def _change(before: float, after: float) -> str:
 
 def fewer_bits() -> Table:
     pairs = stored("speed", "int8_accuracy-mrpc-cross-seed1")
-    changes = [_change(pairs["float32_accuracy"], pairs[f"{kind}_accuracy"]) for kind in ("int8", "half")]
-    table = [["change from float32, in points", "int8", "half"], ["accuracy on MRPC", *changes]]
-    scores = [
-        stored("duplicates", f"quality-abt_buy{suffix}")["default"]["no_labels"]["f1"] for suffix in ("", "-int8")
-    ]
-    table.append(["F1 of mining Abt-Buy", _change(*scores), "not run"])
-    scores = [fmean(over_draws(f"accuracy-sst2-16{suffix}", "fewshot", "accuracy")) for suffix in ("", "-int8")]
-    table.append(["accuracy on sst2 from 16 labels", _change(*scores), "not run"])
+    table = [["measure", "`--dtype`", "change from float32, in points"]]
+    for dtype in ("int8", "half"):
+        table.append(["accuracy on MRPC", dtype, _change(pairs["float32_accuracy"], pairs[f"{dtype}_accuracy"])])
+    for name, title in MINED.items():
+        runs = [stored("duplicates", f"quality-{name}{suffix}")["default"] for suffix in ("", "-auto")]
+        changes = (_change(*(run[stage]["f1"] for run in runs)) for stage in ("no_labels", "verdicts"))
+        table.append([f"F1 of mining {title}; after 100 verdicts", "auto", "; ".join(changes)])
+    scores = [fmean(over_draws(f"accuracy-sst2-16{suffix}", "fewshot", "accuracy")) for suffix in ("", "-auto")]
+    table.append(["accuracy on sst2 from 16 labels", "auto", _change(*scores)])
     return table
 
 
