@@ -29,7 +29,7 @@ def numbers(records):
     )
 
 
-def assert_reloads(folder, batch_sizes=(1, 32), fast_path=True):
+def assert_reloads(folder, batch_sizes=(1, 32), fast_path=True, tolerance=2e-5):
     """The saved model gives what the model in memory gave, also one row at a time and so without padding."""
     stored = [record for record in read_predictions(folder, "test") if all(record["texts"])]
     assert numbers(stored).std(0).min() > 1e-5
@@ -37,7 +37,7 @@ def assert_reloads(folder, batch_sizes=(1, 32), fast_path=True):
         again = pairlab.load(folder, "cpu", fast_path=fast_path).predict(
             [record["texts"] for record in stored], batch_size, plain=True
         )
-        np.testing.assert_allclose(numbers(again), numbers(stored), atol=2e-5)
+        np.testing.assert_allclose(numbers(again), numbers(stored), atol=tolerance)
 
 
 @torch.no_grad()

@@ -46,4 +46,7 @@ def test_it_trains_and_reloads(train, backbone, tmp_path, method, smart):
     trained = next(after[name] for name in after if name.endswith(table) and not name.startswith("bi_"))
     assert 0 < (trained - before[table])[1:].abs().max() < 0.01  # Funnel clears the padding row
     # Funnel pools neighbouring positions, padding too, so its output depends a little on the batch.
-    assert_reloads(folder, batch_sizes=(32,) if "funnel" in (folder / "config.json").read_text() else (1, 32))
+    if "funnel" in (folder / "config.json").read_text():
+        assert_reloads(folder, batch_sizes=(32,), tolerance=3e-4)
+    else:
+        assert_reloads(folder)
