@@ -6,11 +6,11 @@ Cores that share one batch wait for each other after every small operation, and 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Barrier
 from typing import TypeVar
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 Batch = TypeVar("Batch")
 
@@ -18,10 +18,17 @@ MOST_WORKERS = 8  # they take turns to run Python, and each holds a batch in mem
 FEWEST_BATCHES = 4  # for each worker, or too many cores idle while the last ones finish
 
 
-def _use_cores(count: int) -> None:
-    """Limit this thread alone. `torch.set_num_threads` would also limit each thread that starts later."""
-    torch.get_num_threads()  # torch sets up a thread when it is first asked, which would undo the limit
-    threadpool_limits(count, "openmp")
+def _share_cores(pool: ThreadPoolExecutor, workers: int, cores: int) -> None:
+    """Start the pool's threads, each with its part of the cores."""
+    all_started = Barrier(workers, timeout=60)  # or an interruption here would leave some waiting for ever
+
+    def limit(count: int) -> None:
+        torch.get_num_threads()  # torch sets up a thread when it is first asked, which would undo the limit
+        torch.set_num_threads(count)
+        all_started.wait()
+
+    list(pool.map(limit, [cores // workers] * workers))
+    torch.set_num_threads(cores)  # for threads that start later, which take the last number that was set
 
 
 def in_threads(compute: Callable[[Batch], np.ndarray], batches: Sequence[Batch]) -> Iterator[np.ndarray]:
@@ -33,7 +40,8 @@ def in_threads(compute: Callable[[Batch], np.ndarray], batches: Sequence[Batch])
         yield from map(compute, batches)
         return
     yield compute(batches[0])  # alone, since a tokenizer stores its settings at the first call
-    with ThreadPoolExecutor(workers, "batch", _use_cores, (cores // workers,)) as pool:
+    with ThreadPoolExecutor(workers, "batch") as pool:
+        _share_cores(pool, workers, cores)
         running: deque[Future[np.ndarray]] = deque()  # only a few, so that an interruption ends the work
         for batch in batches[1:]:
             running.append(pool.submit(compute, batch))

@@ -36,6 +36,12 @@ def test_each_batch_has_one_core_and_other_threads_keep_all():
         assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
 
 
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="this build of torch has no MKL")
+def test_mkl_is_limited_too():
+    *_, settings = in_threads(lambda _: torch.__config__.parallel_info(), range(9))
+    assert "mkl_get_max_threads() : 1" in settings
+
+
 def test_an_error_ends_the_work():
     seen = []
 
