@@ -34,7 +34,8 @@ def merge_copies(
     firsts = frozenset(verdict.first for verdict in review.verdicts).union(exclusions.own)
     seconds = frozenset(verdict.second for verdict in review.verdicts)
     if one_to_one:
-        firsts, seconds = frozenset(range(len(rows))), frozenset(range(len(searched)))
+        firsts |= {row for row, record in enumerate(rows) if not record.is_blank}
+        seconds |= {row for row, record in enumerate(searched) if not record.is_blank}
     return DistinctRecords(rows, firsts), DistinctRecords(searched, seconds)
 
 

@@ -195,3 +195,9 @@ def test_rows_of_placeholders_are_no_duplicates(flags):
     rows = pd.DataFrame({"title": ["N/A", "N/A", "Oak Table", "Oak Table"], "price": ["0", "0", "0", "0"]})
     found = pairlab.mine(rows, text_columns=list(rows), **flags)
     assert list(found["group"].notna()) == [False, False, True, True]
+
+
+def test_rows_of_placeholders_do_not_match_one_to_one(flags):
+    rows = pd.DataFrame({"title": ["N/A", "Oak Table"]})
+    found = pairlab.mine(rows, against_file=rows, one_to_one=True, **flags)
+    assert list(found["match_row"].notna()) == [False, True]
