@@ -19,7 +19,9 @@ from pairlab.labelling.estimates import can_estimate, estimated_features
 from pairlab.labelling.features import count_terms, dense_features
 from pairlab.labelling.fewshot import FittedModel
 
-MOST_LOSS = 0.003  # of accuracy, as the full model's probabilities have it
+# Of accuracy and of macro-F1, as the full model's probabilities have them. Estimates lean to the large classes, which
+# accuracy alone would hardly show.
+MOST_LOSS = 0.003
 MOST_CHANGED = 0.03  # of the answers. A model that is too unsure of itself would understate the loss.
 COMMON_SHARE = 0.001  # a text that fills more of the sheet is never easy: its one answer counts too often
 SCALES = (0.5, 2.0)
@@ -86,6 +88,15 @@ class Shortcut:
         return self.thresholds + self.scale * (logits - self.thresholds)
 
 
+def _f1_losses(probabilities: np.ndarray, full: np.ndarray, quick: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Compute the expected loss of macro-F1 as the `rows`, one after another, get their `quick` answers."""
+    changes = np.vstack([np.zeros(full.shape[1]), 1.0 * quick[rows] - full[rows]])
+    hits = (probabilities * full).sum(0) + (changes * probabilities[np.r_[0, rows]]).cumsum(0)
+    given = full.sum(0) + changes.cumsum(0)
+    macro_f1 = (2 * hits / (given + probabilities.sum(0)).clip(min=1)).mean(1)
+    return np.maximum.accumulate(macro_f1[0] - macro_f1[1:])
+
+
 def fit_shortcut(blank: Shortcut, estimated: np.ndarray, exact: np.ndarray, familiar: np.ndarray) -> Shortcut:
     """Take as many of a sample's `familiar` rows as cost little, from the clearest `estimated` logits down."""
     margins = blank.margins(estimated)
@@ -93,7 +104,8 @@ def fit_shortcut(blank: Shortcut, estimated: np.ndarray, exact: np.ndarray, fami
     quick, full = blank.answers(estimated), blank.answers(exact)
     losses = np.abs(blank.chances(exact, full) - blank.chances(exact, quick))[rows].cumsum() / len(exact)
     changed = (quick != full).any(1)[rows].cumsum() / len(exact)
-    taken = rows[(losses <= MOST_LOSS) & (changed <= MOST_CHANGED)]
+    f1_losses = _f1_losses(blank.probabilities(exact), full, quick, rows)
+    taken = rows[(losses <= MOST_LOSS) & (f1_losses <= MOST_LOSS) & (changed <= MOST_CHANGED)]
     if not len(taken):
         return blank
     wanted = blank.probabilities(exact[taken])

@@ -8,6 +8,7 @@ import pytest
 from scipy.sparse import random_array
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 import pairlab
@@ -76,6 +77,19 @@ def test_worse_estimates_answer_fewer_rows_and_lose_no_more(noise, least, most):
     given = np.where(taken, estimated.argmax(1), exact.argmax(1))
     assert least <= taken.mean() <= most
     assert (exact.argmax(1) == truth).mean() - (given == truth).mean() < 0.005
+
+
+def test_a_rare_class_that_the_estimates_overlook_keeps_its_f1():
+    generator = np.random.default_rng(0)
+    truth = generator.choice(3, 100_000, p=[0.5, 0.49, 0.01])
+    exact = 8 * np.eye(3)[truth] + generator.normal(0, 1, (len(truth), 3))
+    estimated = exact.copy()
+    estimated[truth == 2, 2] -= 5.5
+    shortcut = fit_shortcut(Shortcut(False, np.zeros(3)), estimated[:5000], exact[:5000], np.ones(5000, bool))
+    taken = shortcut.takes(estimated)
+    given = np.where(taken, estimated.argmax(1), exact.argmax(1))
+    assert taken.mean() > 0.9
+    assert f1_score(truth, exact.argmax(1), average="macro") - f1_score(truth, given, average="macro") < 0.01
 
 
 def test_the_confidence_of_easy_rows_is_that_of_the_full_model():
