@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
@@ -27,14 +28,14 @@ class Exclusions:
     own: dict[int, set[int]] = field(default_factory=dict)
     order: Sequence[tuple[int, int]] | None = None
 
-    def first_allowed(self, row: int, others: Iterable[int]) -> int | None:
-        """Return the first of the archive's rows `others` that the query's `row` may match."""
+    def allowed(self, row: int, others: Iterable[int], most: int = 1) -> list[int]:
+        """Return the first few of the archive's rows `others` that the query's `row` may match."""
         own = self.own.get(row, set())
         allowed = (other for other in others if other not in own)
         if own and (order := self.order):
             stored_at = max(order[other] for other in own)
             allowed = (other for other in allowed if order[other] < stored_at)
-        return next(allowed, None)
+        return list(islice(allowed, most))
 
 
 def _allowed(links: np.ndarray, queries: DistinctRecords, keys: DistinctRecords, exclusions: Exclusions) -> np.ndarray:
@@ -43,7 +44,7 @@ def _allowed(links: np.ndarray, queries: DistinctRecords, keys: DistinctRecords,
         return links
     allowed = np.zeros(len(links), bool)
     for place, (first, second) in enumerate(links.tolist()):
-        allowed[place] = exclusions.first_allowed(queries.rows[first][0], keys.rows[second]) is not None
+        allowed[place] = bool(exclusions.allowed(queries.rows[first][0], keys.rows[second]))
     return links[allowed]
 
 

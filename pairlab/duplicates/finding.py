@@ -104,15 +104,18 @@ class Found:
         """The number of each grouped row's group, from 1."""
         return {row: number for number, group in enumerate(self.groups, 1) for row in group.rows}
 
+    def copies_to_match(self, query: int, key: int, most: int) -> list[int]:
+        """Return the archive's rows for a pair: the first few copies of its record that the query may match."""
+        copies = self.archive.rows[key]
+        # A verdict can name a row that is excluded.
+        return self.exclusions.allowed(self.queries.rows[query][0], copies, most) or copies[:1]
+
     def matched_rows(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the archive's row for each pair: the first copy of its record that the query may match."""
-        rows = self.archive.first_rows[second]
-        if self.exclusions.own:
-            for place, (query, key) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
-                allowed = self.exclusions.first_allowed(self.queries.rows[query][0], self.archive.rows[key])
-                if allowed is not None:  # a verdict can name a row that is excluded
-                    rows[place] = allowed
-        return rows
+        if not self.exclusions.own:
+            return self.archive.first_rows[second]
+        pairs = zip(first.tolist(), second.tolist(), strict=True)
+        return np.array([self.copies_to_match(query, key, 1)[0] for query, key in pairs], int)
 
 
 class _KnownMargins:

@@ -65,15 +65,31 @@ def _worth_listing(pairs: Columns, top_k: int | None, near: float) -> Columns:
     return _take(pairs, (pairs["margin"] > -near) | is_overruled)
 
 
+def _for_each_row(pairs: Columns, rows: list[list[int]], column: str) -> Columns:
+    """Repeat each pair for each of its `rows`, which go into a new column."""
+    places = np.repeat(np.arange(len(rows)), np.array([len(own) for own in rows], int))
+    return _take(pairs, places) | {column: np.array([row for own in rows for row in own], int)}
+
+
+def _with_matched_copies(found: Found, pairs: Columns, top_k: int) -> Columns:
+    """Give each exact copy of a second record a rank of its own, as far as `top_k` goes."""
+    links = zip(pairs["first"].tolist(), pairs["second"].tolist(), strict=True)
+    pairs = pairs | {"best rank": pairs["rank"] - places_among_equals(pairs["first"])}
+    pairs = _for_each_row(pairs, [found.copies_to_match(query, key, top_k) for query, key in links], "row_2")
+    pairs["rank"] = pairs.pop("best rank") + places_among_equals(pairs["first"])
+    return _take(pairs, pairs["rank"] <= top_k)
+
+
 def _with_rows(found: Found, pairs: Columns, top_k: int | None) -> Columns:
     """Name the records by their rows. Within a table and without `top_k` a pair stands once, and else for each copy."""
-    pairs = pairs | {"row_2": found.matched_rows(pairs["first"], pairs["second"])}
+    if top_k:
+        pairs = _with_matched_copies(found, pairs, top_k)
+    else:
+        pairs = pairs | {"row_2": found.matched_rows(pairs["first"], pairs["second"])}
     if found.is_within and not top_k:
         pairs["row_1"] = found.queries.first_rows[pairs["first"]]
         return _take(pairs, pairs["row_1"] < pairs["row_2"])
-    rows = [found.queries.rows[index] for index in pairs["first"].tolist()]
-    places = np.repeat(np.arange(len(rows)), np.array([len(own) for own in rows], int))
-    return _take(pairs, places) | {"row_1": np.array([row for own in rows for row in own], int)}
+    return _for_each_row(pairs, [found.queries.rows[index] for index in pairs["first"].tolist()], "row_1")
 
 
 def _ranked_copies(rows: list[int], top_k: int | None) -> list[tuple[int, int, int]]:

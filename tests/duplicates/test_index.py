@@ -71,6 +71,27 @@ def test_each_row_needs_every_column_so_that_none_blanks_a_record(index):
     assert list(index.query([{"title": "Rain", "body": ""}], top_k=1)["decided_by"]) == ["exact"]
 
 
+def test_each_exact_copy_of_a_duplicate_is_listed_with_a_rank_of_its_own(flags, tmp_path):
+    titles = ["The printer jams", "Add a dark theme", "The printer jams", "the printer  jams"]
+    rows = pd.DataFrame({"id": list("ABCD"), "title": titles})
+    index = Index.build(rows, tmp_path, id_column="id", **flags)
+    new = pd.DataFrame({"id": ["N"], "title": ["The printer jams!"]})
+    assert index.query(new)[["id_2", "rank", "duplicate"]].values.tolist() == [
+        ["A", 1, True],
+        ["C", 2, True],
+        ["D", 3, True],
+        ["B", 4, False],
+    ]
+    assert list(index.query(new, top_k=2)["id_2"]) == ["A", "C"]
+    assert list(index.query(rows[2:3], top_k=2)["id_2"]) == ["A", "D"]
+
+    _, pairs = pairlab.mine(pd.concat([rows, new]), top_k=3, return_pairs=True, **flags)
+    listed = pairs.groupby("id_1")["id_2"].agg("".join)
+    assert listed["N"] == "ACD"
+    assert listed["C"] == "ADN"
+    assert list(pairs["rank"]) == [1, 2, 3] * 5
+
+
 def test_rows_without_ids_are_numbered_on(flags, tmp_path):
     index = Index.build(["The printer jams", "Add a dark theme"], tmp_path, **flags)
     index.add(["I cannot log in"])
