@@ -14,6 +14,13 @@ _BLOCK_TAG = regex.compile(r"</?(?:br|p|div|[uo]l|li|h[1-6]|table|t[rdh]|pre|htm
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 # Each sign comes before the look behind it, so that the search can skip from sign to sign.
 _JOINER = regex.compile(r"[-/'’](?<=\w.)(?=\w)|,(?<=\d.)(?=\d{3}\b)|\.(?<=\p{L}.)(?=\w)")
+_PUNCTUATION = regex.compile(
+    r"""(?<=[\w)\]'"’”]) [.,;:!?]+ (?=["'’”]*(?:\s|$))  # at the end of a word, unlike the ! of != and the : of :)
+    | (?<!\d) ['"’”]  # but not feet and inches
+    | \.{2,} | [‘“«»„…¿¡，。、；：！？]""",
+    regex.VERBOSE,
+)
+_WORD_OR_SPACE = regex.compile(r"[\w\s]+")
 
 
 def readable(text: str) -> str:
@@ -31,3 +38,8 @@ def plain_words(text: str) -> str:
     if not text.isascii():
         text = _ACCENT.sub("", unicodedata.normalize("NFD", text))
     return " ".join(split_words(_JOINER.sub("", text))) or copy_key(text)  # a text may be all symbols
+
+
+def symbols(text: str) -> str:
+    """Return what a text has beside its words and their punctuation: signs, brackets and emoji."""
+    return _WORD_OR_SPACE.sub("", _PUNCTUATION.sub("", text))

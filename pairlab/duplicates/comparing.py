@@ -86,6 +86,8 @@ class Candidates:
     ) -> dict[str, np.ndarray]:
         ours = lead(self._best[0][first], signals["likeness"])
         theirs = ours if self._rivalry == "nobody" else lead(self._best[-1][second], signals["likeness"])
+        is_same = signals.pop("repunctuated") > 0  # a rival can only be one more copy
+        ours[is_same] = theirs[is_same] = 1
         leads = {"smaller lead": np.minimum(ours, theirs), "larger lead": np.maximum(ours, theirs)}
         return signals | leads | {"contradiction": np.zeros(len(first), np.float32)}
 

@@ -17,11 +17,10 @@ from pairlab.duplicates.kept import KeptVerdict, stacked_signals
 from pairlab.duplicates.matcher import Matcher
 from pairlab.duplicates.models import Models
 from pairlab.duplicates.records import Record
-from pairlab.duplicates.signals import Signals
+from pairlab.duplicates.signals import SAME_TERMS, Signals
 from pairlab.duplicates.veto import find_opposites
 
 CLEAR_MARGIN = 0.5  # of a pair that a model or a verdict has decided
-SAME_TERMS = 0.999  # the lexical cosine of texts that may be exact copies
 ALWAYS_RERANKED = 20_000  # pairs, however few the texts
 HIGHEST_SCORE = 0.9999  # but for exact copies
 LOG_ODDS_PER_COSINE = 10  # how sharply the odds of a duplicate rise around a threshold of cosines

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pairlab.duplicates import fields
+from pairlab.duplicates.cleaning import symbols
 from pairlab.duplicates.numbers import MOST_CHARACTERS, find_numbers
 from pairlab.duplicates.profiles import Column, Profiles
 from pairlab.duplicates.sibling_signals import sibling_signals
@@ -19,6 +20,7 @@ SEARCHED_CHARACTERS = 600  # of each field, for the other record's codes
 LONG_CODE = 8  # characters
 FEWEST_SAME_WORDS = 0.6  # of the words beside the numbers, for two texts to be of one series
 LEAST_OVERLAP = 0.2  # of texts that may differ in a word only
+SAME_TERMS = 0.999  # the lexical cosine of texts that may have the same words
 LEAST_RIVAL = 0.3  # the likeness that a rival has at least, also where there is none
 LARGEST_LEAD = 0.2
 
@@ -131,10 +133,30 @@ def _code_signals(ours: Profiles, theirs: Profiles, first: np.ndarray, second: n
     return {"shared code": shared, "code conflict": conflict}
 
 
+def _repunctuated(
+    ours: Profiles, theirs: Profiles, first: np.ndarray, second: np.ndarray, lexical: np.ndarray
+) -> np.ndarray:
+    """Mark the pairs of prose that differ in nothing but punctuation, as "Thank you!" and "Thank you." do."""
+
+    def unpunctuated(profiles: Profiles, row: int) -> list[object]:
+        return [
+            (column.words[row], symbols(column.texts[row])) if column.field.kind == "prose" else column.texts[row]
+            for column in profiles.columns
+        ]
+
+    same = (lexical > SAME_TERMS) & (ours.columns[0].field.kind == "prose")
+    for pair in np.flatnonzero(same).tolist():
+        same[pair] = unpunctuated(ours, first[pair]) == unpunctuated(theirs, second[pair])
+    return same
+
+
 def _compare_block(
     ours: Profiles, theirs: Profiles, first: np.ndarray, second: np.ndarray, unrelated_cosine: float, numbers: bool
 ) -> dict[str, np.ndarray]:
     signals = similarities(ours, theirs, first, second, unrelated_cosine)
+    # One mark is much of a short text to an encoder, and can take its cosine down to 0.5.
+    same = signals["repunctuated"] = _repunctuated(ours, theirs, first, second, signals["lexical"])
+    signals["meaning"][same] = signals["similarity"][same] = 1
     nothing = np.zeros(len(first))
     signals |= (
         _code_signals(ours, theirs, first, second) if numbers else {"shared code": nothing, "code conflict": nothing}

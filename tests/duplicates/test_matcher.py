@@ -12,6 +12,7 @@ from scipy.special import expit
 import pairlab
 from pairlab import Index, PairlabError
 from pairlab.duplicates import fitting
+from pairlab.duplicates.cleaning import symbols
 from tests.helpers import command, table
 
 OTHERS = ["Steel watering can for the garden", "Oak bird table with a roof"]
@@ -51,6 +52,31 @@ def test_in_a_small_file_a_price_may_differ_and_a_date_or_a_code_may_not(flags, 
     title = "Invoice for the repair of a roof at the north depot"
     assert are_joined(flags, (title, first), (title, second), (first, first)) == expected
     assert are_joined(flags, (title, first), (title, second), (first, first), compare_numbers=False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("Wait.... What??!", "“Wait, what…”", True),
+        ("Thanks [NAME].", "Thanks [NAME]!", True),
+        (":) thank you!", "Thank you :)", True),
+        ("好吃，很快！", "好吃很快", True),
+        ("Got it :)", "Got it :(", False),
+        ("Learn C++", "Learn C", False),
+        ("x != y", "x = y", False),
+        ("A 5' cable", 'A 5" cable', False),
+    ],
+)
+def test_signs_are_no_punctuation(first, second, expected):
+    assert (symbols(first) == symbols(second)) == expected
+
+
+@pytest.mark.network
+def test_short_texts_that_differ_in_punctuation_alone_are_one_group_with_a_real_encoder():
+    thanks = ["Thank you!", "Thank you.", "thank you!!!!!"]
+    texts = [*thanks, "“Nice try”", "Nice try.", "You thank?", *sentences(300)]
+    groups = pairlab.mine(texts, max_vetoed=0)[:6].groupby("group").groups
+    assert [list(rows) for rows in groups.values()] == [[0, 1, 2], [3, 4]]
 
 
 def test_a_title_s_number_may_stand_in_another_field(flags):
