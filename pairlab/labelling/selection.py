@@ -31,6 +31,7 @@ CLEAR_LEAD = 2  # standard errors, by which a variant must beat the one before i
 SKEW_OF_LABELS, SKEW_OF_GUESSES = 2.5, 3.0
 UNTESTED_TEMPERATURE = 2.0  # from names alone, nothing can be calibrated, and self-training is too sure
 SIGNIFICANCE = 0.05
+SPENT_MARGIN = 0.99  # so that the row with this margin keeps its class, and does not tie
 SELF_TRAINED = "self-trained"
 
 
@@ -158,14 +159,20 @@ def rarity_shifts(examples: Examples, held_out_logits: np.ndarray, guessed: np.n
     """Lower the logit of each class that is clearly rarer among the `guessed` counts than among the labels.
 
     Such a class was sought out for labelling, and would swell. Its guessed share has swollen already, so the usual
-    correction for a changed prior is made twice. A class that the model mostly misses is left alone.
+    correction for a changed prior is made twice. But rounds of labelling also pile up a rare class's labels, and then
+    that would wipe it out. So it is lowered only as far as it keeps all but one of its held-out rows, which is little
+    once there are many. A class that the model mostly misses is left alone.
     """
-    given = examples.targets.sum(0)
+    given, classes = examples.targets.sum(0), examples.targets.argmax(1)
     shares = guessed / guessed.sum()
     is_rarer = binom.sf(given - 1, len(examples.rows), shares) < SIGNIFICANCE / len(given)
-    found = examples.targets[held_out_logits.argmax(1) == examples.targets.argmax(1)].sum(0)
-    ratios = shares / (given.clip(min=1) / given.sum())
-    return np.where(is_rarer & (2 * found > given), 2 * np.log(ratios), 0).astype(np.float32)
+    is_found = held_out_logits.argmax(1) == classes
+    second, first = np.sort(held_out_logits, axis=1)[:, -2:].T
+    shifts = np.zeros(len(given), np.float32)
+    for rare in np.flatnonzero(is_rarer & (2 * examples.targets[is_found].sum(0) > given)):
+        margin = np.sort((first - second)[is_found & (classes == rare)])[:2].max()
+        shifts[rare] = max(2 * np.log(shares[rare] * given.sum() / given[rare]), -SPENT_MARGIN * margin)
+    return shifts
 
 
 def _cross_validate(

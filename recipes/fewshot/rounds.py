@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.metrics import f1_score
 
 from pairlab.labelling import claims
 from pairlab.labelling.findings import Findings
@@ -16,6 +17,12 @@ from recipes.mistakes import explained
 
 LABELS = (40, 80, 120, 160, 200, 400)  # after each round; the first are drawn at random
 PRECISIONS = (0.95, 0.9, 0.8)
+
+
+def macro_f1(truth: pd.DataFrame, table: pd.DataFrame) -> float:
+    """Score the whole sheet without its strays. Unlike accuracy, this shows when a rare class vanishes."""
+    fits = ~is_stray(truth)
+    return f1_score(truth["label"][fits], table["final_label"][fits], average="macro", zero_division=0)
 
 
 def check_claims(truth: pd.DataFrame, table: pd.DataFrame, found: Findings) -> dict[str, Any]:
@@ -29,6 +36,7 @@ def check_claims(truth: pd.DataFrame, table: pd.DataFrame, found: Findings) -> d
         "unlabelled": int(unlabelled.sum()),
         "sheet_accuracy": right.mean(),
         "accuracy": right[unlabelled].mean(),
+        "macro_f1": macro_f1(truth, table),
         "estimate": estimate and list(estimate),
     }
     for precision in PRECISIONS:
@@ -62,7 +70,11 @@ def simulate(truth: pd.DataFrame, flags: list[str], seed: int) -> dict[str, Any]
         table, found = label(label_more(truth, table, count), flags, seed)
         rounds.append(check_claims(truth, table, found))
     at_random, _ = label(with_labels(truth, random_rows(truth, LABELS[-2], seed)), flags, seed)
-    return {"rounds": rounds, "sheet_accuracy_at_random": (at_random["final_label"] == truth["label"]).mean()}
+    return {
+        "rounds": rounds,
+        "sheet_accuracy_at_random": (at_random["final_label"] == truth["label"]).mean(),
+        "macro_f1_at_random": macro_f1(truth, at_random),
+    }
 
 
 @explained()

@@ -155,6 +155,8 @@ def after_200_labels() -> Table:
             "at 80%",
             "whole sheet right",
             "with random labels",
+            "its macro-F1",
+            "with random labels",
         ]
     ]
     for task, title in SHEETS.items():
@@ -162,9 +164,11 @@ def after_200_labels() -> Table:
         accepted = [
             fmean(one[f"accepted_{precision}"][0] / one["unlabelled"] for one in rounds) for precision in PRECISIONS
         ]
-        at_random = fmean(draw["sheet_accuracy_at_random"] for draw in stored("fewshot", f"rounds-{task}")["draws"])
-        model, sheet = (fmean(one[key] for one in rounds) for key in ("accuracy", "sheet_accuracy"))
-        table.append([title, f"{model:.1%}", *(f"{one:.0%}" for one in accepted), f"{sheet:.1%}", f"{at_random:.1%}"])
+        row = [title, f"{fmean(one['accuracy'] for one in rounds):.1%}", *(f"{one:.0%}" for one in accepted)]
+        for key in ("sheet_accuracy", "macro_f1"):
+            at_random = fmean(draw[f"{key}_at_random"] for draw in stored("fewshot", f"rounds-{task}")["draws"])
+            row += [f"{fmean(one[key] for one in rounds):.1%}", f"{at_random:.1%}"]
+        table.append(row)
     return table
 
 

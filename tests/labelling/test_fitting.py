@@ -136,10 +136,18 @@ def test_small_classes_that_share_a_cluster_with_a_large_one_do_not_vanish():
 
 def test_a_class_that_was_sought_out_is_lowered_unless_the_model_misses_it():
     labelled = examples(range(20), np.arange(20) % 2)
-    found, missed = labelled.targets, np.tile([1.0, 0.0], (20, 1))
+    found, missed = 5 * labelled.targets, np.tile([1.0, 0.0], (20, 1))
     assert rarity_shifts(labelled, found, np.array([900, 100])).tolist() == pytest.approx([0, 2 * np.log(0.2)])
     assert not rarity_shifts(labelled, found, np.array([600, 400])).any()
     assert not rarity_shifts(labelled, missed, np.array([900, 100])).any()
+
+
+def test_a_rare_class_with_many_labels_is_not_lowered_until_it_vanishes():
+    labelled = examples(range(200), np.arange(200) % 2)
+    held_out = labelled.targets * np.linspace(1, 5, 200)[:, None]
+    shifts = rarity_shifts(labelled, held_out, np.array([10_000, 50]))
+    assert shifts.tolist() == pytest.approx([0, -1], abs=0.1)
+    assert (held_out + shifts).argmax(1).sum() == 99
 
 
 def test_a_left_out_cluster_is_unfamiliar_and_few_other_rows_are():
