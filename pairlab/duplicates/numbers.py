@@ -30,7 +30,8 @@ del MONTHS[""]
 ROMAN = {roman.toRoman(value).lower(): str(value) for value in range(1, 40)}
 CHINESE_DIGITS = "一二三四五六七八九十"
 
-_NUMBER = regex.compile(r"(\d+(?:\.\d+)*)(?=[ -]?([a-z]+)|)")
+# A dash is a minus where it begins a word, unless that ends a range.
+_NUMBER = regex.compile(r"((?<![^\s(:=$€£])(?<!\d )[-−][$€£]?|\bminus )?(\d+(?:\.\d+)*)(?=[ -]?([a-z]+)|)")
 _THOUSANDS = regex.compile(r"(?<=\b[1-9]\d{0,2}(?:[, ]\d{3})*)(?:,(?=\d{3}(?!\d))| (?=000))")
 _DECIMAL_COMMA = regex.compile(r"(?<=\d),(?=\d\d?(?![\d,]))")
 _POWER = regex.compile(r"(?<=\d)(?=[²³¹⁰⁴-⁹¼½¾⅐-⅞])")
@@ -38,6 +39,7 @@ _ROMAN = regex.compile(r"\b[ivx]{2,}\b")
 # A letter counts things where it ends a phrase, or follows a word that counts: "Part A", but not "a part".
 _COUNTING = "part|phase|type|vol|volume|chapter|stage|grade|class|level|group|plan|series|model|block|unit|war|teil"
 _LETTER = regex.compile(rf"(?<=\b(?:{_COUNTING})\.? )[a-z]\b(?!['’-])|(?<=\w\w[.,]? )(?:[a-z]\W?$|[ivx][.:,] )")
+_SIGNED_LETTER = regex.compile(r"\b(?:[a-z]|ab)(?:\+\+?|#|-)(?![\w-])")  # C++, F#, and blood of type A-
 _MONTH = regex.compile(r"(?<=\d(?:st|nd|rd|th|\.)?[ -])(\L<months>)\b|\b(\L<months>)\.?,? \d", months=list(MONTHS))
 _CHINESE_ORDINAL = regex.compile(rf"(?<=第)[{CHINESE_DIGITS}]+")
 _CODE = regex.compile(r"[a-z\d]*\d[a-z\d]*")
@@ -65,7 +67,7 @@ class Numbers(NamedTuple):
 NO_NUMBERS = Numbers()
 
 
-def _number(digits: str, unit: str) -> Number:
+def _number(minus: str, digits: str, unit: str) -> Number:
     """Spell 3.0 as 3, 29.90 as 29.9 and 007 as 7. Version 1.10.2 stays."""
     if not digits.isascii():
         digits = "".join(str(unicodedata.digit(digit, digit)) for digit in digits)
@@ -74,10 +76,11 @@ def _number(digits: str, unit: str) -> Number:
     whole, _, fraction = digits.partition(".")
     if fraction != "10":  # which is mostly a version, and then not 3.1
         fraction = fraction.rstrip("0")
-    value = f"{whole.lstrip('0') or 0}.{fraction}".rstrip(".")
+    sign = "-" if minus else ""
+    value = f"{sign}{whole.lstrip('0') or 0}.{fraction}".rstrip(".")
     if known := UNITS.get(unit) or UNITS.get(unit.removesuffix("s")):
         quantity, size = known
-        return Number(value, f"{float(digits) * size:.6g}{quantity}")
+        return Number(value, f"{sign}{float(digits) * size:.6g}{quantity}")
     return Number(value)
 
 
@@ -101,9 +104,10 @@ def find_numbers(text: str) -> Numbers:
     text = alpha2digit(text.lower(), "en", threshold=0)
     found += [Number(ROMAN[numeral]) for numeral in _ROMAN.findall(text) if numeral in ROMAN]
     found += [_letter_number(letter[0]) for letter in _LETTER.findall(text)]
+    found += map(Number, _SIGNED_LETTER.findall(text))
     if _NUMBER.search(text):
         text = _DECIMAL_COMMA.sub(".", _THOUSANDS.sub("", text))
-        found += [_number(digits, unit) for digits, unit in _NUMBER.findall(text)]
+        found += [_number(*parts) for parts in _NUMBER.findall(text)]
         found += [Number(str(MONTHS[after or before])) for after, before in _MONTH.findall(text)]
     if not found:
         return NO_NUMBERS

@@ -89,6 +89,9 @@ def missing_numbers(first, second):
         ("due 5 March 2024", "due 2024-03-05"),
         ("订单１２３号第十二章", "订单123号第12章"),
         ("طلب ١٢٣", "طلب 123"),
+        ("minus 5 degrees", "−5 degrees"),
+        ("pages 10-20", "pages 10 -20"),
+        ("Covid-19", "Covid - 19"),
     ],
 )
 def test_numbers_that_are_the_same(first, second):
@@ -108,6 +111,11 @@ def test_numbers_that_are_the_same(first, second):
         ("1001 g", "1002 g"),
         ("Report March 2024", "Report April 2024"),
         ("第一章", "第二章"),
+        ("The balance is -50", "The balance is 50"),
+        ("A balance of -$50", "A balance of $50"),
+        ("Store at −18 °C", "Store at 18 °C"),
+        ("Learn C++ fast", "Learn C# fast"),
+        ("Blood of type AB+ needed", "Blood of type AB- needed"),
     ],
 )
 def test_numbers_that_differ(first, second):
