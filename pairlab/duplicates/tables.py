@@ -166,7 +166,9 @@ def summarise(found: Found, values: Sequence[GroupCells | MatchCells], archive_n
     sizes = Counter(cells.group for cells in values if cells.group is not None)
     outcome = f"are in {len(sizes):,} groups" if found.is_within else f"have a duplicate in {archive_name}"
     largest = max(sizes.values(), default=0)
-    lines = [f"{sizes.total():,} of {len(values):,} rows {outcome}; the largest group has {largest:,}."]
+    if largest > 1:
+        outcome += f"; the largest group has {largest:,}" if found.is_within else f"; up to {largest:,} have the same"
+    lines = [f"{sizes.total():,} of {len(values):,} rows {outcome}."]
 
     if found.decider.band is None:
         fields = sorted(

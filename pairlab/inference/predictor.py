@@ -178,7 +178,7 @@ class Predictor:
                     answer["review"] = needs_review(answer, review_below)
                 yield answer
         if cut:
-            logger.warning(f"{cut:,} rows are longer than the model reads, and are answered from their beginning.")
+            logger.warning(f"Rows that are longer than the model reads are answered from their beginning: {cut:,}.")
 
     def predict(self, inputs: Any, batch_size: int | None = None, **options: Any) -> list[Answer]:
         """Predict a class or a score for each text, pair or row.

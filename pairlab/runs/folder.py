@@ -285,7 +285,8 @@ def open_run(
             logger.info(f"{folder} already holds this run, finished.")
         else:
             _require_shared_disk_to_shard(folder, args)
-            logger.info(f"Device: {args.device.type} ({record['hardware']}).")
+            processes = f", in each of {args.world_size} processes" if args.world_size > 1 else ""
+            logger.info(f"Device: {args.device.type} ({record['hardware']}){processes}.")
         yield run
         remove_copies(args)
         if run.finished and args.should_save:

@@ -112,7 +112,7 @@ def test_rows_that_are_cut_are_counted(trained, caplog, method):
     model = pairlab.load(trained(method), "cpu")
     texts = ["the " * 9000, "the " * 50, "so " * 9000]
     model.predict([(text, "Fine.") for text in texts] if model.texts == 2 else texts)
-    assert "2 rows are longer than the model reads" in caplog.text
+    assert "are answered from their beginning: 2." in caplog.text
 
 
 @pytest.mark.parametrize(
