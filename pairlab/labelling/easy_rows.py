@@ -90,9 +90,10 @@ class Shortcut:
 
 def _f1_losses(probabilities: np.ndarray, full: np.ndarray, quick: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Compute the expected loss of macro-F1 as the `rows`, one after another, get their `quick` answers."""
-    changes = np.vstack([np.zeros(full.shape[1]), 1.0 * quick[rows] - full[rows]])
-    hits = (probabilities * full).sum(0) + (changes * probabilities[np.r_[0, rows]]).cumsum(0)
-    given = full.sum(0) + changes.cumsum(0)
+    changes = quick[rows].astype(float) - full[rows]
+    # For each class: with the `full` answers, and then after each change.
+    hits = np.vstack([(probabilities * full).sum(0), changes * probabilities[rows]]).cumsum(0)
+    given = np.vstack([full.sum(0), changes]).cumsum(0)
     macro_f1 = (2 * hits / (given + probabilities.sum(0)).clip(min=1)).mean(1)
     return np.maximum.accumulate(macro_f1[0] - macro_f1[1:])
 

@@ -170,8 +170,10 @@ def rarity_shifts(examples: Examples, held_out_logits: np.ndarray, guessed: np.n
     second, first = np.sort(held_out_logits, axis=1)[:, -2:].T
     shifts = np.zeros(len(given), np.float32)
     for rare in np.flatnonzero(is_rarer & (2 * examples.targets[is_found].sum(0) > given)):
-        margin = np.sort((first - second)[is_found & (classes == rare)])[:2].max()
-        shifts[rare] = max(2 * np.log(shares[rare] * given.sum() / given[rare]), -SPENT_MARGIN * margin)
+        margins = np.sort((first - second)[is_found & (classes == rare)])
+        second_least = margins[min(1, len(margins) - 1)]
+        correction = 2 * np.log(shares[rare] * given.sum() / given[rare])
+        shifts[rare] = max(correction, -SPENT_MARGIN * second_least)
     return shifts
 
 
