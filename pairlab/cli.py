@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from pairlab import runtime
 from pairlab.errors import Interrupted, PairlabError, is_disk_full, is_out_of_memory
-from pairlab.launchers import failing_together
+from pairlab.launchers import failing_together, refuse_unjoined_launch
 from pairlab.version import __version__
 
 COMMANDS = {
@@ -100,6 +100,7 @@ def run(main: Main, argv: Sequence[str] | None = None) -> None:
         argv = sys.argv[1:]
         runtime.collect_seldom()
     try:
+        refuse_unjoined_launch()
         with runtime.command_process(), failing_together():
             main(argv)
     except Interrupted as error:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from pairlab.errors import Interrupted, PairlabError
+from pairlab.errors import Interrupted, PairlabError, UsageError
 
 if TYPE_CHECKING:
     from torch.distributed import Store
@@ -20,6 +20,7 @@ FAILURE = "failure"
 LOST = "A machine has stopped, or cannot be reached. Run the same command again on each; training resumes."
 # gloo and NCCL tell of a lost process in these words.
 CONNECTION_ERRORS = ("closed by peer", "reset by peer", "broken pipe", "remote process exited")
+WORLD_SIZES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")  # torchrun's, and each MPI's
 
 
 def has_several_machines() -> bool:
@@ -30,6 +31,17 @@ def has_several_machines() -> bool:
 def machine_name() -> str:
     """Name this machine by its `--machine_rank`."""
     return f"machine {os.environ.get('GROUP_RANK', '0')}"
+
+
+def refuse_unjoined_launch() -> None:
+    """Refuse accelerate's `MULTI_CPU` on several machines without MPI, where each would do the whole job alone."""
+    is_on_cpus = os.environ.get("ACCELERATE_USE_CPU") == "True"
+    names_a_first_machine = os.environ.get("MASTER_ADDR", "127.0.0.1") != "127.0.0.1"  # accelerate's own default
+    if is_on_cpus and names_a_first_machine and os.environ.keys().isdisjoint(WORLD_SIZES):
+        raise UsageError(
+            "With --cpu or MULTI_CPU, accelerate does not join the machines, so each would run alone. Launch with "
+            "--config_file recipes/accelerate/multi_node.yaml --num_processes MACHINES, and train with --use_cpu."
+        )
 
 
 def _launchers_store() -> "Store":

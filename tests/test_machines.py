@@ -3,6 +3,8 @@
 import json
 import shutil
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -155,6 +157,19 @@ def test_what_would_hang_or_diverge_is_refused_on_both(machines, tiny, monkeypat
         monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
     flags = {"model": "cross", "model_name_or_path": "model", "train_file": "train.csv", "output_dir": "out"}
     assert_refused_on_both(machines.launch(ROOT / "run_glue_pairs.py", *as_flags(flags), "--use_cpu"), message)
+
+
+@pytest.mark.parametrize(
+    ("launch", "is_refused"),
+    [("--num_machines 2 --machine_rank 1 --main_process_ip localhost --main_process_port 29500", True), ("", False)],
+)
+def test_machines_that_accelerate_would_leave_apart_are_refused(tmp_path, launch, is_refused):
+    script = tmp_path / "job.py"
+    script.write_text("from pairlab import cli\ncli.run(lambda _: print('the job has run'))")
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--cpu", "--num_processes", "2", *launch.split()]
+    ended = subprocess.run([*launcher, script], capture_output=True, text=True, check=False)
+    assert ("does not join the machines" in ended.stderr) == is_refused
+    assert ("the job has run" in ended.stdout) == (ended.returncode == 0) == (not is_refused)
 
 
 @pytest.mark.exhaustive
