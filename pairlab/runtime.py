@@ -105,9 +105,13 @@ class HeapWatch:
     """Returns freed memory to the system once the process has grown by `MOST_GROWTH`. Call it between batches.
 
     A heap that `tune_process` never shrinks fills with holes, as batches of ever new sizes come and go.
+
+    Args:
+        share: The process may also grow by this share of its size.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, share: float = 0.0) -> None:
+        self.share = share
         self.libc = _glibc()
         self.floor = self.resident()
 
@@ -120,7 +124,7 @@ class HeapWatch:
 
     def __call__(self) -> bool:
         """Return the freed memory if the process has grown too much. True if it had."""
-        if not self.libc or self.resident() <= self.floor + MOST_GROWTH:
+        if not self.libc or self.resident() <= self.floor + max(MOST_GROWTH, self.share * self.floor):
             return False
         self.libc.malloc_trim(0)
         self.floor = self.resident()

@@ -36,19 +36,24 @@ def test_freed_memory_is_kept_until_the_watch_gives_it_back():
     assert kept > 3.5e8 and left < 1e8
 
 
-def test_training_counts_growth_from_the_step_after_each_trim(monkeypatch):
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [((1.0, 1.4, 1.7, 1.1, 1.2, 1.6, 1.8), [1.7, 1.8]), ((10.0, 12.9, 13.1, 11.0, 14.2, 14.4), [13.1, 14.4])],
+    ids=["a small model", "a large model"],
+)
+def test_training_counts_growth_from_the_step_after_each_trim(monkeypatch, sizes, expected):
     trimmed_at, now = [], {}
 
     def trim(_):
         trimmed_at.append(now["gigabytes"])
-        now["gigabytes"] = 7.0
+        now["gigabytes"] /= 2
 
     monkeypatch.setattr(runtime, "_glibc", lambda: SimpleNamespace(malloc_trim=trim))
     monkeypatch.setattr(runtime.HeapWatch, "resident", lambda _: now["gigabytes"] * 1e9)
     callback = TrimHeap()
-    for now["gigabytes"] in (10.0, 10.4, 10.7, 10.1, 10.2, 10.6, 10.8):
+    for now["gigabytes"] in sizes:
         callback.on_step_end()
-    assert trimmed_at == [10.7, 10.8]
+    assert trimmed_at == expected
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

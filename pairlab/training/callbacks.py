@@ -22,6 +22,7 @@ from pairlab.runtime import HeapWatch
 logger = logging.getLogger(__name__)
 
 TIMED_STEPS = 8
+TRAINING_GROWTH = 0.3  # of the process's size: a large model's steps differ by gigabytes, with the batches' lengths
 SHOWN_FIGURES = ("loss", "accuracy", "f1", "macro_f1", "micro_f1", "spearman", "pearson", *STATISTICS)
 
 
@@ -141,6 +142,6 @@ class TrimHeap(TrainerCallback):
 
     def on_step_end(self, *args: Any, **kwargs: Any) -> None:
         if self.watch is None:
-            self.watch = HeapWatch()
+            self.watch = HeapWatch(TRAINING_GROWTH)
         elif self.watch():
             self.watch = None
