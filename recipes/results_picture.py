@@ -43,21 +43,23 @@ class Panel:
     points: list[Point]
 
 
-def _crobi_point(title: str, name: str, published: float) -> Point:
-    system = crobi.reported_system(name)
-    low, high = system["interval"]["accuracy"]
-    count = system["members"] or len(system["runs"])
-    return Point(title.format(count), 100 * system["mean"]["accuracy"], 100 * low, 100 * high, published)
+def _over_seeds(title: str, group: str, name: str, metric: str, published: float | None = None) -> Point:
+    scores = [100 * run[metric] for run in runs(group, f"paper-cpu/{name}")]
+    return Point(title.format(seeds=len(scores)), fmean(scores), min(scores), max(scores), published)
 
 
 def _crobi_panel() -> Panel:
     single, _ = CROBI_TABLES["mrpc", "Table 5"]["Sentence-CROBI"]
-    ensemble, _ = CROBI_TABLES["mrpc", "Table 2"]["Sentence-CROBI ensemble"]
+    bagged, _ = CROBI_TABLES["mrpc", "Table 2"]["Sentence-CROBI ensemble"]
+    ensemble = crobi.reported_system(crobi.CHOSEN_ENSEMBLE)
+    low, high = ensemble["interval"]["accuracy"]
+    title = f"ensemble\nmodels: {ensemble['members']} (paper: 15)"
     points = [
-        _crobi_point("single model\nseeds: {} (paper: 5)", "crobi", single),
-        _crobi_point("ensemble\nmodels: {} (paper: 15)", crobi.CHOSEN_ENSEMBLE, ensemble),
+        _over_seeds("single model\nseeds: {seeds} (paper: 5)", "crobi", "mrpc-crobi", "test_accuracy", single),
+        Point(title, 100 * ensemble["mean"]["accuracy"], 100 * low, 100 * high, bagged),
     ]
-    return Panel("Sentence-CROBI on MRPC", "test accuracy, with its 95% interval", points)
+    axis = "test accuracy, with its range over seeds\nor the ensemble's 95% interval"
+    return Panel("Sentence-CROBI on MRPC", axis, points)
 
 
 def _iitk_panel(objective: str, title: str) -> Panel:
@@ -72,8 +74,7 @@ def _iitk_panel(objective: str, title: str) -> Panel:
 def _contrast_panel() -> Panel:
     points = []
     for variant, title in (contrast.VARIANTS | {"no-pretraining": "no pre-training"}).items():
-        scores = [100 * run["test_macro_f1"] for run in runs("weighted", f"paper-cpu/sst2-64-{variant}")]
-        points.append(Point(title, fmean(scores), min(scores), max(scores)))
+        points.append(_over_seeds(title, "weighted", f"sst2-64-{variant}", "test_macro_f1"))
     axis = "test macro-F1, with its range over draws\n(the paper's data is private)"
     return Panel("Weighted contrast: sst2, 64 labels", axis, points)
 
