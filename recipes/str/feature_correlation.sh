@@ -5,3 +5,4 @@ source "$(dirname "$0")/settings.sh"
 
 metric_mlp "$@"
 step "$PYTHON" "$ROOT/recipes/feature_correlation.py" "$OUT/metric-mlp" "$OUT/reports/feature-correlation"
+[ -z "${RECORD:-}" ] || step cp "$OUT/reports/feature-correlation/feature_correlation.csv" "$RECORD"

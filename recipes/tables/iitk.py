@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
+
+from modeling.modeling_metric_mlp import DISTANCES
 from pairlab.evaluation.published import SEMEVAL
-from recipes.tables.files import Table, runs, stored
+from recipes.tables.files import RECIPES, Table, runs, stored
 from recipes.tables.relatedness import by_language, correlation, scored_as
 
 LANGUAGES = {
@@ -81,3 +84,19 @@ def other_methods() -> Table:
     codes = ["amh", "eng", "hau"]
     rows = [[title, *by_language(name, "test_spearman", codes)] for title, name in names.items()]
     return [["method", *(LANGUAGES[code] for code in codes)], *rows]
+
+
+def supervised_simcse() -> Table:
+    names = {"on MNLI's triplets": "eng-supervised-simcse", "on the task's texts, as in Table 2": "eng-simcse"}
+    table = [["SimCSE in English", "dev", "test"]]
+    for title, name in names.items():
+        table.append([title, *(correlation(f"paper-cpu/{name}", f"{split}_spearman") for split in ("eval", "test"))])
+    return table
+
+
+def feature_correlation() -> Table:
+    gold = pd.read_csv(RECIPES / "str/results/paper-cpu/feature_correlation.csv", index_col=0)["gold score"]
+    powers = (1, 2, 5, 10)
+    rows = [[name.title(), *(f"{gold[f'{name} {power}']:.2f}" for power in powers)] for name in DISTANCES]
+    header = ["Pearson's r with the gold score", *(f"power {power}" for power in powers)]
+    return [header, *rows, ["word overlap (Dice)", f"{gold['dice']:.2f}", "", "", ""]]
