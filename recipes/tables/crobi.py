@@ -1,15 +1,28 @@
 """The tables of Sentence-CROBI."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pairlab.evaluation.published import CROBI_TABLES
-from recipes.tables.files import Table, figure, runs, stored
+from pairlab.evaluation.report.content import Options, Section, build_sections
+from pairlab.evaluation.report.files import load_runs
+from recipes.tables.files import RECIPES, Table, figure, runs, stored
 
 HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
 ENSEMBLE_REPORT = "paper-cpu/mrpc-mixed-ensemble.report"
 CHOSEN_ENSEMBLE = "with-mrpc-crobi-after-paws-seed1"
 # The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
 PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
+
+
+@cache
+def _report_on(*patterns: str) -> Section:
+    """Score and compare the paper-size runs whose files of probabilities fit the patterns, as `pairlab report` does."""
+    folder = RECIPES / "crobi/results/paper-cpu"
+    files = [file for pattern in patterns for file in sorted(folder.glob(f"{pattern}.csv"))]
+    (section,) = build_sections(load_runs(files), Options(Path("not written")))
+    return section
 
 
 def _scores(name: str, baseline: str = "") -> list[str]:
@@ -94,14 +107,28 @@ def paws() -> Table:
     return [HEADER, *recorded_rows(ours), published, _majority_row("paws-crobi+2000")]
 
 
+def by_seed() -> Table:
+    table = [["seed", "CROBI: dev", "roberta-large: dev", "CROBI: test", "roberta-large: test", "CROBI's gain on test"]]
+    for seed in (1, 2, 3):
+        both = [*runs("crobi", f"paper-cpu/mrpc-crobi-seed{seed}"), *runs("crobi", f"paper-cpu/mrpc-cross-seed{seed}")]
+        if len(both) == 2:
+            scores = [100 * run[metric] for metric in ("eval_accuracy", "test_accuracy") for run in both]
+            table.append([str(seed), *(f"{score:.2f}" for score in scores), f"{scores[2] - scores[3]:+.2f}"])
+    return table
+
+
 def paired_tests() -> Table:
-    titles = {"cross": "the cross-encoder alone", "crobi": "CROBI", "bi": "the bi-encoder alone"}
-    table = [["test accuracy of", "difference", "95% interval", "bootstrap p", "McNemar p", "Wilcoxon p"]]
-    for test in stored("crobi", "ablation.report")["tasks"][0]["comparisons"]:
-        title = f"{titles[test['first']]}, less {titles[test['second']]}"
-        interval = f"{100 * test['bootstrap']['low']:+.2f} to {100 * test['bootstrap']['high']:+.2f}"
-        p_values = [f"{test[kind]['p_holm']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
-        table.append([title, f"{100 * test['difference']:+.2f}", interval, *p_values])
+    reports = {
+        "the paper's": _report_on("mrpc-cross-seed[23]", "mrpc-crobi-seed[23]").summary,
+        "the CPU preset's": stored("crobi", "ablation.report")["tasks"][0],
+    }
+    table = [["encoders", "CROBI's gain on test", "95% interval", "bootstrap p", "McNemar p", "Wilcoxon p"]]
+    for title, report in reports.items():
+        (test,) = report["comparisons"]
+        sign = 100 if test["first"] == "crobi" else -100
+        low, high = sorted(sign * test["bootstrap"][end] for end in ("low", "high"))
+        p_values = [f"{test[kind]['p']:.2g}" if kind in test else "" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
+        table.append([title, f"{sign * test['difference']:+.2f}", f"{low:+.2f} to {high:+.2f}", *p_values])
     return table
 
 
