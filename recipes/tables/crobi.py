@@ -12,8 +12,12 @@ from recipes.tables.files import RECIPES, Table, figure, runs, stored
 HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
 ENSEMBLE_REPORT = "paper-cpu/mrpc-mixed-ensemble.report"
 CHOSEN_ENSEMBLE = "with-mrpc-crobi-after-paws-seed1"
+PARAPHRASE = "equivalent"
 # The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
 PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
+# The test pairs that the paper's Tables 8 and 9 quote.
+PUBLISHED_FALSE_POSITIVES = ("749900_749726", "1657996_1657704", "44397_44620", "2287353_2287336", "1703392_1703451")
+PUBLISHED_FALSE_NEGATIVES = ("2453843_2453998", "197693_197750", "1596213_1596237", "1401946_1401697", "864267_864579")
 
 
 @cache
@@ -54,8 +58,13 @@ def reported_system(name: str) -> Any:
     return next(system for system in task["systems"] if system["name"] == name)
 
 
-def _ensemble_row(title: str, name: str) -> list[str]:
-    ensemble = reported_system(name)
+def _seed_ensemble(system: str) -> Any:
+    """Score the ensemble of a system's seeds at the paper's size."""
+    _, ensemble = _report_on(f"mrpc-{system}-seed*").summary["systems"]
+    return ensemble
+
+
+def _ensemble_row(title: str, ensemble: Any) -> list[str]:
     scores = [f"{100 * ensemble['mean'][key]:.2f}" for key in ("validation_accuracy", "accuracy", "f1")]
     return [title, str(ensemble["members"]), *scores]
 
@@ -77,9 +86,11 @@ def ensembles() -> Table:
     }
     return [
         HEADER,
-        _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", CHOSEN_ENSEMBLE),
+        _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", reported_system(CHOSEN_ENSEMBLE)),
         _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
-        _ensemble_row("ours: ensemble of two paper-size CROBIs", "large"),
+        _ensemble_row("ours: that ensemble without the small one", reported_system("large")),
+        _ensemble_row("ours: ensemble of CROBI's seeds 2 and 3", _seed_ensemble("crobi")),
+        _ensemble_row("ours: ensemble of roberta-large's seeds", _seed_ensemble("cross")),
         *recorded_rows(members),
     ]
 
@@ -90,6 +101,24 @@ def confusion() -> Table:
     matrices = {"ours: the best ensemble on dev": ours["confusion"], "published: the ensemble": PUBLISHED_CONFUSION}
     for title, (paraphrases, others) in matrices.items():
         table.append([title, *(f"{count:,}" for count in (*paraphrases, *others))])
+    return table
+
+
+def errors() -> Table:
+    """List the first five errors of each kind, as the paper does, and our answers to the paper's own."""
+    report = _report_on("mrpc-crobi-seed*")
+    (ensemble,) = report.new_ensembles
+    records = {record["id"]: record for record in report.records[ensemble]}
+    wrong = [record for record in records.values() if record["prediction"] != record["label"]]
+    columns = {
+        "our false positives": [record["id"] for record in wrong if record["label"] != PARAPHRASE][:5],
+        "the paper's false positives": list(PUBLISHED_FALSE_POSITIVES),
+        "our false negatives": [record["id"] for record in wrong if record["label"] == PARAPHRASE][:5],
+        "the paper's false negatives": list(PUBLISHED_FALSE_NEGATIVES),
+    }
+    table = [list(columns)]
+    for pairs in zip(*columns.values(), strict=True):
+        table.append([f"{pair}: {records[pair]['probabilities'][PARAPHRASE]:.2f}" for pair in pairs])
     return table
 
 
@@ -110,10 +139,10 @@ def paws() -> Table:
 def by_seed() -> Table:
     table = [["seed", "CROBI: dev", "roberta-large: dev", "CROBI: test", "roberta-large: test", "CROBI's gain on test"]]
     for seed in (1, 2, 3):
-        both = [*runs("crobi", f"paper-cpu/mrpc-crobi-seed{seed}"), *runs("crobi", f"paper-cpu/mrpc-cross-seed{seed}")]
-        if len(both) == 2:
-            scores = [100 * run[metric] for metric in ("eval_accuracy", "test_accuracy") for run in both]
-            table.append([str(seed), *(f"{score:.2f}" for score in scores), f"{scores[2] - scores[3]:+.2f}"])
+        both = [stored("crobi", f"paper-cpu/mrpc-{system}-seed{seed}")["results"] for system in ("crobi", "cross")]
+        dev = [100 * run["eval_accuracy"] for run in both]
+        test = [100 * run["test_accuracy"] for run in both]
+        table.append([str(seed), *(f"{score:.2f}" for score in (*dev, *test)), f"{test[0] - test[1]:+.2f}"])
     return table
 
 
@@ -127,7 +156,7 @@ def paired_tests() -> Table:
         (test,) = report["comparisons"]
         sign = 100 if test["first"] == "crobi" else -100
         low, high = sorted(sign * test["bootstrap"][end] for end in ("low", "high"))
-        p_values = [f"{test[kind]['p']:.2g}" if kind in test else "" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
+        p_values = [f"{test[kind]['p']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
         table.append([title, f"{sign * test['difference']:+.2f}", f"{low:+.2f} to {high:+.2f}", *p_values])
     return table
 

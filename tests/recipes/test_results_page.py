@@ -7,7 +7,7 @@ from PIL import Image
 
 from recipes import results_page, results_picture
 from recipes.tables import contrast, crobi, files
-from tests.helpers import ROOT
+from tests.helpers import ROOT, read_json, table
 
 REMEDY = "run python -m recipes.results_page"
 
@@ -58,3 +58,15 @@ def test_the_chinese_table_gains_a_row_with_its_result_file(record):
     (added,) = [row for row in crobi.chinese() if row not in before]
     assert "mDeBERTa" in added[0]
     assert added[1:] == ["1", "81.08", "82.32", "82.15"]
+
+
+@pytest.mark.parametrize(
+    "file", sorted(files.RECIPES.glob("crobi/results/paper-cpu/*.csv")), ids=lambda path: path.stem
+)
+def test_recorded_probabilities_give_the_scores_of_their_run(file):
+    rows = table(file)
+    scores = read_json(file.with_suffix(".json"))["results"]
+    for split, metric, count in [("validation", "eval_accuracy", 408), ("test", "test_accuracy", 1725)]:
+        right = [(float(row["probability"]) > 0.5) == (row["label"] == "1") for row in rows if row["split"] == split]
+        assert len(right) == count
+        assert sum(right) / count == pytest.approx(scores[metric], abs=1e-5)
