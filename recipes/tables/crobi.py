@@ -88,7 +88,7 @@ def ensembles() -> Table:
         HEADER,
         _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", reported_system(CHOSEN_ENSEMBLE)),
         _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
-        _ensemble_row("ours: that ensemble without the small one", reported_system("large")),
+        _ensemble_row("ours: ensemble of CROBI's seed 1 and one from roberta-large-mnli", reported_system("large")),
         _ensemble_row("ours: ensemble of CROBI's seeds 2 and 3", _seed_ensemble("crobi")),
         _ensemble_row("ours: ensemble of roberta-large's seeds", _seed_ensemble("cross")),
         *recorded_rows(members),
@@ -154,7 +154,7 @@ def paired_tests() -> Table:
     table = [["encoders", "CROBI's gain on test", "95% interval", "bootstrap p", "McNemar p", "Wilcoxon p"]]
     for title, report in reports.items():
         (test,) = report["comparisons"]
-        sign = 100 if test["first"] == "crobi" else -100
+        sign = 100 if test["first"] == "crobi" else -100  # a report gives the first system less the second
         low, high = sorted(sign * test["bootstrap"][end] for end in ("low", "high"))
         p_values = [f"{test[kind]['p']:.2g}" for kind in ("bootstrap", "mcnemar", "wilcoxon")]
         table.append([title, f"{sign * test['difference']:+.2f}", f"{low:+.2f} to {high:+.2f}", *p_values])
