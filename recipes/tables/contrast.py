@@ -25,28 +25,20 @@ def _scores(name: str, baseline: str = "") -> list[str]:
     return [figure("weighted", name, metric) for metric in (f"eval_{baseline}macro_f1", *metrics)]
 
 
-def _all_labels(folder: str) -> Table:
-    """Lay out the paper's Tables 3 to 5, with the tasks and systems whose result files are in `folder`."""
+def paper_size() -> Table:
+    """Lay out the paper's Tables 3 to 5, with the tasks and systems that have result files."""
     table = [["data", "system", "dev F1", "accuracy", "precision", "recall", "F1", "paper: accuracy", "paper: F1"]]
     for (task, number), published in CONTRAST_TABLES.items():
         data = f"{task} ({number})"
-        recorded = [system for system in SYSTEMS if runs("weighted", f"{folder}{task}-{system}")]
+        recorded = [system for system in SYSTEMS if runs("weighted", f"paper-cpu/{task}-{system}")]
         for system in recorded:
             title = SYSTEMS[system]
             paper = [f"{score:.2f}" for score in published[title]] if title in published else ["", ""]
-            table.append([data, title, *_scores(f"{folder}{task}-{system}"), *paper])
+            table.append([data, title, *_scores(f"paper-cpu/{task}-{system}"), *paper])
         if recorded:  # every run scores the baselines too
             for baseline, title in BASELINES.items():
-                table.append([data, title, *_scores(f"{folder}{task}-{recorded[0]}-seed1", baseline), "", ""])
+                table.append([data, title, *_scores(f"paper-cpu/{task}-{recorded[0]}-seed1", baseline), "", ""])
     return table
-
-
-def paper_size() -> Table:
-    return _all_labels("paper-cpu/")
-
-
-def small_encoders() -> Table:
-    return _all_labels("")
 
 
 def _gains(name: str, control: str) -> str:
@@ -55,27 +47,16 @@ def _gains(name: str, control: str) -> str:
     return ", ".join(f"{100 * (run['test_macro_f1'] - plain['test_macro_f1']):+z.1f}" for run, plain in pairs)
 
 
-def _ablation(cases: dict[str, tuple[str, str]]) -> Table:
-    """Make a row for each recorded variant. `cases` gives the data and the labels for each start of a file's name."""
+def ablation() -> Table:
     table = [["data", "labels", "pre-training", "dev F1", "test F1", "gain on test, by seed"]]
-    for case, titles in cases.items():
+    for task, labels in [("takeaway", "all"), ("takeaway", "64"), ("sst2", "500"), ("sst2", "64")]:
+        case = f"paper-cpu/{task}" if labels == "all" else f"paper-cpu/{task}-{labels}"
         for variant, title in VARIANTS.items():
             name, control = f"{case}-{variant}", f"{case}-no-pretraining"
             if runs("weighted", name):
                 scores = [figure("weighted", name, f"{split}_macro_f1") for split in ("eval", "test")]
-                table.append([*titles, title, *scores, "" if name == control else _gains(name, control)])
+                table.append([task, labels, title, *scores, "" if name == control else _gains(name, control)])
     return table
-
-
-def ablation() -> Table:
-    cases = {"paper-cpu/takeaway-64": ("takeaway", "64")}
-    if runs("weighted", "paper-cpu/takeaway-no-augmentation"):  # without it, these runs only repeat Table 4
-        cases["paper-cpu/takeaway"] = ("takeaway", "all")
-    return _ablation(cases | {"paper-cpu/sst2-64": ("sst2", "64"), "paper-cpu/sst2-500": ("sst2", "500")})
-
-
-def small_ablation() -> Table:
-    return _ablation({"takeaway-500": ("takeaway", "500")})
 
 
 def preset() -> Table:
