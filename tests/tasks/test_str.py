@@ -127,6 +127,8 @@ def test_no_forbidden_label_changes_the_model(train, tiny, tmp_path, track, lang
 
 def test_tracks_b_and_c_refuse_encoders_that_saw_labels(train, trained, tiny, tmp_path):
     assert not saw_labels(tiny.bert, False) and not saw_labels(str(trained("tsdae")), False)
+    named_encoder = shutil.copytree(trained("tsdae"), tmp_path / "encoder")
+    assert not saw_labels(str(named_encoder), False) and not saw_labels(str(named_encoder / "encoder"), False)
     tuned = [trained("simcse"), trained("simcse") / "encoder", trained("bi-tuned"), trained("cross")]
     tuned += [shutil.copytree(trained("simcse") / "encoder", tmp_path / "copy"), "intfloat/e5-small-v2", "a/LaBSE"]
     assert all(saw_labels(str(name), False) for name in tuned)

@@ -19,7 +19,9 @@ TUNED_NAME = re.compile(
 def saw_labels(name: str, trust_remote_code: bool) -> bool:
     """True if an encoder was tuned on labelled pairs, to judge by its run record, its name or its files."""
     path = Path(name)
-    record = read_record(path.parent if path.name == "encoder" else path)
+    record = read_record(path)
+    if not record and path.name == "encoder":  # the stock encoder inside a run
+        record = read_record(path.parent)
     if record:
         if "train" in record["data"] and record["data"]["train"].get("uses_labels", True):
             return True
