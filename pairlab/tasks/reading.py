@@ -25,18 +25,21 @@ MEASURED_ROWS = 200  # those with the most characters, among which the one with 
 PLANNED_LENGTH = 256  # tokens a row, up to which the default batch sizes need no more memory than a GPU usually has
 
 
-def token_check(args: BackboneArguments, name: str, length: int, joins_pairs: bool = False) -> TokenCheck:
+def token_check(
+    args: BackboneArguments, name: str, length: int, joins_pairs: bool = False, restored: bool = False
+) -> TokenCheck:
     """Make the token check for the encoder `name`, which reads `length` tokens unless the flags say otherwise."""
-    check = TokenCheck.for_model(name, args.max_seq_length, length, joins_pairs, args.trust_remote_code)
+    check = TokenCheck.for_model(name, args.max_seq_length, length, joins_pairs, args.trust_remote_code, restored)
     set_case_folding(check.tokenizer, args.fold_case)
     set_prompt(check.tokenizer, args.prompt)
     return check
 
 
-def main_token_check(setup: Setup) -> TokenCheck:
+def main_token_check(setup: Setup, restored: bool = False) -> TokenCheck:
     """Make the token check for `--model_name_or_path`, as the method reads with it."""
     args, method = setup.model_args, setup.method
-    return token_check(args, str(args.model_name_or_path), method.max_length or USUAL_LIMIT, method.joins_pairs)
+    length = method.max_length or USUAL_LIMIT
+    return token_check(args, str(args.model_name_or_path), length, method.joins_pairs, restored)
 
 
 def _needed_length(reader: TokenCheck, rows: Sequence[Row]) -> int:

@@ -58,11 +58,20 @@ class TokenCheck:
 
     @classmethod
     def for_model(
-        cls, name: str, max_length: int | None, default_length: int, joins_pairs: bool, trust_remote_code: bool
+        cls,
+        name: str,
+        max_length: int | None,
+        default_length: int,
+        joins_pairs: bool,
+        trust_remote_code: bool,
+        restored: bool,
     ) -> "TokenCheck":
-        """Make the check for an encoder or a run. Without `max_length`, a run keeps the length that it had."""
+        """Make the check for an encoder or a run.
+
+        Without `max_length`, a run that is `restored` keeps its length. One that only lends its encoder does not.
+        """
         tokenizer = load_tokenizer(name, trust_remote_code)
-        if read_record(name) and tokenizer.model_max_length < NO_LIMIT:
+        if restored and read_record(name) and tokenizer.model_max_length < NO_LIMIT:
             default_length = tokenizer.model_max_length
         limit = longest_input(encoder_config(name, trust_remote_code))
         return cls(name, tokenizer, min(max_length or default_length, limit), joins_pairs, limit)

@@ -105,6 +105,36 @@ def test_a_papers_task_keeps_its_lengths_also_as_an_intermediate_task(tiny, tmp_
         assert (processor.max_length, processor.bi_max_length) == expected
 
 
+@pytest.mark.parametrize("script", ["glue_pairs", "str"])
+def test_cut_rows_are_counted_at_the_length_that_a_model_from_a_run_reads(script, tiny, tmp_path, caplog):
+    file = write_csv(tmp_path / "texts.csv", [("text",), *((first,) for first, _, _ in PAIRS[:4])])
+    flags = {"objective": "simcse", "model_name_or_path": tiny.bert, "train_file": file, "max_seq_length": 8}
+    encoder = run("contrastive_pretrain", tmp_path / "encoder", **flags)
+    rows = [(PREAMBLE + first, second, int(label == "paraphrase")) for first, second, label in PAIRS]
+    if script == "str":
+        flags = {"model": "bi", "frozen": True, "track": "b", "language": "eng"}
+        (folder := tmp_path / "semrel/Track B/eng").mkdir(parents=True)
+        rows = [(number, f"{first}\n{second}", score) for number, (first, second, score) in enumerate(rows)]
+        write_csv(folder / "eng_dev_with_labels.csv", [("PairID", "Text", "Score"), *rows])
+    else:
+        flags = {"model": "cross", "task_name": "paws", "do_train": True}
+        (tmp_path / "paws").mkdir()
+        for split in ("train", "dev"):
+            write_csv(tmp_path / f"paws/{split}.tsv", [HEADER, *rows], delimiter="\t")
+    flags |= {"data_dir": tmp_path, "do_eval": True}
+
+    caplog.clear()
+    first = run(script, tmp_path / "first", model_name_or_path=encoder, **flags)
+    assert pairlab.load(first).processor.max_length == 128
+    assert "are cut at 128 tokens" in caplog.text
+
+    short = run(script, tmp_path / "short", model_name_or_path=encoder, max_seq_length=16, **flags)
+    caplog.clear()
+    again = run(script, tmp_path / "again", model_name_or_path=short, **flags)
+    assert pairlab.load(again).processor.max_length == 16
+    assert "are cut at 16 tokens" in caplog.text
+
+
 def test_a_run_that_began_before_these_rules_ends_without_them(backbones, long_pairs, tmp_path):
     flags = {"model": "cross", "model_name_or_path": backbones / "blind", "train_file": long_pairs}
     before = {"max_seq_length": 128, "fold_case": False, "symmetric": False}

@@ -131,7 +131,7 @@ def _choose_encoder(
 def _token_check(setup: TextSetup) -> TokenCheck:
     args = setup.model_args
     if setup.method.has_encoder:
-        check = main_token_check(setup)
+        check = main_token_check(setup, restored=trained_method(METHODS, args) is setup.method)
         if setup.method.frozen and setup.train_rows and not args.max_seq_length:
             check.max_length = check.limit = MOST_CHUNKS * check.max_length
         return check

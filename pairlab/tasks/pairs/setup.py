@@ -136,7 +136,7 @@ def _bi_encoder_check(args: PairModelArguments) -> TokenCheck:
 
 
 def _token_checks(setup: PairSetup) -> list[TokenCheck]:
-    check = main_token_check(setup)
+    check = main_token_check(setup, restored=trained_method(METHODS, setup.model_args) is setup.method)
     if setup.method.two_encoders:
         return [check, _bi_encoder_check(setup.model_args)]
     if length := setup.model_args.bi_max_seq_length:

@@ -45,7 +45,8 @@ def _token_checks(setup: ScorerSetup) -> list[TokenCheck]:
     args, network = setup.model_args, setup.network
     checks = []
     if args.model_name_or_path and network.max_length:
-        checks.append(token_check(args, args.model_name_or_path, network.max_length, network.joins_pairs))
+        restored = setup.restores_network or not setup.makes_new_model
+        checks.append(token_check(args, args.model_name_or_path, network.max_length, network.joins_pairs, restored))
         if args.extend_vocabulary and not add_unknown_words(checks[0].tokenizer, setup.train_rows):
             logger.warning("--extend_vocabulary has no effect: the tokenizer knows every training word.")
     for name in (args.bi_model_name_or_path, args.second_model_name_or_path):
