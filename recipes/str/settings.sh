@@ -22,7 +22,6 @@ read -ra languages <<<"${LANGUAGES:-amh arq ary eng esp hau kin mar tel}"
 # cpu_epochs OBJECTIVE LANGUAGE: the paper's epochs, or fewer where two cores would need many hours.
 cpu_epochs() {
   case $1-$2 in
-    simcse-eng) echo 8 ;;
     simcse-*) echo 15 ;;
     tsdae-hau) echo 20 ;;
     tsdae-amh) echo 12 ;;
@@ -41,15 +40,18 @@ metric_mlp() {
 # cosine_after OBJECTIVE TRACK LANGUAGE FLAG...: pre-train on a language's training texts, without their scores, and
 # score its pairs by cosine.
 cosine_after() {
-  local name=$3-$1 flags texts=(--dataset_name SemRel/SemRel2024 --dataset_config_name "$3")
+  local name=$3-$1 flags scoring=() texts=(--dataset_name SemRel/SemRel2024 --dataset_config_name "$3")
   if [ -n "${DATA_DIR:-}" ]; then texts=(--train_file "$DATA_DIR/semrel/Track A/$3/$3_train.csv"); fi
   case $1 in
-    simcse) flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}") ;;
+    simcse)
+      flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}")
+      scoring=(--max_seq_length 32) # a track reads 128 tokens, at which this encoder fails on long texts
+      ;;
     tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased --max_seq_length 128 "${tsdae[@]}") ;;
   esac
   [ "$PROFILE" != paper-cpu ] || flags+=(--num_train_epochs "$(cpu_epochs "$1" "$3")")
   encoder "$name-encoder" --objective "$1" "${texts[@]}" "${size[@]}" "${flags[@]}" "${@:4}"
-  score_by_cosine "$name" "${@:2}"
+  score_by_cosine "$name" "$2" "$3" "${scoring[@]}" "${@:4}"
 }
 
 # score_by_cosine NAME TRACK LANGUAGE FLAG...: score a language's pairs with the encoder NAME-encoder.

@@ -6,5 +6,5 @@ triplets=(--num_train_epochs 1)
 [ "$PROFILE" != paper-cpu ] || triplets+=(--max_train_samples 20000)
 encoder eng-supervised-simcse-encoder --objective simcse --task_name mnli --max_seq_length 32 \
   --model_name_or_path distilbert/distilroberta-base "${size[@]}" "${triplets[@]}" "$@"
-score_by_cosine eng-supervised-simcse a eng "$@"
+score_by_cosine eng-supervised-simcse a eng --max_seq_length 32 "$@"
 report supervised-simcse

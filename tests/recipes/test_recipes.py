@@ -71,6 +71,12 @@ def test_the_paper_s_ensemble_has_fifteen_runs_and_flags_reach_each():
     assert all(run[run.index("--output_dir") + 1] in report for run in runs)
 
 
+@pytest.mark.parametrize("recipe", ["simcse", "supervised_simcse"])
+def test_simcse_is_scored_at_the_length_that_it_was_trained_on(recipe):
+    training, scoring, *_ = dry_run(ROOT / f"recipes/str/{recipe}.sh", LANGUAGES="ary")
+    assert [run[run.index("--max_seq_length") + 1] for run in (training, scoring)] == ["32", "32"]
+
+
 def test_a_slurm_array_task_runs_its_own_seed_and_no_report():
     command = ("bash", ROOT / "recipes/slurm_array.sbatch", ROOT / "recipes/crobi/ablation.sh")
     assert [run[run.index("--seed") + 1] for run in dry_run(*command, SLURM_ARRAY_TASK_ID="4")] == ["4"] * 3
