@@ -45,7 +45,7 @@ cosine_after() {
   case $1 in
     simcse)
       flags=(--model_name_or_path distilbert/distilroberta-base --max_seq_length 32 "${simcse[@]}")
-      scoring=(--max_seq_length 32) # a track reads 128 tokens, at which this encoder fails on long texts
+      scoring=(--max_seq_length 32) # as in training; a track would read 128
       ;;
     tsdae) flags=(--model_name_or_path google-bert/bert-base-uncased --max_seq_length 128 "${tsdae[@]}") ;;
   esac
