@@ -23,8 +23,7 @@ read -ra languages <<<"${LANGUAGES:-amh arq ary eng esp hau kin mar tel}"
 cpu_epochs() {
   case $1-$2 in
     simcse-*) echo 15 ;;
-    tsdae-hau) echo 20 ;;
-    tsdae-amh) echo 12 ;;
+    tsdae-amh | tsdae-hau) echo 20 ;;
     tsdae-eng) echo 2 ;;
     tsdae-*) echo 5 ;;
   esac
