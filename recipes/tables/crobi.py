@@ -1,12 +1,15 @@
 """The tables of Sentence-CROBI."""
 
 from functools import cache
+from itertools import combinations
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pairlab.evaluation.published import CROBI_TABLES
 from pairlab.evaluation.report.content import Options, Section, build_sections
 from pairlab.evaluation.report.files import load_runs
+from pairlab.evaluation.significance import signed_rank_test
 from recipes.tables.files import RECIPES, Table, figure, runs, stored
 
 HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
@@ -15,6 +18,14 @@ CHOSEN_ENSEMBLE = "with-mrpc-crobi-after-paws-seed1"
 PARAPHRASE = "equivalent"
 # The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
 PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
+# The paper's Table 6: Wilcoxon's p on MRPC, for CROBI against each system.
+PUBLISHED_WILCOXON = {
+    "ALBERT": 0.0625,
+    "ERNIE": 0.8125,
+    "StructBERT": 0.0625,
+    "RoBERTa SMART": 0.3125,
+    "MT-DNN SMART": 0.0625,
+}
 # The test pairs that the paper's Tables 8 and 9 quote.
 PUBLISHED_FALSE_POSITIVES = ("749900_749726", "1657996_1657704", "44397_44620", "2287353_2287336", "1703392_1703451")
 PUBLISHED_FALSE_NEGATIVES = ("2453843_2453998", "197693_197750", "1596213_1596237", "1401946_1401697", "864267_864579")
@@ -101,6 +112,26 @@ def confusion() -> Table:
     matrices = {"ours: the best ensemble on dev": ours["confusion"], "published: the ensemble": PUBLISHED_CONFUSION}
     for title, (paraphrases, others) in matrices.items():
         table.append([title, *(f"{count:,}" for count in (*paraphrases, *others))])
+    return table
+
+
+def wilcoxon() -> Table:
+    """Test each two of the paper-size systems that have several seeds, on the seeds that they share."""
+    systems = {"CROBI": "crobi", "roberta-large": "cross", "CROBI from roberta-large-mnli": "crobi+large-mnli"}
+    scores = {
+        title: [100 * run["test_accuracy"] for run in runs("crobi", f"paper-cpu/mrpc-{name}")]
+        for title, name in systems.items()
+    }
+    table = [["first system", "second system", "seeds", "the first's gain on test", "Wilcoxon p"]]
+    for first, second in combinations(systems, 2):
+        seeds = min(len(scores[first]), len(scores[second]))
+        ours, theirs = scores[first][:seeds], scores[second][:seeds]
+        p = signed_rank_test(ours, theirs).p
+        table.append([f"ours: {first}", second, str(seeds), f"{fmean(ours) - fmean(theirs):+.2f}", f"{p:g}"])
+    published = CROBI_TABLES["mrpc", "Table 5"]
+    for second, p in PUBLISHED_WILCOXON.items():
+        gain = published["Sentence-CROBI"][0] - published[second][0]
+        table.append(["published: CROBI", second, "5", f"{gain:+.2f}", f"{p:g}"])
     return table
 
 
