@@ -95,7 +95,7 @@ def main(argv: Sequence[str]) -> None:
                 with claim_folder(stage_setup) as stage_run:
                     if not stage_run.finished:
                         train_task(stage_run, stage_setup)
-                setup = continue_from(stage_run, run, setup)
+                setup = continue_from(stage, stage_run, run, setup)
             train_task(run, setup)
         run.print_results()
 

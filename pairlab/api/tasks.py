@@ -74,7 +74,7 @@ def complete_pairs(run: Run, setup: PairSetup) -> None:
         with claim_folder(stage_setup) as stage_run:
             if not stage_run.finished:
                 _train_on_pairs(stage_run, stage_setup)
-        setup = pairs.continue_from(stage_run, run, setup)
+        setup = pairs.continue_from(stage, stage_run, run, setup)
     _train_on_pairs(run, setup)
 
 

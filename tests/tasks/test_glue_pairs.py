@@ -9,8 +9,11 @@ from filelock import FileLock
 from sklearn.metrics import accuracy_score, f1_score
 
 import pairlab
+from data_utils.arguments import DataArguments
+from data_utils.loading import Data
 from pairlab.errors import Interrupted, TrainingError, UsageError
 from pairlab.runs.files import read_predictions
+from pairlab.tasks.pairs.chain import Stage, report_stage
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import (
     DATA,
@@ -91,6 +94,21 @@ def test_a_chain_keeps_all_but_the_output_layer_and_reuses_its_stages(train, tas
         assert changed - {"head.out_proj.bias"} == {"head.out_proj.weight"}
     train("crobi", tmp_path / "second", **chain, max_train_samples=20)
     assert len(starts) == 4
+
+
+@pytest.mark.parametrize(("loss", "warns"), [(0.6, True), (0.56, True), (0.54, False)])
+def test_a_stage_is_called_not_learnt_from_the_loss_of_its_class_shares(caplog, loss, warns):
+    data = Data({"train": [{"label": label} for label in "aaab"]}, ["a", "b"], None, None)  # an entropy of 0.562
+    report_stage(Stage(1, DataArguments(task_name="paws"), data), {"train_loss": loss})
+    assert ("paws was not learnt" in caplog.text) == warns
+
+
+def test_a_chain_shows_each_stage_and_warns_of_one_that_learnt_nothing(train, tasks, tmp_path, caplog):
+    with caplog.at_level("INFO", logger="pairlab"):
+        train("crobi", tmp_path / "out", **tasks, intermediate_tasks=["paws"], learning_rate=1e-12)
+    stage = results(tmp_path / "out/stages/1-paws")
+    assert f"{stage['eval_accuracy']:.4f}" in caplog.text
+    assert f"paws was not learnt: its mean training loss is {stage['train_loss']:.3f}" in caplog.text
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi"])

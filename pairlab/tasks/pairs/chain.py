@@ -1,16 +1,24 @@
-"""Intermediate tasks: their flags, and the data and training arguments of each stage."""
+"""Intermediate tasks: their flags, the data and training arguments of each stage, and how it went."""
 
+import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from scipy.stats import entropy
 
 from data_utils.arguments import DataArguments, SourceArguments, flag
 from data_utils.loading import Data, load_data
 from pairlab.errors import UsageError
 from pairlab.runs.sub_runs import STAGES_FOLDER, sub_run_arguments
+from pairlab.runs.summary import Results, results_tables
 from pairlab.training.arguments import RunArguments
 
+logger = logging.getLogger(__name__)
+
 STAGE_EPOCHS = 3.0  # as in the paper; intermediate tasks are far larger than final ones
+UNLEARNT_LOSS = 0.98  # of a constant answer's, around which the loss of a collapsed model varies
 LENGTH_FLAGS = {"num_train_epochs", "max_steps"}
 
 
@@ -79,3 +87,22 @@ def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments) ->
     elif not given & LENGTH_FLAGS:
         args.num_train_epochs = STAGE_EPOCHS
     return args
+
+
+def report_stage(stage: Stage, results: Results) -> None:
+    """Log a finished stage's scores, and warn if it fitted its training rows hardly better than a constant answer.
+
+    A large encoder can collapse to one vector for all inputs, and the next task does not bring it back. CROBI's
+    answers do not show this, since its other encoder still varies them.
+    """
+    if tables := results_tables(results):
+        logger.info(tables)
+    if stage.data.label_names is None:
+        return
+    constant_loss = entropy(list(Counter(row["label"] for row in stage.data.splits["train"]).values()))
+    if results["train_loss"] > UNLEARNT_LOSS * constant_loss:
+        logger.warning(
+            f"The intermediate task {stage.data_args.task_name} was not learnt: its mean training loss is "
+            f"{results['train_loss']:.3f}, and a constant answer has {constant_loss:.3f}. The next task may do far "
+            "worse for it. Try a lower --learning_rate, or more --warmup_steps."
+        )

@@ -8,12 +8,13 @@ from transformers import PreTrainedModel
 
 from data_utils.submissions import glue_submission
 from modeling import load_checkpoint
+from pairlab.runs.files import RESULTS_FILE, read_json
 from pairlab.runs.folder import Run
 from pairlab.runs.identity import parent_run
 from pairlab.runs.machines import on_this_machine
 from pairlab.tasks.methods import ModelAndProcessor, trained_method
 from pairlab.tasks.models import record_max_length, sort_pairs
-from pairlab.tasks.pairs.chain import Stage, stage_arguments
+from pairlab.tasks.pairs.chain import Stage, report_stage, stage_arguments
 from pairlab.tasks.pairs.methods import CROSS, METHODS
 from pairlab.tasks.pairs.setup import PairSetup
 from pairlab.tasks.pairs.symmetry import is_symmetric
@@ -53,8 +54,10 @@ def set_up_stage(final: PairSetup, stage: Stage) -> PairSetup:
     )
 
 
-def continue_from(stage_run: Run, run: Run, setup: PairSetup) -> PairSetup:
+def continue_from(stage: Stage, stage_run: Run, run: Run, setup: PairSetup) -> PairSetup:
     """Note a finished intermediate task in `run`, and return the setup that starts from its model."""
+    if run.args.should_save:
+        report_stage(stage, read_json(stage_run.folder / RESULTS_FILE))
     folder = str(on_this_machine(stage_run.folder, run.args, leave_out="checkpoint-*"))
     run.record["stages"].append(parent_run(folder))
     model_args = replace(setup.model_args, model_name_or_path=folder, bi_model_name_or_path=None)
