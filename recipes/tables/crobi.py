@@ -101,7 +101,7 @@ def ensembles() -> Table:
         _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", reported_system(CHOSEN_ENSEMBLE)),
         _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
         _ensemble_row("ours: ensemble of CROBI's seed 1 and one from roberta-large-mnli", reported_system("large")),
-        _ensemble_row("ours: ensemble of CROBI's seeds 2 and 3", _seed_ensemble("crobi")),
+        _ensemble_row("ours: ensemble of CROBI's seeds", _seed_ensemble("crobi")),
         _ensemble_row("ours: ensemble of roberta-large's seeds", _seed_ensemble("cross")),
         *recorded_rows(members),
     ]
@@ -180,7 +180,7 @@ def by_seed() -> Table:
 
 def paired_tests() -> Table:
     reports = {
-        "the paper's": _report_on("mrpc-cross-seed[23]", "mrpc-crobi-seed[23]").summary,
+        "the paper's": _report_on("mrpc-cross-seed*", "mrpc-crobi-seed*").summary,
         "the CPU preset's": stored("crobi", "ablation.report")["tasks"][0],
     }
     table = [["encoders", "CROBI's gain on test", "95% interval", "bootstrap p", "McNemar p", "Wilcoxon p"]]
