@@ -51,7 +51,7 @@ def _over_seeds(title: str, group: str, name: str, metric: str, published: float
 def _crobi_panel() -> Panel:
     single, _ = CROBI_TABLES["mrpc", "Table 5"]["Sentence-CROBI"]
     bagged, _ = CROBI_TABLES["mrpc", "Table 2"]["Sentence-CROBI ensemble"]
-    ensemble = crobi.reported_system(crobi.CHOSEN_ENSEMBLE)
+    ensemble = crobi.chosen_ensemble()
     low, high = ensemble["interval"]["accuracy"]
     title = f"ensemble\nmodels: {ensemble['members']} (paper: 15)"
     points = [

@@ -13,8 +13,6 @@ from pairlab.evaluation.significance import signed_rank_test
 from recipes.tables.files import RECIPES, Table, figure, runs, stored
 
 HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
-ENSEMBLE_REPORT = "paper-cpu/mrpc-mixed-ensemble.report"
-CHOSEN_ENSEMBLE = "with-mrpc-crobi-after-paws-seed1"
 PARAPHRASE = "equivalent"
 # The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
 PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
@@ -63,16 +61,21 @@ def _published_row(task: str, table: str, system: str, count: str = "") -> list[
     return [f"published: {system}", count, "", f"{accuracy:.2f}", f"{f1:.2f}"]
 
 
-def reported_system(name: str) -> Any:
-    """Look up a run or an ensemble in the report of the paper-size runs."""
-    (task,) = stored("crobi", ENSEMBLE_REPORT)["tasks"]
-    return next(system for system in task["systems"] if system["name"] == name)
+def _mixed_ensemble() -> Any:
+    """Look up the ensemble of mrpc_mixed_ensemble.sh that is best on dev."""
+    (task,) = stored("crobi", "paper-cpu/mrpc-mixed-ensemble.report")["tasks"]
+    return next(system for system in task["systems"] if system["name"] == "with-mrpc-crobi-after-paws-seed1")
 
 
 def _seed_ensemble(system: str) -> Any:
     """Score the ensemble of a system's seeds at the paper's size."""
     _, ensemble = _report_on(f"mrpc-{system}-seed*").summary["systems"]
     return ensemble
+
+
+def chosen_ensemble() -> Any:
+    """Score the ensemble that is best on dev."""
+    return _seed_ensemble("crobi")
 
 
 def _ensemble_row(title: str, ensemble: Any) -> list[str]:
@@ -98,17 +101,16 @@ def ensembles() -> Table:
     }
     return [
         HEADER,
-        _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", reported_system(CHOSEN_ENSEMBLE)),
+        _ensemble_row("ours: ensemble of CROBI's seeds", chosen_ensemble()),
         _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
-        _ensemble_row("ours: ensemble of CROBI's seed 1 and one from roberta-large-mnli", reported_system("large")),
-        _ensemble_row("ours: ensemble of CROBI's seeds", _seed_ensemble("crobi")),
+        _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", _mixed_ensemble()),
         _ensemble_row("ours: ensemble of roberta-large's seeds", _seed_ensemble("cross")),
         *recorded_rows(members),
     ]
 
 
 def confusion() -> Table:
-    (ours,) = reported_system(CHOSEN_ENSEMBLE)["runs"]
+    (ours,) = chosen_ensemble()["runs"]
     table = [["model", "true positives", "false negatives", "false positives", "true negatives"]]
     matrices = {"ours: the best ensemble on dev": ours["confusion"], "published: the ensemble": PUBLISHED_CONFUSION}
     for title, (paraphrases, others) in matrices.items():

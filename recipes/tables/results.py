@@ -10,7 +10,7 @@ from recipes.tables.files import Table, figure, stored
 def _crobi_rows() -> Table:
     single, _ = CROBI_TABLES["mrpc", "Table 5"]["Sentence-CROBI"]
     bagged, _ = CROBI_TABLES["mrpc", "Table 2"]["Sentence-CROBI ensemble"]
-    ensemble = crobi.reported_system(crobi.CHOSEN_ENSEMBLE)
+    ensemble = crobi.chosen_ensemble()
     return [
         [
             "Sentence-CROBI: accuracy on MRPC",

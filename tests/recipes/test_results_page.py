@@ -29,6 +29,11 @@ def test_the_picture_agrees_with_the_result_files(tmp_path):
         assert committed.info["Description"] == new.info["Description"], REMEDY
 
 
+def test_the_ensemble_in_the_headlines_is_the_best_on_dev():
+    dev_scores = [float(row[2]) for row in crobi.ensembles() if row[0].startswith("ours: ensemble")]
+    assert 100 * crobi.chosen_ensemble()["mean"]["validation_accuracy"] == pytest.approx(max(dev_scores), abs=0.005)
+
+
 @pytest.fixture
 def record(tmp_path, monkeypatch):
     """Start without result files. `record(group, name)` adds one, with the scores of a run on sst2."""
