@@ -92,7 +92,7 @@ def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments) ->
 def report_stage(stage: Stage, results: Results) -> None:
     """Log a finished stage's scores, and warn if it fitted its training rows hardly better than a constant answer.
 
-    A large encoder can collapse to one vector for all inputs, and the next task does not bring it back. CROBI's
+    A large encoder can collapse to one vector for all inputs, and the next task may not bring it back. CROBI's
     answers do not show this, since its other encoder still varies them.
     """
     if tables := results_tables(results):
