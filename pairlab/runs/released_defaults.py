@@ -88,6 +88,6 @@ def released_defaults(record: Mapping[str, Any]) -> dict[str, Any]:
     defaults = dict(_SHARED)
     if record["parent"]:
         defaults |= _CONTINUED.get(record["method"], {})
-    if "smart" in record["arguments"]:  # a run on pairs; as an intermediate task it had the final task's epochs
-        defaults["num_train_epochs"] = 10.0
+    if "smart" in record["arguments"]:  # a run on pairs; as an intermediate task it had the final task's schedule
+        defaults |= {"num_train_epochs": 10.0, "learning_rate": 2e-5, "warmup_steps": 0.06}
     return defaults

@@ -12,8 +12,7 @@ case $PROFILE in
     systems=${SYSTEMS:-crobi cross-smart deberta albert ernie${STRUCTBERT:+ structbert}${MT_DNN:+ mt-dnn-smart}}
     ;;
   paper-cpu)
-    # A stage of one short epoch warms up in few steps, and at 2e-5 roberta-large collapses on PAWS.
-    settings=(--num_train_epochs 3) stage=(--intermediate_epochs 1 --learning_rate 1e-5 --warmup_steps 0.2)
+    settings=(--num_train_epochs 3) stage=(--intermediate_epochs 1)
     seeds=${SEEDS:-1} costly_seeds=$seeds
     systems=${SYSTEMS:-crobi}
     ;;

@@ -13,7 +13,7 @@ from data_utils.arguments import DataArguments
 from data_utils.loading import Data
 from pairlab.errors import Interrupted, TrainingError, UsageError
 from pairlab.runs.files import read_predictions
-from pairlab.tasks.pairs.chain import Stage, report_stage
+from pairlab.tasks.pairs.chain import STAGE_SETTINGS, Stage, report_stage
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import (
     DATA,
@@ -94,6 +94,37 @@ def test_a_chain_keeps_all_but_the_output_layer_and_reuses_its_stages(train, tas
         assert changed - {"head.out_proj.bias"} == {"head.out_proj.weight"}
     train("crobi", tmp_path / "second", **chain, max_train_samples=20)
     assert len(starts) == 4
+
+
+def schedule(folder):
+    arguments = read_json(folder / "run.json")["arguments"]
+    return arguments["learning_rate"], arguments["warmup_steps"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "of_stage", "of_final"),
+    [
+        ({}, (1e-5, 0.2), (2e-5, 0.06)),
+        ({"learning_rate": 2e-5, "warmup_steps": 0.06}, (2e-5, 0.06), (2e-5, 0.06)),
+        ({"preset": "cpu"}, (5e-5, 0.06), (5e-5, 0.06)),
+    ],
+)
+def test_a_stage_starts_gently_unless_told_otherwise(train, tasks, tmp_path, flags, of_stage, of_final):
+    final = train("cross", tmp_path / "out", **tasks | {"learning_rate": None} | flags, intermediate_tasks=["paws"])
+    assert (schedule(final / "stages/1-paws"), schedule(final)) == (of_stage, of_final)
+
+
+@pytest.mark.parametrize("records_given_flags", [True, False])
+def test_a_stored_stage_keeps_the_schedule_that_it_began_with(train, tasks, tmp_path, monkeypatch, records_given_flags):
+    chain = tasks | {"intermediate_tasks": ["paws"], "intermediate_dir": tmp_path / "stages", "learning_rate": None}
+    stage = tmp_path / "stages/1-paws"
+    with monkeypatch.context() as older:
+        older.setitem(STAGE_SETTINGS, "paper", {})
+        first = train("cross", tmp_path / "first", **chain)
+    if not records_given_flags:
+        (stage / "run.json").write_text(json.dumps(read_json(stage / "run.json") | {"given_flags": None}))
+    second = train("cross", tmp_path / "second", **chain)
+    assert schedule(stage) == (2e-5, 0.06) and largest_difference(first, second) == 0
 
 
 @pytest.mark.parametrize(("loss", "warns"), [(0.6, True), (0.56, True), (0.54, False)])

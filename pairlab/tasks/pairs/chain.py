@@ -18,6 +18,8 @@ from pairlab.training.arguments import RunArguments
 logger = logging.getLogger(__name__)
 
 STAGE_EPOCHS = 3.0  # as in the paper; intermediate tasks are far larger than final ones
+# By preset. On a hard task such as PAWS, roberta-large can collapse with the final task's rate and warm-up.
+STAGE_SETTINGS = {"paper": {"learning_rate": 1e-5, "warmup_steps": 0.2}, "cpu": {}}
 UNLEARNT_LOSS = 0.98  # of a constant answer's, around which the loss of a collapsed model varies
 LENGTH_FLAGS = {"num_train_epochs", "max_steps"}
 
@@ -72,14 +74,17 @@ def load_stages(chain: ChainArguments, final: SourceArguments) -> list[Stage]:
     return stages
 
 
-def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments) -> RunArguments:
-    """Make a stage's arguments. It trains as the `final` task does, but for its own epochs and by its own metric."""
+def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments, preset: str) -> RunArguments:
+    """Make a stage's arguments. It trains as the `final` task does, but on its own schedule and by its own metric."""
     folder = Path(chain.intermediate_dir or Path(str(final.output_dir)) / STAGES_FOLDER)
     args = sub_run_arguments(final, folder / f"{stage.number}-{str(stage.data_args.task_name).lower()}")
     args.metric_for_best_model = None
     args.greater_is_better = None
     args.target_precision = None
     given = set(final.given_flags or ())
+    for name, value in STAGE_SETTINGS[preset].items():
+        if name not in given:
+            setattr(args, name, value)
     if chain.intermediate_epochs:
         args.num_train_epochs = _for_stage(chain.intermediate_epochs, stage.number)
         args.max_steps = -1

@@ -37,7 +37,7 @@ def set_up_stage(final: PairSetup, stage: Stage) -> PairSetup:
             changes[name] = None
     if final.model_args.symmetric:
         changes["symmetric"] = is_symmetric(stage.data)
-    training_args = stage_arguments(stage, final.chain_args, final.training_args)
+    training_args = stage_arguments(stage, final.chain_args, final.training_args, final.preset_args.preset)
     choose_metric(training_args, stage.data, default="accuracy")
     return replace(
         final,
