@@ -14,6 +14,7 @@ from recipes.tables.files import RECIPES, Table, figure, runs, stored
 
 HEADER = ["model", "runs", "dev accuracy", "test accuracy", "test F1"]
 PARAPHRASE = "equivalent"
+CHOSEN_RUNS = ("mrpc-crobi-seed*", "mrpc-crobi-after-paws-seed*")
 # The paper's Figure 4. Rows are the labels and columns the answers, each with the paraphrases first.
 PUBLISHED_CONFUSION = [[1081, 66], [88, 490]]
 # The paper's Table 6: Wilcoxon's p on MRPC, for CROBI against each system.
@@ -30,11 +31,15 @@ PUBLISHED_FALSE_NEGATIVES = ("2453843_2453998", "197693_197750", "1596213_159623
 
 
 @cache
-def _report_on(*patterns: str) -> Section:
-    """Score and compare the paper-size runs whose files of probabilities fit the patterns, as `pairlab report` does."""
+def _report_on(*patterns: str, together: bool = False) -> Section:
+    """Score and compare the paper-size runs whose files of probabilities fit the patterns, as `pairlab report` does.
+
+    The report ends with the ensemble of each system's seeds, and then, if `together`, with that of all the runs.
+    """
     folder = RECIPES / "crobi/results/paper-cpu"
     files = [file for pattern in patterns for file in sorted(folder.glob(f"{pattern}.csv"))]
-    (section,) = build_sections(load_runs(files), Options(Path("not written")))
+    options = Options(Path("not written"), ensembles={"all": patterns} if together else {})
+    (section,) = build_sections(load_runs(files), options)
     return section
 
 
@@ -69,13 +74,12 @@ def _mixed_ensemble() -> Any:
 
 def _seed_ensemble(system: str) -> Any:
     """Score the ensemble of a system's seeds at the paper's size."""
-    _, ensemble = _report_on(f"mrpc-{system}-seed*").summary["systems"]
-    return ensemble
+    return _report_on(f"mrpc-{system}-seed*").summary["systems"][-1]
 
 
 def chosen_ensemble() -> Any:
     """Score the ensemble that is best on dev."""
-    return _seed_ensemble("crobi")
+    return _report_on(*CHOSEN_RUNS, together=True).summary["systems"][-1]
 
 
 def _ensemble_row(title: str, ensemble: Any) -> list[str]:
@@ -95,14 +99,15 @@ def single_models() -> Table:
 def ensembles() -> Table:
     members = {
         "ours: CROBI after PAWS": "paper-cpu/mrpc-crobi-after-paws",
-        "ours: CROBI after PAWS at 2e-5, where roberta-large collapses": "paper-cpu/mrpc-crobi-after-paws+2e-5",
+        "ours: CROBI after a PAWS stage at 2e-5, in which roberta-large collapses": "paper-cpu/mrpc-crobi-after-paws+2e-5",
         "ours: CROBI from roberta-large-mnli": "paper-cpu/mrpc-crobi+large-mnli",
         "ours: CROBI from roberta-large-mnli and its head, at 1e-5": "paper-cpu/mrpc-crobi+large-mnli-reused-head",
     }
     return [
         HEADER,
-        _ensemble_row("ours: ensemble of CROBI's seeds", chosen_ensemble()),
+        _ensemble_row("ours: ensemble of CROBI's seeds and CROBI after PAWS", chosen_ensemble()),
         _published_row("mrpc", "Table 2", "Sentence-CROBI ensemble", "15"),
+        _ensemble_row("ours: ensemble of CROBI's seeds", _seed_ensemble("crobi")),
         _ensemble_row("ours: ensemble of two paper-size CROBIs and a small one", _mixed_ensemble()),
         _ensemble_row("ours: ensemble of roberta-large's seeds", _seed_ensemble("cross")),
         *recorded_rows(members),
@@ -140,8 +145,8 @@ def wilcoxon() -> Table:
 
 def errors() -> Table:
     """List the first five errors of each kind, as the paper does, and our answers to the paper's own."""
-    report = _report_on("mrpc-crobi-seed*")
-    (ensemble,) = report.new_ensembles
+    report = _report_on(*CHOSEN_RUNS, together=True)
+    ensemble = report.new_ensembles[-1]
     records = {record["id"]: record for record in report.records[ensemble]}
     wrong = [record for record in records.values() if record["prediction"] != record["label"]]
     columns = {
