@@ -20,7 +20,8 @@ from pairlab.tasks.pairs.arguments import PairModelArguments
 from pairlab.tasks.pairs.chain import ChainArguments
 from pairlab.tasks.pairs.methods import METHODS
 from pairlab.tasks.pairs.setup import PairSetup, set_up
-from pairlab.tasks.pairs.steps import build_model, continue_from, save, set_up_stage
+from pairlab.tasks.pairs.stages import train_stage
+from pairlab.tasks.pairs.steps import build_model, save
 from pairlab.tasks.reading import inspect_data
 from pairlab.tasks.setup import claim_folder
 from pairlab.training.arguments import RunArguments
@@ -91,11 +92,7 @@ def main(argv: Sequence[str]) -> None:
         if not run.finished:
             # Each intermediate task is a run of its own, and the next task starts from its model.
             for stage in setup.stages:
-                stage_setup = set_up_stage(setup, stage)
-                with claim_folder(stage_setup) as stage_run:
-                    if not stage_run.finished:
-                        train_task(stage_run, stage_setup)
-                setup = continue_from(stage, stage_run, run, setup)
+                setup = train_stage(stage, run, setup, train_task)
             train_task(run, setup)
         run.print_results()
 

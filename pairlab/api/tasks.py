@@ -14,6 +14,7 @@ from pairlab.tasks.classification.setup import TextSetup
 from pairlab.tasks.models import unsorted_pairs
 from pairlab.tasks.pairs import steps as pairs
 from pairlab.tasks.pairs.setup import PairSetup
+from pairlab.tasks.pairs.stages import train_stage
 from pairlab.tasks.pretraining import steps as pretraining
 from pairlab.tasks.pretraining.callbacks import WarnOfIdleContrast
 from pairlab.tasks.pretraining.guide import load_guide
@@ -70,11 +71,7 @@ def _train_on_pairs(run: Run, setup: PairSetup) -> None:
 def complete_pairs(run: Run, setup: PairSetup) -> None:
     """Train on each intermediate task, and then on the final one."""
     for stage in setup.stages:
-        stage_setup = pairs.set_up_stage(setup, stage)
-        with claim_folder(stage_setup) as stage_run:
-            if not stage_run.finished:
-                _train_on_pairs(stage_run, stage_setup)
-        setup = pairs.continue_from(stage, stage_run, run, setup)
+        setup = train_stage(stage, run, setup, _train_on_pairs)
     _train_on_pairs(run, setup)
 
 

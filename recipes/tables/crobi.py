@@ -99,7 +99,6 @@ def single_models() -> Table:
 def ensembles() -> Table:
     members = {
         "ours: CROBI after PAWS": "paper-cpu/mrpc-crobi-after-paws",
-        "ours: CROBI after a PAWS stage at 2e-5, in which roberta-large collapses": "paper-cpu/mrpc-crobi-after-paws+2e-5",
         "ours: CROBI from roberta-large-mnli": "paper-cpu/mrpc-crobi+large-mnli",
         "ours: CROBI from roberta-large-mnli and its head, at 1e-5": "paper-cpu/mrpc-crobi+large-mnli-reused-head",
     }

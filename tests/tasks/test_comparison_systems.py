@@ -5,7 +5,8 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from tests.helpers import results, weights
+from pairlab.tasks.pairs.collapse import spread
+from tests.helpers import results, sample_rows, weights
 from tests.scripts.test_every_model import assert_reloads
 
 pytestmark = pytest.mark.slow
@@ -35,6 +36,12 @@ def backbone(request, tiny, tmp_path):
     AutoModel.from_config(config).save_pretrained(tmp_path / "backbone")
     tokenizer.save_pretrained(tmp_path / "backbone")
     return tmp_path / "backbone"
+
+
+def test_its_spread_is_measured(backbone):
+    pairs = [(row["sentence1"], row["sentence2"]) for row in sample_rows("pairs_test.csv")[:4]]
+    assert spread(str(backbone), pairs, None, False) > 0.01
+    assert spread(str(backbone), pairs[:1] * 4, None, False) < 1e-5
 
 
 @pytest.mark.parametrize(("method", "smart"), [("cross", False), ("cross", True), ("crobi", False)])

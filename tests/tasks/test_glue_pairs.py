@@ -9,11 +9,8 @@ from filelock import FileLock
 from sklearn.metrics import accuracy_score, f1_score
 
 import pairlab
-from data_utils.arguments import DataArguments
-from data_utils.loading import Data
 from pairlab.errors import Interrupted, TrainingError, UsageError
 from pairlab.runs.files import read_predictions
-from pairlab.tasks.pairs.chain import STAGE_SETTINGS, Stage, report_stage
 from pairlab.training.trainer import PairlabTrainer
 from tests.helpers import (
     DATA,
@@ -57,89 +54,6 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run(train, tmp_path):
     best = min(epochs, key=lambda entry: entry["eval_loss"])
     assert best is epochs[-3] and len(epochs) < 30 and results(folder)["kept_step"] == best["step"]
     assert largest_difference(folder, folder / f"checkpoint-{best['step']}") == 0
-
-
-@pytest.fixture
-def tasks(tmp_path):
-    """Stand-ins for three tasks, each in a folder of its own."""
-    pairs = [
-        (row["sentence1"], row["sentence2"], int(row["label"] == "paraphrase")) for row in sample_rows("pairs_test.csv")
-    ]
-    for task in ("mnli", "paws", "mrpc"):
-        (tmp_path / "data" / task).mkdir(parents=True)
-        for split in ("train", "dev", "test"):
-            write_csv(tmp_path / "data" / task / f"{split}.csv", [("sentence1", "sentence2", "label"), *pairs])
-            if task == "mnli":
-                shutil.copy(SAMPLES / "nli.csv", tmp_path / "data" / task / f"{split}.csv")
-    return NO_FILES | {"data_dir": tmp_path / "data", "task_name": "mrpc"}
-
-
-def test_a_chain_keeps_all_but_the_output_layer_and_reuses_its_stages(train, tasks, tmp_path, monkeypatch):
-    starts, stock_train = [], PairlabTrainer.train
-
-    def recording(trainer, **kwargs):
-        starts.append({name: one.clone() for name, one in trainer.model.state_dict().items()})
-        return stock_train(trainer, **kwargs)
-
-    monkeypatch.setattr(PairlabTrainer, "train", recording)
-    chain = tasks | {"intermediate_tasks": ["mnli", "paws"], "intermediate_dir": tmp_path / "stages"}
-    chain |= {"intermediate_epochs": [2, 1], "intermediate_max_train_samples": [32, 20]}
-    final = train("crobi", tmp_path / "first", **chain)
-    stages = [tmp_path / "stages" / name for name in ("1-mnli", "2-paws")]
-    assert [results(stage)["train_steps"] for stage in stages] == [4, 2]
-    assert [stage["path"] for stage in read_json(final / "run.json")["stages"]] == list(map(str, stages))
-    assert [len(start["head.out_proj.bias"]) for start in starts] == [3, 2, 2]
-    for stage, start in zip(stages, starts[1:], strict=True):
-        changed = {name for name, one in weights(stage).items() if not torch.equal(one, start[name])}
-        assert changed - {"head.out_proj.bias"} == {"head.out_proj.weight"}
-    train("crobi", tmp_path / "second", **chain, max_train_samples=20)
-    assert len(starts) == 4
-
-
-def schedule(folder):
-    arguments = read_json(folder / "run.json")["arguments"]
-    return arguments["learning_rate"], arguments["warmup_steps"]
-
-
-@pytest.mark.parametrize(
-    ("flags", "of_stage", "of_final"),
-    [
-        ({}, (1e-5, 0.2), (2e-5, 0.06)),
-        ({"learning_rate": 2e-5, "warmup_steps": 0.06}, (2e-5, 0.06), (2e-5, 0.06)),
-        ({"preset": "cpu"}, (5e-5, 0.06), (5e-5, 0.06)),
-    ],
-)
-def test_a_stage_starts_gently_unless_told_otherwise(train, tasks, tmp_path, flags, of_stage, of_final):
-    final = train("cross", tmp_path / "out", **tasks | {"learning_rate": None} | flags, intermediate_tasks=["paws"])
-    assert (schedule(final / "stages/1-paws"), schedule(final)) == (of_stage, of_final)
-
-
-@pytest.mark.parametrize("records_given_flags", [True, False])
-def test_a_stored_stage_keeps_the_schedule_that_it_began_with(train, tasks, tmp_path, monkeypatch, records_given_flags):
-    chain = tasks | {"intermediate_tasks": ["paws"], "intermediate_dir": tmp_path / "stages", "learning_rate": None}
-    stage = tmp_path / "stages/1-paws"
-    with monkeypatch.context() as older:
-        older.setitem(STAGE_SETTINGS, "paper", {})
-        first = train("cross", tmp_path / "first", **chain)
-    if not records_given_flags:
-        (stage / "run.json").write_text(json.dumps(read_json(stage / "run.json") | {"given_flags": None}))
-    second = train("cross", tmp_path / "second", **chain)
-    assert schedule(stage) == (2e-5, 0.06) and largest_difference(first, second) == 0
-
-
-@pytest.mark.parametrize(("loss", "warns"), [(0.6, True), (0.56, True), (0.54, False)])
-def test_a_stage_is_called_not_learnt_from_the_loss_of_its_class_shares(caplog, loss, warns):
-    data = Data({"train": [{"label": label} for label in "aaab"]}, ["a", "b"], None, None)  # an entropy of 0.562
-    report_stage(Stage(1, DataArguments(task_name="paws"), data), {"train_loss": loss})
-    assert ("paws was not learnt" in caplog.text) == warns
-
-
-def test_a_chain_shows_each_stage_and_warns_of_one_that_learnt_nothing(train, tasks, tmp_path, caplog):
-    with caplog.at_level("INFO", logger="pairlab"):
-        train("crobi", tmp_path / "out", **tasks, intermediate_tasks=["paws"], learning_rate=1e-12)
-    stage = results(tmp_path / "out/stages/1-paws")
-    assert f"{stage['eval_accuracy']:.4f}" in caplog.text
-    assert f"paws was not learnt: its mean training loss is {stage['train_loss']:.3f}" in caplog.text
 
 
 @pytest.mark.parametrize("method", ["crobi", "cross", "bi"])

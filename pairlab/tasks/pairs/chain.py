@@ -94,20 +94,25 @@ def stage_arguments(stage: Stage, chain: ChainArguments, final: RunArguments, pr
     return args
 
 
-def report_stage(stage: Stage, results: Results) -> None:
-    """Log a finished stage's scores, and warn if it fitted its training rows hardly better than a constant answer.
+def retry_arguments(first: RunArguments) -> RunArguments:
+    """Make the arguments of a stage's second try, in a folder beside that of the `first`."""
+    args = sub_run_arguments(first, Path(f"{first.output_dir}-retry"))
+    args.learning_rate = first.learning_rate / 2
+    return args
 
-    A large encoder can collapse to one vector for all inputs, and the next task may not bring it back. CROBI's
-    answers do not show this, since its other encoder still varies them.
-    """
+
+def report_stage(stage: Stage, results: Results) -> bool:
+    """Log a finished stage's scores. Returns True if it has classes, and fitted them better than a constant answer."""
     if tables := results_tables(results):
         logger.info(tables)
     if stage.data.label_names is None:
-        return
+        return False
     constant_loss = entropy(list(Counter(row["label"] for row in stage.data.splits["train"]).values()))
-    if results["train_loss"] > UNLEARNT_LOSS * constant_loss:
-        logger.warning(
-            f"The intermediate task {stage.data_args.task_name} was not learnt: its mean training loss is "
-            f"{results['train_loss']:.3f}, and a constant answer has {constant_loss:.3f}. The next task may do far "
-            "worse for it. Try a lower --learning_rate, or more --warmup_steps."
-        )
+    if results["train_loss"] <= UNLEARNT_LOSS * constant_loss:
+        return True
+    logger.warning(
+        f"The intermediate task {stage.data_args.task_name} was not learnt: its mean training loss is "
+        f"{results['train_loss']:.3f}, and a constant answer has {constant_loss:.3f}. It may need more "
+        "--intermediate_epochs, or a lower --learning_rate."
+    )
+    return False
