@@ -24,6 +24,7 @@ cpu_epochs() {
   case $1-$2 in
     simcse-*) echo 15 ;;
     tsdae-amh | tsdae-hau) echo 20 ;;
+    tsdae-esp) echo 3 ;;
     tsdae-eng) echo 2 ;;
     tsdae-*) echo 5 ;;
   esac
