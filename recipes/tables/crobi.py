@@ -202,6 +202,8 @@ def paired_tests() -> Table:
 def chinese() -> Table:
     ours = {
         "CROBI on bert-base-chinese and multilingual MiniLM": "bq-crobi",
+        "CROBI on bert-base-chinese and multilingual MiniLM, with `--symmetric`": "bq-crobi+symmetric",
+        "CROBI on bert-base-chinese and multilingual MPNet, with `--symmetric`": "bq-crobi+symmetric-mpnet",
         "CROBI on mDeBERTa-v3-base-mnli-xnli and multilingual MiniLM": "bq-crobi+mdeberta",
     }
     cosine = ["multilingual MiniLM's cosine, with a fitted threshold", "", *_scores("bq-cosine")]
