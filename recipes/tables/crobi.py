@@ -206,5 +206,7 @@ def chinese() -> Table:
         "CROBI on bert-base-chinese and multilingual MPNet, with `--symmetric`": "bq-crobi+symmetric-mpnet",
         "CROBI on mDeBERTa-v3-base-mnli-xnli and multilingual MiniLM": "bq-crobi+mdeberta",
     }
+    (task,) = stored("crobi", "chinese.report")["tasks"]
+    ensemble = _ensemble_row("ensemble of the three on bert-base-chinese", task["systems"][-1])
     cosine = ["multilingual MiniLM's cosine, with a fitted threshold", "", *_scores("bq-cosine")]
-    return [HEADER, *recorded_rows(ours), cosine]
+    return [HEADER, *recorded_rows(ours), ensemble, cosine]

@@ -57,12 +57,10 @@ def test_the_contrast_tables_grow_with_their_result_files(record):
     assert rows[2][2:4] == ["60.7", "56.1"]
 
 
-def test_the_chinese_table_gains_a_row_with_its_result_file(record):
-    before = crobi.chinese()
+def test_a_model_has_a_row_only_with_its_result_file(record):
     record("crobi", "bq-crobi+mdeberta")
-    (added,) = [row for row in crobi.chinese() if row not in before]
-    assert "mDeBERTa" in added[0]
-    assert added[1:] == ["1", "81.08", "82.32", "82.15"]
+    rows = crobi.recorded_rows({"BERT": "bq-crobi", "mDeBERTa": "bq-crobi+mdeberta"})
+    assert rows == [["mDeBERTa", "1", "81.08", "82.32", "82.15"]]
 
 
 @pytest.mark.parametrize(
