@@ -63,12 +63,13 @@ def _try_stage(stage: Stage, setup: PairSetup, train: Train) -> bool:
 def _stage_folder(stage: Stage, run: Run, final: PairSetup, train: Train) -> Path:
     """Train a stage, again if its encoder collapses, and return the folder of the model to go on from."""
     first = _set_up_stage(final, stage)
+    first_folder = Path(str(first.training_args.output_dir))
     if _try_stage(stage, first, train):
-        return Path(first.training_args.output_dir)
+        return first_folder
     args = retry_arguments(first.training_args)
-    folder = Path(args.output_dir)
+    folder = Path(str(args.output_dir))
     if from_first(any(run.folder.glob("checkpoint-*")) and not folder.exists(), run.args):
-        return Path(first.training_args.output_dir)  # the final task has begun from it, and resumes as it began
+        return first_folder  # the final task has begun from it, and resumes as it began
     collapsed = f"The encoder collapsed in the intermediate task {stage.data_args.task_name}"
     logger.warning(f"{collapsed}, so that is trained again at a learning rate of {args.learning_rate:g}, in {folder}.")
     if not _try_stage(stage, replace(first, training_args=args), train):
