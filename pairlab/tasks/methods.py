@@ -104,8 +104,9 @@ def resolve_method(methods: Mapping[str, Row], args: Any, train: bool) -> Row:
     if method.needs_labels and not train and method is not trained:
         labels = "scores" if method.scores_only else "labels"
         raise UsageError(
-            f"{method.name} learns from {labels}, and there are none here. Give --train_file, or name a trained "
-            f"{method.name} model with --model_name_or_path."
+            f"{method.name} learns from {labels}, and no training rows with {labels} were found. Give --train_file, "
+            f"add a train file to the task's folder in --data_dir, or name a trained {method.name} model with "
+            "--model_name_or_path."
         )
     return method
 
