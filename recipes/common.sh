@@ -36,7 +36,7 @@ case $PROFILE in
     fi
     ;;
   smoke)
-    DATA_DIR=$OUT/smoke/data
+    DATA_DIR=${DATA_DIR:-$OUT/smoke/data}
     [ -d "$OUT/smoke" ] || step "$PYTHON" "$ROOT/recipes/smoke_inputs.py" "$OUT/smoke"
     ;;
   *) echo "error: PROFILE must be paper, paper-cpu, small or smoke, not '$PROFILE'." >&2; exit 2 ;;

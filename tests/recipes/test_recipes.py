@@ -41,6 +41,7 @@ def smoke(recipe, folder, *flags, **variables):
     (relay := folder / "python").write_text(RELAY)
     relay.chmod(0o755)
     environment = {"PROFILE": "smoke", "OUT": str(folder), "PYTHON": str(relay), "SEEDS": "1 2", "LANGUAGES": "eng"}
+    environment["DATA_DIR"] = ""
     commands, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([recipe, "--use_cpu", *flags], env=os.environ | environment | variables, **pipes) as shell:
         for line in shell.stdout:
@@ -61,6 +62,12 @@ def test_every_command_of_a_recipe_parses(recipe, profile):
         script = script_of(command[place])
         if hasattr(script, "read_flags") or hasattr(script, "parse_arguments"):
             parse_only(script, command[place + 1 :])
+
+
+@pytest.mark.parametrize(("given", "read"), [("mine", "mine"), ("", "out/smoke/data")])
+def test_smoke_reads_the_shipped_samples_only_without_a_data_folder(given, read):
+    *_, run, _ = dry_run(ROOT / "recipes/crobi/mrpc.sh", PROFILE="smoke", OUT="out", DATA_DIR=given)
+    assert run[run.index("--data_dir") + 1] == read
 
 
 def test_the_paper_s_ensemble_has_fifteen_runs_and_flags_reach_each():
