@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from transformers import TrainerCallback
+from transformers.utils.logging import disable_progress_bar
 
 import pairlab
 from pairlab.markdown import markdown_table
@@ -120,14 +121,14 @@ def plan(runs: Sequence[Run]) -> str:
     costs: dict[str, Cost] = {}
     rows = [["run", "steps", "training", "GB"]]
     steps, seconds, sizes = 0, 0.0, []
-    for run in runs:
+    for number, run in enumerate(runs, 1):
         if (run.folder / RUN_FILE).is_file():
             continue
         own = []
         for settings in _trainings(run, runs):
             kind = repr((run.script, settings))
             if kind not in costs:
-                print(f"Timing a few steps of {run.folder.name}.", file=sys.stderr)
+                print(f"Timing a few steps of {run.folder.name} (run {number} of {len(runs)}).", file=sys.stderr)
                 costs[kind] = _measure(run.script, settings)
             own.append(costs[kind])
         own_steps, own_seconds = sum(cost.steps for cost in own), sum(cost.seconds for cost in own)
@@ -141,13 +142,14 @@ def plan(runs: Sequence[Run]) -> str:
     disk = sum(sizes) + CHECKPOINT_COPIES * max(sizes)
     return (
         f"{markdown_table(rows)}\n\n{len(sizes)} of {len(runs)} runs are still to do: {steps:,} steps, and "
-        f"{disk / 1e9:.1f} GB of disk. In one process on this machine, their training takes {rough_duration(seconds)}. "
-        "Validation and prediction add to that; early stopping and steps that were saved take from it."
+        f"{disk / 1e9:.1f} GB of disk. Their training takes {rough_duration(seconds)} here, on one device. "
+        "Each run's start, validation and prediction add to that; early stopping and saved steps take from it."
     )
 
 
 @explained()
 def main(argv: Sequence[str]) -> None:
+    disable_progress_bar()
     logging.disable(logging.WARNING)  # the runs themselves will warn
     try:
         print(plan(read_runs(Path(argv[0]).read_text("utf-8"))), flush=True)

@@ -19,9 +19,9 @@ from tests.helpers import ROOT, as_flags, read_json, report, results, write_run
 
 
 def reproduce(paper, folder, **variables):
-    settings = {"PROFILE": "smoke", "OUT": str(folder), "PYTHON": sys.executable, "SEEDS": "1", **variables}
+    settings = {"PROFILE": "smoke", "DATA_DIR": "", "OUT": str(folder), "PYTHON": sys.executable, "SEEDS": "1"}
     command = [ROOT / "recipes/reproduce.sh", paper, "--use_cpu"]
-    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    return subprocess.run(command, env=os.environ | settings | variables, capture_output=True, text=True)
 
 
 def test_the_plan_has_the_steps_that_the_runs_then_take(methods, train, tmp_path):
@@ -50,11 +50,28 @@ def test_the_page_sets_the_paper_s_figure_beside_a_system_and_counts_an_ensemble
         write_run(tmp_path / f"mrpc-crobi-seed{seed}", answers, seed, "mrpc", "crobi", "equivalent") for seed in (1, 2)
     ]
     report(tmp_path / "reports" / "table-5", runs)
-    lines = paper_page.page(tmp_path / "reports", tmp_path).splitlines()
+    lines = paper_page.page("crobi", "small", tmp_path / "reports", tmp_path).splitlines()
     system, ensemble = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "| crobi" in line)
     assert "## [table-5](reports/table-5/report.html)" in lines
-    assert system == ["crobi", "2", "75.00", "89.09", "85.71", "91.88", "Sentence-CROBI, Table 5"]
+    assert system == ["crobi ‡", "2", "75.00", "85.71", "89.09", "91.88", "Sentence-CROBI, Table 5"]
     assert ensemble[1:3] == ["2", "75.00"]
+
+
+def test_the_page_follows_the_paper_s_order_and_sets_no_published_score_beside_few_labels(tmp_path):
+    answers = [("positive", {"positive": 0.9, "negative": 0.1}), ("negative", {"positive": 0.2, "negative": 0.8})]
+    run = write_run(tmp_path / "takeaway-aeda-seed1", answers, 1, "takeaway", "encoder", aeda=True)
+    for name in ("few-labels", "tables"):
+        report(tmp_path / "reports" / name, [run])
+    opening, tables, few_labels = paper_page.page("contrast", "smoke", tmp_path / "reports", tmp_path).split("\n## ")
+    assert "weighted contrast" in opening and "tiny random encoder" in opening
+    assert tables.startswith("[Tables 3 to 5") and "AEDA, Table 4" in tables
+    assert "100.00" in few_labels and "Table 4" not in few_labels and "‡" not in few_labels
+
+
+def test_help_names_the_variables(tmp_path):
+    done = reproduce("--help", tmp_path)
+    assert done.returncode == 0
+    assert "PROFILE" in done.stdout and "DRY_RUN" in done.stdout
 
 
 def test_an_unknown_paper_is_refused(tmp_path):
