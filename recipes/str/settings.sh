@@ -25,7 +25,7 @@ cpu_epochs() {
     simcse-*) echo 15 ;;
     tsdae-amh | tsdae-hau) echo 20 ;;
     tsdae-esp) echo 3 ;;
-    tsdae-eng) echo 1 ;;
+    tsdae-eng) echo 4 ;;
     tsdae-*) echo 5 ;;
   esac
 }
