@@ -26,6 +26,7 @@ cpu_epochs() {
     tsdae-amh | tsdae-hau) echo 20 ;;
     tsdae-esp) echo 3 ;;
     tsdae-eng) echo 4 ;;
+    tsdae-ary) echo 10 ;;
     tsdae-*) echo 5 ;;
   esac
 }
